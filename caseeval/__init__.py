@@ -1,0 +1,48 @@
+"""Paired, defensible comparisons of LLM changes. Heavy libraries load on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from caseeval.errors import InputError, Invalid
+from caseeval.preprocess import preprocess
+
+if TYPE_CHECKING:
+    from caseeval.models import load_model
+    from caseeval.models.mock import Mock
+    from caseeval.readers.items import read_items
+    from caseeval.report.comparison import compare
+    from caseeval.report.figures import save_figure
+    from caseeval.report.tables import Table
+    from caseeval.runs.loading import load_run
+    from caseeval.runs.runner import run
+    from caseeval.studies.decisions.calibrate import calibrate
+    from caseeval.studies.decisions.decider import load_calibration
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError", "Invalid", "Mock", "Table", "calibrate", "compare", "load_calibration", "load_model",
+    "load_run", "preprocess", "read_items", "run", "save_figure",
+]  # fmt: skip
+
+_HOMES = {
+    "Mock": "models.mock",
+    "Table": "report.tables",
+    "calibrate": "studies.decisions.calibrate",
+    "compare": "report.comparison",
+    "load_calibration": "studies.decisions.decider",
+    "load_model": "models",
+    "load_run": "runs.loading",
+    "read_items": "readers.items",
+    "run": "runs.runner",
+    "save_figure": "report.figures",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'caseeval' has no attribute {name!r}")
+    return getattr(import_module(f"caseeval.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,46 @@
+"""The errors that users see. Each names the place, the cause and the way out."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import Any
+
+
+class InputError(ValueError):
+    """Bad input. The command exits with 2."""
+
+
+class StorageError(RuntimeError):
+    """A call store or run file cannot be read or written."""
+
+
+class Invalid(Exception):
+    """Raised by an arm when the model's answer is unusable. The trial stays in the data, as wrong."""
+
+    def __init__(self, reason: str, output: Any = None) -> None:
+        super().__init__(reason)
+        self.output = output
+
+
+def not_one_of(what: str, value: object, known: Iterable[object]) -> str:
+    """A sentence that lists the valid values and suggests the nearest."""
+    from difflib import get_close_matches
+
+    names = {str(name).lower(): str(name) for name in known}
+    listed = ", ".join(list(names.values())[:20]) + (", ..." if len(names) > 20 else "")
+    near = get_close_matches(str(value).lower()[:200], names, n=1, cutoff=0.5)
+    hint = f' Did you mean "{names[near[0]]}"?' if near else ""
+    return f'{what} "{str(value)[:80]}" is not one of: {listed}.{hint}'
+
+
+def at_least(least: float, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not value >= least:
+            raise InputError(f"{name} is {value}; it must be at least {least}.")
+
+
+def require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f'This needs {module}, which is not installed. In the caseeval checkout run: pip install ".[{extra}]" '
+            f"(or add [{extra}] to the wheel or URL that you installed from)."
+        )

@@ -1,0 +1,1 @@
+"""Local models: the scorer and batching, written once, on two small engines."""

@@ -1,0 +1,1 @@
+"""Users' tables and JSON, as they really save them."""

@@ -1,0 +1,112 @@
+"""A row that knows where it came from, and says what to do when a field is wrong."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from caseeval.errors import InputError, not_one_of
+
+MISSING = object()
+
+
+class MissingField(InputError, KeyError):
+    __str__ = InputError.__str__  # KeyError would print the message's repr
+
+
+def fold(name: object) -> str:
+    """One spelling for a column or label, whatever its letter case and spacing."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+def blank(value: Any) -> bool:
+    return (
+        value is None
+        or isinstance(value, str)
+        and not value.strip()
+        or isinstance(value, float)
+        and math.isnan(value)
+    )
+
+
+class Row(dict[str, Any]):
+    """A dict whose keys match in any letter case."""
+
+    def __init__(self, fields: Any = (), where: str = "item", headers: dict[str, str] | None = None) -> None:
+        super().__init__(fields)
+        self.where = where
+        self.headers = headers or {}  # each key as the file spells it
+
+    def __missing__(self, key: str) -> Any:
+        value = self.get(key, MISSING)
+        if value is MISSING:
+            raise MissingField(f"{self.where}: {not_one_of('column', key, self)}")
+        return value
+
+    def get(self, key: str, default: Any = None) -> Any:
+        if key in self:
+            return super().get(key)
+        wanted = fold(key)
+        return next((value for name, value in self.items() if fold(name) == wanted), default)
+
+    def text(self, *names: str) -> str:
+        """The first of these fields that exists. It must not be empty."""
+        name = next((name for name in names if self.get(name, MISSING) is not MISSING), names[0])
+        if blank(value := self[name]):
+            raise InputError(f'{self.where}: "{name}" is empty. Fill it in, or remove the row.')
+        if isinstance(value, dict | list):
+            raise InputError(f'{self.where}: "{name}" must be text, not a {type(value).__name__}.')
+        return str(value).strip()
+
+    def number(self, name: str) -> float:
+        """Also reads 0,5 and 50%, and true and false as 1 and 0."""
+        text = self.text(name).lower()
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            raise InputError(
+                f'{self.where}: {name} "{text}" could be thousands or a decimal. Write it with a point.'
+            )
+        text = (
+            {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text, text)
+            .replace(",", ".")
+            .replace("−", "-")
+        )
+        try:
+            value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(
+                f'{self.where}: {name} "{self[name]}" is not a number. Correct it, or remove the row.'
+            )
+        return value
+
+    def flag(self, name: str) -> bool:
+        return not blank(self.get(name)) and bool(self.number(name))
+
+    def one_of(self, name: str, known: Iterable[str]) -> str:
+        value, known = self.text(name), list(known)
+        matches = [value] if value in known else [option for option in known if fold(option) == fold(value)]
+        if len(matches) != 1:
+            raise InputError(f"{self.where}: {not_one_of(name, value, known)}")
+        return matches[0]
+
+    def nested(self, name: str) -> Any:
+        """A list or object, which a spreadsheet cell holds as JSON text."""
+        value = self.get(name)
+        if blank(value) or not isinstance(value, str):
+            return None if blank(value) else value
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f'{self.where}: "{name}" must be JSON ({error}).') from None
+
+
+def unique_ids(rows: Iterable[Row], ids: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for row, name in zip(rows, ids, strict=True):
+        if name in seen:
+            raise InputError(
+                f'{row.where}: id "{name}" is already used ({seen[name]}). Give each row its own.'
+            )
+        seen[name] = row.where

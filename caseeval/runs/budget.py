@@ -1,0 +1,61 @@
+"""The spending cap."""
+
+import json
+import threading
+
+from caseeval.errors import InputError
+from caseeval.models.types import Model, Request, Skipped, Usage
+from caseeval.runs.store import Store
+
+FRAMING = 64  # tokens that a chat template adds
+TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are tools or a schema
+
+
+def check_enforceable(model: Model) -> None:
+    if not model.caps_tokens:
+        raise InputError(
+            f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one."
+        )
+    if model.price(Usage(1, 1)) is None:
+        raise InputError(
+            f"The price of {model.name} is unknown, so a cost cap cannot be enforced. Run it without one, or use "
+            "load_model(spec, price=(input, output)) in USD per million tokens."
+        )
+
+
+def request_bytes(request: Request) -> int:
+    return len(json.dumps(request.to_json(), ensure_ascii=False).encode(errors="replace"))
+
+
+class Budget:
+    """Reserves each attempt's worst case in the store first, so that even a killed run has counted it."""
+
+    def __init__(self, store: Store, label: str, cap: float | None) -> None:
+        self.store, self.label, self.cap = store, label, cap
+        self._open = 0
+        self._changed = threading.Condition()
+
+    def reserve(self, model: Model, request: Request) -> float:
+        if self.cap is None:
+            return 0.0
+        # No tokenizer makes more tokens than bytes.
+        tokens = request_bytes(request) + FRAMING + (TOOL_PREAMBLE if request.tools or request.schema else 0)
+        worst = model.price(Usage(tokens, request.max_tokens or 1))
+        if not worst:
+            return 0.0
+        with self._changed:
+            while not self.store.charge(self.label, worst, self.cap):
+                if not self._open:
+                    raise Skipped(
+                        f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish."
+                    )
+                self._changed.wait()  # calls in flight usually cost far less than they reserved
+            self._open += 1
+        return worst
+
+    def release(self, reserved: float) -> None:
+        """Call once the store holds the attempt's true cost."""
+        if reserved:
+            with self._changed:
+                self._open -= 1
+                self._changed.notify_all()

@@ -1,0 +1,71 @@
+"""Where files go, and the one way to write them."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from caseeval.errors import InputError, StorageError
+
+SUBFOLDER = "CASEEVAL_SUBFOLDER"
+
+
+def root() -> Path:
+    """The working folder. JupyterLab starts kernels inside notebooks/, which counts as its parent."""
+    here = Path.cwd()
+    return here.parent if here.name == "notebooks" else here
+
+
+def reports() -> Path:
+    return root() / "reports" / os.environ.get(SUBFOLDER, "")
+
+
+def figures() -> Path:
+    return root() / "figures" / os.environ.get(SUBFOLDER, "")
+
+
+def bundled(name: str) -> Path:
+    """data/ or notebooks/, from an installed wheel or from the checkout."""
+    package = Path(__file__).parent
+    return package / "bundled" / name if (package / "bundled").is_dir() else package.parent / name
+
+
+def shown(path: Path) -> str:
+    """A path that can be shared: it gives away no folder above the workspace."""
+    path = path.absolute()
+    return path.relative_to(root()).as_posix() if path.is_relative_to(root()) else path.name
+
+
+def file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+=@-]{0,119}", name):
+        raise InputError(f'"{name}" cannot name a file. Use up to 120 letters, digits, spaces and "._-".')
+    return name
+
+
+def digest(value: Any, length: int = 16) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+
+
+def write(path: str | Path, content: str | bytes) -> Path:
+    """Write atomically, so that a crash or a full disk leaves the earlier file whole."""
+    path = Path(path)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then run again; "
+            "earlier files are unharmed."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+    return path
