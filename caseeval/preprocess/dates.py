@@ -1,0 +1,162 @@
+"""Find the expressions of date and time in a prompt."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from caseeval.preprocess.clauses import Prompt
+from caseeval.preprocess.tokens import Token
+
+ANCHORS = frozenset({"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"})
+SIGNS = ANCHORS | {"unit", "meridiem", "oclock", "clocklead", "ordinal", "fraction"}
+LEADS = frozenset({"shift", "hedge", "every", "clocklead", "ahead", "ago", "fraction"})
+MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60, "day": 1440, "week": 10080}
+NOTHING = Token.__new__(Token)
+NOTHING.tags, NOTHING.text, NOTHING.told = {}, "", ""
+
+
+@dataclass
+class When:
+    """One expression, in parts: day, weekday, month, date, year, period, shift, part, clock, offset, ..."""
+
+    first: int  # token indices
+    last: int
+    parts: dict[str, Any] = field(default_factory=dict)
+
+
+def find_dates(prompt: Prompt) -> list[When]:
+    if SIGNS.isdisjoint(prompt.tags):
+        return []
+    tokens, found = [*prompt.tokens, NOTHING, NOTHING, NOTHING], list[When]()
+    at = 0
+    while at < len(prompt.tokens):
+        tags = tokens[at].tags
+        parts, used = ({}, 1) if tokens[at].told == "quote" or "number" not in tags and SIGNS.isdisjoint(tags) else _read(tokens, at)
+        if parts:
+            first, floor = at, found[-1].last + 1 if found else 0
+            while first > floor and at - first < 3 and (not LEADS.isdisjoint(tokens[first - 1].tags) or tokens[first - 1].text in ("of", "the")):
+                first -= 1
+                _lead(tokens[first], parts)
+            while first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts:
+                first += 1
+            between = tokens[floor:first][:4]
+            joins = found and len(between) < 4 and all("glue" in t.tags or "pause" in t.tags for t in between)
+            if joins and (found[-1].parts.keys() & parts.keys() <= {"shift", "hedge"}):
+                found[-1].parts |= parts
+                found[-1].last = at + used - 1
+            else:
+                found.append(When(first, at + used - 1, parts))
+        at += used
+    return found
+
+
+def _lead(token: Token, parts: dict[str, Any]) -> None:
+    tags = token.tags
+    if "length" in parts and ("ahead" in tags or "ago" in tags):
+        parts["offset"] = parts.pop("length") * (1 if "ahead" in tags else -1)
+        if token.text in ("within", "خلال", "غضون"):
+            parts["hedge"] = True
+    elif "hedge" in tags or "every" in tags:
+        parts["hedge" if "hedge" in tags else "every"] = True
+    elif "shift" in tags:
+        parts.setdefault("shift", tags["shift"])
+    elif "fraction" in tags and "clock" in parts:
+        parts["fraction"] = tags["fraction"]
+
+
+def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
+    """The parts that start at a token, and how many tokens they take."""
+    token, before, after = tokens[at], tokens[at - 1], tokens[at + 1]
+    tags = token.tags
+    if "clock" in tags or "number" in tags:
+        parts, used = _clock(tokens, at)
+        if parts or "number" not in tags:
+            return parts, used
+        if "unit" in after.tags and "ordinal" not in tags and tokens[at + 2].text not in ("hand", "old"):
+            return _length(tokens, at + 2, tags["number"], after.tags["unit"]), 2 + _trails(tokens[at + 2])
+        gap = after.text in ("of", "من")
+        if "month" in tokens[at + 1 + gap].tags and 1 <= tags["number"] <= 31:
+            return _with_year(tokens, at, {"date": int(tags["number"]), "month": tokens[at + 1 + gap].tags["month"]}, 2 + gap)
+        ends = not after.text or after.tags.keys() & {"stop", "pause", "clocklead", "joiner"}
+        return ({"date": int(tags["number"])} if "ordinal" in tags and before.text == "the" and ends else {}), 1
+    if "month" in tags:
+        gap = after.text == "the"
+        number = tokens[at + 1 + gap].tags.get("number", 0)
+        if 1 <= number <= 31 and not _clock(tokens, at + 1 + gap)[0]:
+            return _with_year(tokens, at, {"month": tags["month"], "date": int(number)}, 2 + gap)
+    backed = before.tags.keys() & {"shift", "every"} or "shift" in after.tags and not after.text.isascii()
+    if "span" in tags:
+        return _length(tokens, at + 1, tags["span"], "minute"), 1 + _trails(after)
+    parts = {name: tags[name] for name in ANCHORS & tags.keys()}
+    if "unit" in tags and not parts:
+        counted = before.tags.keys() & {"indefinite", "few"} or "ahead" in before.tags and not token.text.isascii() and not backed and not tags.get("definite")
+        if counted and tags["unit"] != "second":
+            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), 1 + _trails(after)
+        hedged = any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at]) and (before.text == "the" or tags.get("definite"))
+        if backed or hedged or "shift" in tags or tags["unit"] == "weekend":
+            parts = {"period": tags["unit"]} | ({"shift": tags["shift"]} if "shift" in tags else {})
+    elif "unsure" in tags and not backed and not _is_date(before, token, after) or before.text == "good":
+        return {}, 1
+    if "numeric_date" in tags and (after.text == "of" or tags["numeric_date"] in ("1/2", "1/4", "3/4", "24/7") and "glue" not in before.tags):
+        return {}, 1
+    if parts and "shift" in after.tags and not after.text.isascii():
+        return parts | {"shift": after.tags["shift"]}, 2
+    return parts, 1
+
+
+def _is_date(before: Token, token: Token, after: Token) -> bool:
+    """May, sun and night are dates only in the right company."""
+    beside = any(other.tags.keys() & {"day", "weekday", "clock", "part"} for other in (before, after))
+    ends = not after.text or not after.tags.keys().isdisjoint({"stop", "pause", "preposition", "joiner", "number"})
+    return beside or token.text in ("امس", "بالامس") or ends and (before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل"))
+
+
+def _count(tokens: list[Token], at: int) -> dict[str, Any]:
+    """In "in an hour" and "in a few days", the lead is one word further back."""
+    before, lead = tokens[at - 1], tokens[at - 2 - (tokens[at - 2].text == "a")]
+    if "few" in before.tags:
+        return {"soon": True}
+    return {"ahead": True} if "indefinite" in before.tags and "ahead" in lead.tags else {}
+
+
+def _trails(token: Token) -> bool:
+    return "hence" in token.tags or token.text in ("ago", "later")
+
+
+def _length(tokens: list[Token], following: int, count: float, unit: str) -> dict[str, Any]:
+    name = "offset" if _trails(tokens[following]) else "length"
+    return {name: count * (-1 if tokens[following].text == "ago" else 1), "unit": unit}
+
+
+def _with_year(tokens: list[Token], at: int, parts: dict[str, Any], used: int) -> tuple[dict[str, Any], int]:
+    gap = "pause" in tokens[at + used].tags
+    year = tokens[at + used + gap].tags.get("number", 0)
+    return (parts | {"year": int(year)}, used + gap + 1) if 1900 <= year <= 2200 else (parts, used)
+
+
+def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
+    tags, before, used = tokens[at].tags, tokens[at - 1], 1
+    if "clock" in tags:
+        hour, minute = map(int, tags["clock"].split(":")[:2])
+    elif "ordinal" in tags or not 0 <= tags["number"] < 25:
+        return {}, 1
+    else:
+        hour, minute = int(tags["number"]), round(tags["number"] % 1 * 100)  # 3.30 pm
+        if "colon" in tokens[at + 1].tags and tokens[at + 2].text.isdigit() and len(tokens[at + 2].text) == 2:
+            minute, used = int(tokens[at + 2].text), 3
+        elif "digits" not in tags and tokens[at + 1].tags.get("number") in range(10, 60):  # six thirty
+            minute, used = int(tokens[at + 1].tags["number"]), 2
+    written = "clock" in tags or used == 3
+    parts: dict[str, Any] = {"clock": (hour, minute)}
+    if hour > 12 or hour == 0 or written and (tokens[at].text[0] == "0" or "digits" not in tags):
+        parts["meridiem"] = "24"
+    for name in ("oclock", "fraction", "meridiem", "zone"):
+        if name in tokens[at + used].tags:
+            parts[name] = tokens[at + used].text if name == "zone" else tokens[at + used].tags[name]
+            written, used = True, used + 1
+    after = tokens[at + used]
+    closes = not after.text or not after.tags.keys().isdisjoint(
+        {"stop", "pause", "joiner", "preposition", "day", "weekday", "part", "shift", "filler", "every", "alternative", "hedge", "sequence", "purpose"}
+    )
+    led = before.text.endswith("لساعه") or "fraction" in before.tags or "clocklead" in before.tags and closes and after.text != "of"
+    in_part = "part" in after.tags and "unsure" not in after.tags or after.text == "in" and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
+    return (parts, used) if (written or led or in_part) and hour <= 24 and minute < 60 else ({}, 1)
