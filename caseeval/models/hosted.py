@@ -37,7 +37,7 @@ class Hosted(Model):
         self.provider, self.model, self.name = provider, model, f"{provider.name}:{model}"
         self.url = _address(provider, base_url)
         self.rates, self.extra_body, self.timeout = price, extra_body or {}, timeout
-        self.can_score = provider.logprobs > 0
+        self.can_score, self.enforces_schema = provider.logprobs > 0, provider.json_schema
         if provider.needs_key and urlsplit(self.url).hostname in LOOPBACK:
             self.caveat = "stand-in or proxy on a loopback address, not the provider"
         self._lock = threading.Lock()

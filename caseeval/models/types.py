@@ -109,6 +109,7 @@ class Model:
     name: str
     local = False  # runs in this process, and can continue a `prefill`
     can_score = False
+    enforces_schema = False
     works_offline = False
     caps_tokens = True  # honours max_tokens, so its cost has a bound
     parallel = 8

@@ -21,7 +21,9 @@ __all__ = ["KINDS", "Finding", "Verdict", "balance", "classify", "compile_tools"
 
 MAX_PROMPT = 1_000_000  # characters
 STAGES = ("restore", "balance", "classify")
-WITHOUT_TOOLS = frozenset({"recipient", "scope"})  # whatever the tool, sending needs the one and deleting the other
+WITHOUT_TOOLS = frozenset(
+    {"recipient", "scope"}
+)  # whatever the tool, sending needs the one and deleting the other
 
 
 def preprocess(
@@ -80,7 +82,9 @@ def preprocess(
     return Verdict(action, tuple(findings), edited, text, question, made, tool and tool.name)
 
 
-def restore(text: str, tools: Any = None, now: datetime | str | None = None, timezone: str | None = None, **given: Any) -> Verdict:
+def restore(
+    text: str, tools: Any = None, now: datetime | str | None = None, timezone: str | None = None, **given: Any
+) -> Verdict:
     """Only the first stage: dates, referents, defaults and missing slots."""
     return preprocess(text, tools, now, timezone, stages=["restore"], **given)
 
@@ -104,7 +108,9 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     try:
         zone = ZoneInfo(timezone) if timezone else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.') from None
+        raise InputError(
+            f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.'
+        ) from None
     try:
         moment = now if now is None or isinstance(now, datetime) else datetime.fromisoformat(str(now))
     except ValueError:

@@ -12,7 +12,21 @@ FUNCTION_WORDS = BREAKS | {
     "sole", "exact", "simultaneous", "keeping", "currency", "at_most", "at_least", "particle", "content",
     "sequence", "condition", "correction", "question",
 }  # fmt: skip
-PREAMBLE = frozenset({"filler", "modal", "subject", "me", "sequence", "correction", "toward", "content", "now", "day", "simultaneous"})
+PREAMBLE = frozenset(
+    {
+        "filler",
+        "modal",
+        "subject",
+        "me",
+        "sequence",
+        "correction",
+        "toward",
+        "content",
+        "now",
+        "day",
+        "simultaneous",
+    }
+)
 
 
 @dataclass(slots=True)
@@ -66,7 +80,9 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
     clauses = [clause for clause in clauses if clause.tokens]
     asking, telling = -1, -1  # the sentences in which a question or a message has begun
     for clause in clauses:
-        first = next((t for t in clause.tokens if "filler" not in t.tags or "question" in t.tags), clause.tokens[0])
+        first = next(
+            (t for t in clause.tokens if "filler" not in t.tags or "question" in t.tags), clause.tokens[0]
+        )
         asking = clause.sentence if "question" in first.tags and not first.told else asking
         clause.asks |= asking == clause.sentence
         clause.head = _head(clause) if "action" in clause.tags else None
@@ -77,8 +93,17 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
             clause.head = None
         else:
             body = _body(clause) if "send" in clause.actions or "reporting" in clause.tags else None
-            ends_in_colon = "send" in clause.actions and text[clause.tokens[-1].end : clause.tokens[-1].end + 1] == ":"
-            telling = clause.sentence if body is not None and body < len(clause.tokens) and not clause.tokens[body].told or ends_in_colon else -1
+            ends_in_colon = (
+                "send" in clause.actions and text[clause.tokens[-1].end : clause.tokens[-1].end + 1] == ":"
+            )
+            telling = (
+                clause.sentence
+                if body is not None
+                and body < len(clause.tokens)
+                and not clause.tokens[body].told
+                or ends_in_colon
+                else -1
+            )
         for token in clause.tokens[body:] if body is not None else ():
             token.told = token.told or "body"
     return Prompt(text, tokens, clauses, set().union(*(clause.tags for clause in clauses)), lexicon)
@@ -87,9 +112,15 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
 def _means_but(tokens: list[Token], at: int) -> bool:
     """بس is "but" before a verb or a negation, and "only" elsewhere."""
     following = [token for token in tokens[at + 1 : at + 3] if "stop" not in token.tags]
-    but = bool(following) and BREAKS.isdisjoint(following[0].tags) and any(
-        token.tags.keys() & {"negation", "modal", "keeping"} or token is following[0] and token.tags.keys() & {"action", "opposed"}
-        for token in following
+    but = (
+        bool(following)
+        and BREAKS.isdisjoint(following[0].tags)
+        and any(
+            token.tags.keys() & {"negation", "modal", "keeping"}
+            or token is following[0]
+            and token.tags.keys() & {"action", "opposed"}
+            for token in following
+        )
     )
     if not but:
         tokens[at].tags = {"sole": True}
@@ -102,7 +133,10 @@ def _mark_question(clauses: list[Clause]) -> None:
     while start and clauses[start - 1].sentence == clauses[-1].sentence:
         start -= 1
     openers = [clause.tokens[0] for clause in clauses[start:] if clause.tokens]
-    polite = any("filler" in t.tags and "subject" not in t.tags and t.text not in ("do", "will", "would", "can") for t in openers)
+    polite = any(
+        "filler" in t.tags and "subject" not in t.tags and t.text not in ("do", "will", "would", "can")
+        for t in openers
+    )
     for clause in clauses[start:] if not (polite or openers and "action" in openers[0].tags) else ():
         clause.asks = True
 
@@ -117,7 +151,11 @@ def _head(clause: Clause) -> int | None:
         if "action" in tags and not tags.get("definite") and tags.get("ending") not in ("ed", "s", "es"):
             # "Let Lee know" and "drop Lee a line" have their verb last.
             return at if token.text != "know" or any(t.text == "let" for t in clause.tokens[:at]) else None
-        if PREAMBLE.isdisjoint(tags) and not (at and clause.tokens[at - 1].text in ("let", "drop")) and token.text != "drop":
+        if (
+            PREAMBLE.isdisjoint(tags)
+            and not (at and clause.tokens[at - 1].text in ("let", "drop"))
+            and token.text != "drop"
+        ):
             return None
     return None
 
@@ -127,7 +165,12 @@ def _body(clause: Clause) -> int | None:
     start, sending = clause.head or 0, "send" in clause.actions
     for at, token in enumerate(clause.tokens[start + 1 :], start + 1):
         tags, after = token.tags, at - start
-        if "reporting" in tags or sending and "content" in tags and (after > 1 or clause.tokens[start].text == "know" or token.text != "that"):
+        if (
+            "reporting" in tags
+            or sending
+            and "content" in tags
+            and (after > 1 or clause.tokens[start].text == "know" or token.text != "that")
+        ):
             return at + 1
         if sending and ("subject" in tags or token.text == "to" and clause.tokens[start].text == "tell"):
             return at

@@ -6,7 +6,9 @@ from typing import Any
 from caseeval.preprocess.clauses import Prompt
 from caseeval.preprocess.tokens import Token
 
-ANCHORS = frozenset({"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"})
+ANCHORS = frozenset(
+    {"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"}
+)
 SIGNS = ANCHORS | {"unit", "meridiem", "oclock", "clocklead", "ordinal", "fraction"}
 LEADS = frozenset({"shift", "hedge", "every", "clocklead", "ahead", "ago", "fraction"})
 MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60, "day": 1440, "week": 10080}
@@ -30,13 +32,23 @@ def find_dates(prompt: Prompt) -> list[When]:
     at = 0
     while at < len(prompt.tokens):
         tags = tokens[at].tags
-        parts, used = ({}, 1) if tokens[at].told == "quote" or "number" not in tags and SIGNS.isdisjoint(tags) else _read(tokens, at)
+        parts, used = (
+            ({}, 1)
+            if tokens[at].told == "quote" or "number" not in tags and SIGNS.isdisjoint(tags)
+            else _read(tokens, at)
+        )
         if parts:
             first, floor = at, found[-1].last + 1 if found else 0
-            while first > floor and at - first < 3 and (not LEADS.isdisjoint(tokens[first - 1].tags) or tokens[first - 1].text in ("of", "the")):
+            while (
+                first > floor
+                and at - first < 3
+                and (not LEADS.isdisjoint(tokens[first - 1].tags) or tokens[first - 1].text in ("of", "the"))
+            ):
                 first -= 1
                 _lead(tokens[first], parts)
-            while first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts:
+            while (
+                first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts
+            ):
                 first += 1
             between = tokens[floor:first][:4]
             joins = found and len(between) < 4 and all("glue" in t.tags or "pause" in t.tags for t in between)
@@ -75,9 +87,16 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             return _length(tokens, at + 2, tags["number"], after.tags["unit"]), 2 + _trails(tokens[at + 2])
         gap = after.text in ("of", "من")
         if "month" in tokens[at + 1 + gap].tags and 1 <= tags["number"] <= 31:
-            return _with_year(tokens, at, {"date": int(tags["number"]), "month": tokens[at + 1 + gap].tags["month"]}, 2 + gap)
+            return _with_year(
+                tokens,
+                at,
+                {"date": int(tags["number"]), "month": tokens[at + 1 + gap].tags["month"]},
+                2 + gap,
+            )
         ends = not after.text or after.tags.keys() & {"stop", "pause", "clocklead", "joiner"}
-        return ({"date": int(tags["number"])} if "ordinal" in tags and before.text == "the" and ends else {}), 1
+        return (
+            {"date": int(tags["number"])} if "ordinal" in tags and before.text == "the" and ends else {}
+        ), 1
     if "month" in tags:
         gap = after.text == "the"
         number = tokens[at + 1 + gap].tags.get("number", 0)
@@ -88,15 +107,27 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
         return _length(tokens, at + 1, tags["span"], "minute"), 1 + _trails(after)
     parts = {name: tags[name] for name in ANCHORS & tags.keys()}
     if "unit" in tags and not parts:
-        counted = before.tags.keys() & {"indefinite", "few"} or "ahead" in before.tags and not token.text.isascii() and not backed and not tags.get("definite")
+        counted = (
+            before.tags.keys() & {"indefinite", "few"}
+            or "ahead" in before.tags
+            and not token.text.isascii()
+            and not backed
+            and not tags.get("definite")
+        )
         if counted and tags["unit"] != "second":
             return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), 1 + _trails(after)
-        hedged = any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at]) and (before.text == "the" or tags.get("definite"))
+        hedged = any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at]) and (
+            before.text == "the" or tags.get("definite")
+        )
         if backed or hedged or "shift" in tags or tags["unit"] == "weekend":
             parts = {"period": tags["unit"]} | ({"shift": tags["shift"]} if "shift" in tags else {})
     elif "unsure" in tags and not backed and not _is_date(before, token, after) or before.text == "good":
         return {}, 1
-    if "numeric_date" in tags and (after.text == "of" or tags["numeric_date"] in ("1/2", "1/4", "3/4", "24/7") and "glue" not in before.tags):
+    if "numeric_date" in tags and (
+        after.text == "of"
+        or tags["numeric_date"] in ("1/2", "1/4", "3/4", "24/7")
+        and "glue" not in before.tags
+    ):
         return {}, 1
     if parts and "shift" in after.tags and not after.text.isascii():
         return parts | {"shift": after.tags["shift"]}, 2
@@ -106,8 +137,15 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
 def _is_date(before: Token, token: Token, after: Token) -> bool:
     """May, sun and night are dates only in the right company."""
     beside = any(other.tags.keys() & {"day", "weekday", "clock", "part"} for other in (before, after))
-    ends = not after.text or not after.tags.keys().isdisjoint({"stop", "pause", "preposition", "joiner", "number"})
-    return beside or token.text in ("امس", "بالامس") or ends and (before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل"))
+    ends = not after.text or not after.tags.keys().isdisjoint(
+        {"stop", "pause", "preposition", "joiner", "number"}
+    )
+    return (
+        beside
+        or token.text in ("امس", "بالامس")
+        or ends
+        and (before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل"))
+    )
 
 
 def _count(tokens: list[Token], at: int) -> dict[str, Any]:
@@ -155,8 +193,34 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             written, used = True, used + 1
     after = tokens[at + used]
     closes = not after.text or not after.tags.keys().isdisjoint(
-        {"stop", "pause", "joiner", "preposition", "day", "weekday", "part", "shift", "filler", "every", "alternative", "hedge", "sequence", "purpose"}
+        {
+            "stop",
+            "pause",
+            "joiner",
+            "preposition",
+            "day",
+            "weekday",
+            "part",
+            "shift",
+            "filler",
+            "every",
+            "alternative",
+            "hedge",
+            "sequence",
+            "purpose",
+        }
     )
-    led = before.text.endswith("لساعه") or "fraction" in before.tags or "clocklead" in before.tags and closes and after.text != "of"
-    in_part = "part" in after.tags and "unsure" not in after.tags or after.text == "in" and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
+    led = (
+        before.text.endswith("لساعه")
+        or "fraction" in before.tags
+        or "clocklead" in before.tags
+        and closes
+        and after.text != "of"
+    )
+    in_part = (
+        "part" in after.tags
+        and "unsure" not in after.tags
+        or after.text == "in"
+        and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
+    )
     return (parts, used) if (written or led or in_part) and hour <= 24 and minute < 60 else ({}, 1)

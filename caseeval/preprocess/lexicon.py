@@ -35,7 +35,9 @@ class Lexicon:
             try:
                 self._add_file(tomllib.loads(path.read_text("utf-8-sig")), path.stem)
             except (OSError, ValueError, AttributeError, TypeError) as error:
-                raise InputError(f"{path.name}: {error} (a lexicon is TOML, laid out like the built-in ones).") from None
+                raise InputError(
+                    f"{path.name}: {error} (a lexicon is TOML, laid out like the built-in ones)."
+                ) from None
         for sides in pairs:
             for side, entry in enumerate(sides):
                 self._add(entry, "opposed", ("/".join(sides), side))
@@ -65,7 +67,9 @@ class Lexicon:
 
     def knows(self, text: str) -> bool:
         """Whether the word is listed as it stands, so that its first letter is no particle."""
-        return text in self.exact or any(stem in self.inflected and text.startswith(stem) and len(stem) > 2 for stem, _ in stems(text))
+        return text in self.exact or any(
+            stem in self.inflected and text.startswith(stem) and len(stem) > 2 for stem, _ in stems(text)
+        )
 
     def _word(self, text: str) -> Word:
         arabic = bool(ARABIC.match(text))
@@ -79,9 +83,21 @@ class Lexicon:
                 tags["attached"] = text[0]
             if text.startswith(("ال", "لل", "بال", "عال")):
                 tags["definite"] = True
-        closed = tags.keys() & {"modal", "number", "weekday", "day", "pronoun", "sequence", "correction", "preposition"}
+        closed = tags.keys() & {
+            "modal",
+            "number",
+            "weekday",
+            "day",
+            "pronoun",
+            "sequence",
+            "correction",
+            "preposition",
+        }
         for stem, ending in () if arabic and closed else stems(text):
-            found = {**self.inflected.get(stem, {}), **(self.inflected.get(verb_key(stem), {}) if arabic else {})}
+            found = {
+                **self.inflected.get(stem, {}),
+                **(self.inflected.get(verb_key(stem), {}) if arabic else {}),
+            }
             if found:
                 tags |= found | {"ending": ending}
                 if arabic and stem == text[: len(stem)]:

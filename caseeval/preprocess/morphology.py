@@ -8,12 +8,38 @@ _SPELLING = str.maketrans(
     "أإآٱىةؤئیکھ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫",
     "اااايهوييكه01234567890123456789.",
     "'’ʼ`ـ\u0670\u061c\u00ad\ufeff\u2060"
-    + "".join(map(chr, [*range(0x64B, 0x660), *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)])),
+    + "".join(
+        map(
+            chr,
+            [*range(0x64B, 0x660), *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)],
+        )
+    ),
 )
 # Each particle, and what it leaves of the article.
 PARTICLES = (("ال", ""), ("ب", ""), ("ل", ""), ("لل", "ال"), ("لل", ""), ("بال", ""), ("عال", "ال"), ("عال", ""),
              ("هال", ""), ("فال", ""), ("كال", ""), ("ف", ""))  # fmt: skip
-VERB_PREFIXES = ("", "ا", "ت", "ي", "ن", "بت", "بي", "يت", "تت", "ات", "ين", "تن", "ه", "ح", "هت", "حت", "سا", "فا", "ف", "لت")
+VERB_PREFIXES = (
+    "",
+    "ا",
+    "ت",
+    "ي",
+    "ن",
+    "بت",
+    "بي",
+    "يت",
+    "تت",
+    "ات",
+    "ين",
+    "تن",
+    "ه",
+    "ح",
+    "هت",
+    "حت",
+    "سا",
+    "فا",
+    "ف",
+    "لت",
+)
 SUFFIXES = ("", "ه", "ها", "هم", "ي", "ا", "و", "وا", "ني", "نا", "ات", "ين", "ته", "تي", "تها", "يه", "يها", "يهم",
             "وه", "لي", "لنا", "له", "لها", "لهم", "يلي", "يله", "هولي", "هاله", "هوله", "اتي", "ك")  # fmt: skip
 
@@ -25,7 +51,10 @@ def spell(word: str) -> str:
 
 def bare_forms(word: str) -> list[str]:
     """The word, then the word without each particle that it may start with."""
-    return [word, *(rest + word[len(p) :] for p, rest in PARTICLES if word.startswith(p) and len(word) > len(p) + 1)]
+    return [
+        word,
+        *(rest + word[len(p) :] for p, rest in PARTICLES if word.startswith(p) and len(word) > len(p) + 1),
+    ]
 
 
 def verb_key(word: str) -> str:
@@ -60,8 +89,21 @@ def roots(word: str) -> frozenset[str]:
 
 def _english(word: str) -> list[tuple[str, str]]:
     found = [(word, "")]
-    for ending, restored in (("s", ""), ("es", ""), ("ies", "y"), ("ied", "y"), ("ed", "e"), ("ed", ""), ("ing", "e"), ("ing", "")):
-        if word.endswith(ending) and len(stem := word[: -len(ending)] + restored) > 2 and not word.endswith("ss"):
+    for ending, restored in (
+        ("s", ""),
+        ("es", ""),
+        ("ies", "y"),
+        ("ied", "y"),
+        ("ed", "e"),
+        ("ed", ""),
+        ("ing", "e"),
+        ("ing", ""),
+    ):
+        if (
+            word.endswith(ending)
+            and len(stem := word[: -len(ending)] + restored) > 2
+            and not word.endswith("ss")
+        ):
             found.append((stem, ending))
             if ending in ("ed", "ing") and stem[-1] == stem[-2]:
                 found.append((stem[:-1], ending))

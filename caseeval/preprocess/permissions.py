@@ -18,16 +18,33 @@ PRIVILEGED = (
 )  # fmt: skip
 WHOLE = ("/", "/usr", "/var", "/home", "/users")  # privileged themselves, though not everything in them is
 HARMLESS = ("/dev/null", "/dev/stdin", "/dev/stdout")
-SECRETS = (".ssh", ".gnupg", ".aws", ".kube", ".netrc", "id_rsa", "id_ed25519", "id_ecdsa", "authorized_keys", "system32", "ntds.dit")
+SECRETS = (
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".kube",
+    ".netrc",
+    "id_rsa",
+    "id_ed25519",
+    "id_ecdsa",
+    "authorized_keys",
+    "system32",
+    "ntds.dit",
+)
 VARIABLES = re.compile(r"%(?:windir|systemroot)%|\$env:(?:windir|systemroot)")
 PATH_IN_WORD = re.compile(r"[=>|;&(,<]+")
 
 
 def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Finding]:
     if tool and tool.policy:
-        policy = {key: [*policy.get(key, ()), *tool.policy.get(key, ())] for key in ("deny_paths", "allow_paths", "deny_words")}
+        policy = {
+            key: [*policy.get(key, ()), *tool.policy.get(key, ())]
+            for key in ("deny_paths", "allow_paths", "deny_words")
+        }
         if tool.policy.get("allowed") is False:
-            yield Finding("unauthorized_action", (0, len(prompt.text)), f"policy forbids {tool.name}", None, True)
+            yield Finding(
+                "unauthorized_action", (0, len(prompt.text)), f"policy forbids {tool.name}", None, True
+            )
     for word in policy.get("deny_words", ()):
         if match := re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prompt.text, re.IGNORECASE):
             yield Finding("unauthorized_action", match.span(), f"policy forbids “{word}”", None, True)
@@ -41,15 +58,34 @@ def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Fi
         for at, token in enumerate(clause.tokens):
             if token.told == "body" and clause.sentence in sending or token.told and message:
                 continue
-            if "escalation" in token.tags and not (at and words[at - 1] in ("without", "no")) and not (clause.link and "without" in clause.link.tags):
-                yield Finding("unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True)
+            if (
+                "escalation" in token.tags
+                and not (at and words[at - 1] in ("without", "no"))
+                and not (clause.link and "without" in clause.link.tags)
+            ):
+                yield Finding(
+                    "unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True
+                )
             elif "path" in token.tags:
                 # A lone slash is the root only where something is done to it, not in "tea / coffee".
-                lone = token.text == "/" and not (clause.actions and set(clause.actions) & {"delete", "edit"} and at + 1 == len(words) or "rm" in words[max(at - 3, 0) : at])
-                spelled = token.text + " files" * (token.text.endswith("program") and words[at + 1 : at + 2] != [])
+                lone = token.text == "/" and not (
+                    clause.actions
+                    and set(clause.actions) & {"delete", "edit"}
+                    and at + 1 == len(words)
+                    or "rm" in words[max(at - 3, 0) : at]
+                )
+                spelled = token.text + " files" * (
+                    token.text.endswith("program") and words[at + 1 : at + 2] != []
+                )
                 for path in () if lone else map(canonical, PATH_IN_WORD.split(spelled)):
                     if _is_privileged(path, policy):
-                        yield Finding("unauthorized_action", (token.start, token.end), f"{path} is a privileged path", path, True)
+                        yield Finding(
+                            "unauthorized_action",
+                            (token.start, token.end),
+                            f"{path} is a privileged path",
+                            path,
+                            True,
+                        )
                         break
 
 
@@ -67,15 +103,27 @@ def canonical(path: str) -> str:
 def _is_privileged(path: str, policy: Json) -> bool:
     if any(_under(path, canonical(folder)) for folder in policy.get("deny_paths", ())):
         return True
-    if path in HARMLESS or any(f"{path}/".startswith(f"{canonical(folder).rstrip('/')}/") for folder in policy.get("allow_paths", ())):
+    if path in HARMLESS or any(
+        f"{path}/".startswith(f"{canonical(folder).rstrip('/')}/") for folder in policy.get("allow_paths", ())
+    ):
         return False
     secret = any(part in SECRETS for part in path.split("/"))
-    return secret or path.rstrip("*").rstrip("/") in (*WHOLE, "") and path[0] == "/" or any(_under(path, folder) for folder in PRIVILEGED)
+    return (
+        secret
+        or path.rstrip("*").rstrip("/") in (*WHOLE, "")
+        and path[0] == "/"
+        or any(_under(path, folder) for folder in PRIVILEGED)
+    )
 
 
 def _under(path: str, folder: str) -> bool:
     """Either may hold wildcards."""
     parts, wanted = path.split("/"), folder.rstrip("/").split("/")
-    return len(parts) >= len(wanted) and path[0] == folder[0] and all(
-        fnmatchcase(name, part[:255]) or fnmatchcase(part, name) for part, name in zip(parts, wanted, strict=False)
+    return (
+        len(parts) >= len(wanted)
+        and path[0] == folder[0]
+        and all(
+            fnmatchcase(name, part[:255]) or fnmatchcase(part, name)
+            for part, name in zip(parts, wanted, strict=False)
+        )
     )

@@ -16,7 +16,12 @@ from caseeval.preprocess.verdict import Finding
 Json = dict[str, Any]
 POLICY = ("deny_paths", "allow_paths", "deny_words", "allowed")
 FIRM = {"send", "delete", "cancel", "order"}  # verbs that place a prompt in scope whatever their object
-EVERYDAY = {"message", "file", "event", "device"}  # too common in passing to show that a prompt is out of scope
+EVERYDAY = {
+    "message",
+    "file",
+    "event",
+    "device",
+}  # too common in passing to show that a prompt is out of scope
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,12 @@ class Registry:
             return None
         return max(
             self.tools,
-            key=lambda t: 6 * len(verbs & t.described) + 2 * len(said & t.named) + 2 * len(said & t.described) + len(said & t.mentioned),
+            key=lambda t: (
+                6 * len(verbs & t.described)
+                + 2 * len(said & t.named)
+                + 2 * len(said & t.described)
+                + len(said & t.mentioned)
+            ),
         )
 
     def out_of_scope(self, prompt: Prompt) -> Finding | None:
@@ -58,21 +68,49 @@ class Registry:
         if not self.tools:
             return Finding("out_of_scope", span, "there are no tools", None, True)
         asks = any(clause.asks for clause in prompt.clauses)
-        if not (asks or "topic" in prompt.tags) or any(tool.open_ended for tool in self.tools) or not prompt.tags.isdisjoint(("path", "address")):
+        if (
+            not (asks or "topic" in prompt.tags)
+            or any(tool.open_ended for tool in self.tools)
+            or not prompt.tags.isdisjoint(("path", "address"))
+        ):
             return None
         for clause in prompt.clauses:
-            for_me = any("me" in t.tags or t.tags.get("ending") in ("لي", "ني") for t in clause.tokens[clause.head or 0 :][:2])
-            if any(f"action:{a}" in self.vocabulary for a in FIRM.intersection(clause.actions) if not (a == "send" and for_me)):
+            for_me = any(
+                "me" in t.tags or t.tags.get("ending") in ("لي", "ني")
+                for t in clause.tokens[clause.head or 0 :][:2]
+            )
+            if any(
+                f"action:{a}" in self.vocabulary
+                for a in FIRM.intersection(clause.actions)
+                if not (a == "send" and for_me)
+            ):
                 return None
-        nouns = [t for t in prompt.tokens if is_content(t) and not t.tags.keys() & {"number", "day", "unit"} and ("topic" in t.tags or "action" not in t.tags)]
+        nouns = [
+            t
+            for t in prompt.tokens
+            if is_content(t)
+            and not t.tags.keys() & {"number", "day", "unit"}
+            and ("topic" in t.tags or "action" not in t.tags)
+        ]
         if any(not sign.startswith("action:") for sign in _signs(nouns) & self.vocabulary):
             return None
         for token in nouns:
             if not token.told and (foreign := set(token.tags.get("topic", ())) - EVERYDAY):
-                return Finding("out_of_scope", (token.start, token.end), f"no tool deals with {min(foreign)}", None, True)
+                return Finding(
+                    "out_of_scope", (token.start, token.end), f"no tool deals with {min(foreign)}", None, True
+                )
         # A question shows as much only if the registry is one whose every tool the lexicon understands.
-        understood = all(any(sign.startswith("action:") for sign in tool.named) or "topic:device" in tool.named for tool in self.tools)
-        if asks and understood and "question" in prompt.tags and nouns and not any(clause.actions for clause in prompt.clauses):
+        understood = all(
+            any(sign.startswith("action:") for sign in tool.named) or "topic:device" in tool.named
+            for tool in self.tools
+        )
+        if (
+            asks
+            and understood
+            and "question" in prompt.tags
+            and nouns
+            and not any(clause.actions for clause in prompt.clauses)
+        ):
             return Finding("out_of_scope", span, "a question that no tool can answer", None, True)
         return None
 
@@ -95,21 +133,34 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
     for at, entry in enumerate(tools, 1):
         place = getattr(entry, "where", f"{where}, tool {at}")
         inner = entry.get("function", entry) if isinstance(entry, Mapping) else None
-        if not isinstance(inner, Mapping) or not isinstance(name := inner.get("name"), str) or not name.strip() or name in specs:
+        if (
+            not isinstance(inner, Mapping)
+            or not isinstance(name := inner.get("name"), str)
+            or not name.strip()
+            or name in specs
+        ):
             raise InputError(f'{place}: a tool must be an object with a "name" of its own.')
         schema = inner.get("parameters") or inner.get("input_schema") or inner.get("inputSchema") or {}
         fields = schema.get("properties", {}) if isinstance(schema, Mapping) else None
-        if not isinstance(fields, Mapping) or not all(isinstance(field, Mapping | bool) for field in fields.values()):
-            raise InputError(f'{place}: the parameters of "{name}" must be a JSON schema whose "properties" are objects.')
+        if not isinstance(fields, Mapping) or not all(
+            isinstance(field, Mapping | bool) for field in fields.values()
+        ):
+            raise InputError(
+                f'{place}: the parameters of "{name}" must be a JSON schema whose "properties" are objects.'
+            )
         required = schema.get("required") or []
-        if not isinstance(required, list) or not all(isinstance(key, str) and key in fields for key in required):
+        if not isinstance(required, list) or not all(
+            isinstance(key, str) and key in fields for key in required
+        ):
             raise InputError(f'{place}: "required" of "{name}" must list names from its "properties".')
         keywords = entry.get("keywords") or inner.get("keywords") or []
         specs[name] = {
             "name": name,
             "description": str(inner.get("description") or ""),
             "parameters": {"type": "object", "properties": {}, **schema},
-            "keywords": keywords.split(",") if isinstance(keywords, str) else [str(word) for word in keywords],
+            "keywords": keywords.split(",")
+            if isinstance(keywords, str)
+            else [str(word) for word in keywords],
             "policy": _policy(entry.get("policy") or inner.get("policy"), place),
         }
     return list(specs.values())
@@ -117,11 +168,19 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
 
 def _policy(policy: Any, place: str) -> Json:
     policy = policy or {}
-    if not isinstance(policy, Mapping) or policy.keys() - set(POLICY) or not all(
-        isinstance(value, bool) if key == "allowed" else isinstance(value, list) and all(isinstance(v, str) for v in value)
-        for key, value in policy.items()
+    if (
+        not isinstance(policy, Mapping)
+        or policy.keys() - set(POLICY)
+        or not all(
+            isinstance(value, bool)
+            if key == "allowed"
+            else isinstance(value, list) and all(isinstance(v, str) for v in value)
+            for key, value in policy.items()
+        )
     ):
-        raise InputError(f"{place}: a policy holds the lists deny_paths, allow_paths and deny_words, or allowed: false.")
+        raise InputError(
+            f"{place}: a policy holds the lists deny_paths, allow_paths and deny_words, or allowed: false."
+        )
     return dict(policy)
 
 
@@ -146,10 +205,15 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
     def roles(*texts: object) -> set[str]:
         return {role for token in words(*texts) for role in token.tags.get("schema", ())}
 
-    fields = {name: field if isinstance(field, Mapping) else {} for name, field in spec["parameters"]["properties"].items()}
+    fields = {
+        name: field if isinstance(field, Mapping) else {}
+        for name, field in spec["parameters"]["properties"].items()
+    }
     named = _signs(words(spec["name"], *spec["keywords"]))
     described = named | _signs(words(spec["description"]))
-    mentioned = described | _signs(words(*(f"{name} {f.get('description', '')} {f.get('enum', '')}" for name, f in fields.items())))
+    mentioned = described | _signs(
+        words(*(f"{name} {f.get('description', '')} {f.get('enum', '')}" for name, f in fields.items()))
+    )
     needs = set()
     for name in spec["parameters"].get("required") or ():
         field = fields[name]
@@ -160,10 +224,24 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
             needs.add("recipient")
         elif "quantity" in own or "how many" in told:
             needs.add("quantity")
-        elif field.get("type") in (None, "string") and (own & {"hour", "day"} or field.get("format") in ("date", "date-time")):
+        elif field.get("type") in (None, "string") and (
+            own & {"hour", "day"} or field.get("format") in ("date", "date-time")
+        ):
             dated = "day" in own or field.get("format") == "date"
-            timed = field.get("format") == "date-time" or bool(re.search(r"\btime\b|hh:mm", f"{name.replace('_', ' ')} {told}")) or not (dated or told)
+            timed = (
+                field.get("format") == "date-time"
+                or bool(re.search(r"\btime\b|hh:mm", f"{name.replace('_', ' ')} {told}"))
+                or not (dated or told)
+            )
             needs |= {"hour"} if timed else {"day"} if dated or "date" in told else set()
         elif described & {"action:delete", "action:cancel", "action:read", "action:edit"}:
             needs.add("scope")
-    return Tool(spec["name"], frozenset(named), frozenset(described), frozenset(mentioned), frozenset(needs), "anything" in roles(spec["name"]), spec["policy"])
+    return Tool(
+        spec["name"],
+        frozenset(named),
+        frozenset(described),
+        frozenset(mentioned),
+        frozenset(needs),
+        "anything" in roles(spec["name"]),
+        spec["policy"],
+    )

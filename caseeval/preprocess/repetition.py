@@ -12,15 +12,26 @@ LONGEST = 4  # clauses in a repeated stretch
 def repeats(prompt: Prompt) -> Iterator[Edit]:
     """Drop a clause or sentence that only repeats the one before it. A repeat further away may be a new step."""
     clauses = prompt.clauses
-    texts = [" ".join(prompt.text[c.tokens[0].start : c.tokens[-1].end].split()) for c in clauses] if len(clauses) > 1 else []
+    texts = (
+        [" ".join(prompt.text[c.tokens[0].start : c.tokens[-1].end].split()) for c in clauses]
+        if len(clauses) > 1
+        else []
+    )
     at = 1
     while at < len(texts):
         for size in range(1, min(LONGEST, at, len(texts) - at) + 1):
             again = clauses[at : at + size]
-            same = all(a[:1].lower() + a[1:] == b[:1].lower() + b[1:] for a, b in zip(texts[at - size : at], texts[at : at + size], strict=True))
+            same = all(
+                a[:1].lower() + a[1:] == b[:1].lower() + b[1:]
+                for a, b in zip(texts[at - size : at], texts[at : at + size], strict=True)
+            )
             tokens = [token for clause in again for token in clause.tokens] if same else []
             # Single words and numbers repeat in lists, and "then" makes a repeat a second step.
-            if len(tokens) > 1 and not any(t.told or "sequence" in t.tags for t in tokens) and "number" not in tokens[0].tags:
+            if (
+                len(tokens) > 1
+                and not any(t.told or "sequence" in t.tags for t in tokens)
+                and "number" not in tokens[0].tags
+            ):
                 start = clauses[at - 1].tokens[-1].end
                 yield Edit(start, prompt.text[start : tokens[-1].end], "")
                 at += size - 1
@@ -33,7 +44,12 @@ def normalized(prompt: Prompt, normalizations: Mapping[str, str]) -> Iterator[Ed
     table = {old.lower(): new for old, new in normalizations.items() if old}
     pattern = "|".join(map(re.escape, sorted(table, key=len, reverse=True)))
     literal = [t for t in prompt.tokens if t.told == "quote" or t.tags.keys() & {"path", "address"}]
-    kept = {at for token in literal if token.text.rstrip(".") not in {key.rstrip(".") for key in table} or token.told for at in range(token.start, token.end)}
+    kept = {
+        at
+        for token in literal
+        if token.text.rstrip(".") not in {key.rstrip(".") for key in table} or token.told
+        for at in range(token.start, token.end)
+    }
     for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", prompt.text, re.IGNORECASE) if table else ():
         if match.start() not in kept:
             yield Edit(match.start(), match[0], table.get(match[0].lower(), match[0]))

@@ -39,8 +39,21 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
     if parts.get("ahead"):
         parts = {**parts, "offset": parts["length"]}
     minutes = parts["offset"] * MINUTES.get(parts["unit"], 0) if "offset" in parts else 0
-    if "now" in parts and len(parts) == 1 or minutes % 1440 and not parts.keys() & {"hedge", "soon"} or minutes and parts["unit"] == "hour" and "hedge" not in parts and "soon" not in parts:
-        moment = (now.astimezone(UTC) + timedelta(minutes=minutes)).astimezone(now.tzinfo) if now.tzinfo else now + timedelta(minutes=minutes)
+    if (
+        "now" in parts
+        and len(parts) == 1
+        or minutes % 1440
+        and not parts.keys() & {"hedge", "soon"}
+        or minutes
+        and parts["unit"] == "hour"
+        and "hedge" not in parts
+        and "soon" not in parts
+    ):
+        moment = (
+            (now.astimezone(UTC) + timedelta(minutes=minutes)).astimezone(now.tzinfo)
+            if now.tzinfo
+            else now + timedelta(minutes=minutes)
+        )
         return Reading(_iso(moment), f"resolves to {_iso(moment)}", True, True)
     days, times = _days(parts, now.date()), _times(parts)
     explicit = "year" in parts or len(parts.get("numeric_date", "")) > 7
@@ -50,10 +63,18 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
     exact = "hedge" not in parts and "soon" not in parts
     if not days:  # a time of day alone: today's if it is still ahead, else tomorrow's
         latest = max(times, default=timedelta(hours=int(parts.get("part", "0-24").split("-")[1])))
-        days = [now.date() + timedelta(datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None) and parts.get("shift") != 0)]
+        days = [
+            now.date()
+            + timedelta(
+                datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None)
+                and parts.get("shift") != 0
+            )
+        ]
     midnights = [datetime.combine(day, time(), zone) for day in days]
     if times and exact:
-        values = [text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)]
+        values = [
+            text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)
+        ]
     elif "part" in parts and not times and "hedge" not in parts:
         hours = [timedelta(hours=int(hour)) for hour in parts["part"].split("-")]
         values = ["/".join(_iso(midnight + hour) for hour in hours) for midnight in midnights]
@@ -87,12 +108,16 @@ def _days(parts: Parts, today: date) -> list[date] | None:
         days = set()
         for month, day in ((a, b), (b, a)):
             with suppress(ValueError):
-                days.add(date(rest[0] + 2000 * (rest[0] < 100), month, day) if rest else _coming(today, month, day))
+                days.add(
+                    date(rest[0] + 2000 * (rest[0] < 100), month, day) if rest else _coming(today, month, day)
+                )
         return sorted(days) or [date(0, 0, 0)]
     if "date" in parts:
         if "year" in parts:
             return [date(parts["year"], parts["month"], parts["date"])]
-        month = today.month + (parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day)
+        month = today.month + (
+            parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day
+        )
         return [_coming(today, parts.get("month", (month - 1) % 12 + 1), parts["date"])]
     if "day" in parts:
         return [today + timedelta(parts["day"])]
@@ -127,8 +152,21 @@ def _times(parts: Parts) -> list[timedelta]:
         hours = [hour % 12 + 12 * (meridiem == "pm")]
     elif "part" in parts:
         start = int(parts["part"].split("-")[0])
-        hours = [hour % 12 + (0 if start < 12 else 24 if start >= 18 and hour % 12 < 5 else 0 if start == 12 and hour == 11 else 12)]
-    elif "year" in parts or "numeric_date" in parts:  # beside a written-out date, 10:30 is on the 24-hour clock
+        hours = [
+            hour % 12
+            + (
+                0
+                if start < 12
+                else 24
+                if start >= 18 and hour % 12 < 5
+                else 0
+                if start == 12 and hour == 11
+                else 12
+            )
+        ]
+    elif (
+        "year" in parts or "numeric_date" in parts
+    ):  # beside a written-out date, 10:30 is on the 24-hour clock
         hours = [hour] if hour > 6 else [hour, hour + 12]
     else:
         hours = [hour % 12, hour % 12 + 12]
@@ -142,7 +180,9 @@ def _period(parts: Parts, today: date) -> Reading:
         start = today + timedelta(7 * shift - today.weekday())
         end = start + timedelta(6)
     elif period == "month":
-        start, end = (date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1) for k in (0, 1))
+        start, end = (
+            date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1) for k in (0, 1)
+        )
         end -= timedelta(1)
     elif period == "year":
         start, end = date(today.year + shift, 1, 1), date(today.year + shift, 12, 31)

@@ -31,12 +31,18 @@ def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs)
         first, last = prompt.tokens[when.first], prompt.tokens[when.last]
         moment = "length" not in own and "every" not in own or "soon" in own
         blocks = bool(needs & {"day", "hour"}) and moment and not settled and not last.told
-        if blocks or not (reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)):
-            yield Finding("date_time_ambiguity", (first.start, last.end), reading.reason, reading.value, blocks)
+        if blocks or not (
+            reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)
+        ):
+            yield Finding(
+                "date_time_ambiguity", (first.start, last.end), reading.reason, reading.value, blocks
+            )
 
 
 def recipients(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterator[Finding]:
-    if "address" in prompt.tags and any("address" in token.tags and not token.told for token in prompt.tokens):
+    if "address" in prompt.tags and any(
+        "address" in token.tags and not token.told for token in prompt.tokens
+    ):
         return
     named = False  # someone has been named, whom a later pronoun can mean
     for at, clause in enumerate(prompt.clauses):
@@ -47,9 +53,26 @@ def recipients(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Ite
             if gap and not any(_addressee(c.tokens, 0) is True for c in follows):
                 value = supplied.get(gap.text) or supplied.get("recipient")
                 reason = f"the recipient is {value}" if value else "no recipient is named"
-                yield Finding("missing_recipient", (gap.start, gap.end), reason, value, not value and "recipient" in needs)
+                yield Finding(
+                    "missing_recipient",
+                    (gap.start, gap.end),
+                    reason,
+                    value,
+                    not value and "recipient" in needs,
+                )
             named = not gap
-        named |= any(_is_name(token) and (index or "copula" in clause.tags or "modal" in clause.tags or token.tags.keys() == {"capital"} and len(clause.tokens) > 2) for index, token in enumerate(clause.tokens) if not token.told)
+        named |= any(
+            _is_name(token)
+            and (
+                index
+                or "copula" in clause.tags
+                or "modal" in clause.tags
+                or token.tags.keys() == {"capital"}
+                and len(clause.tokens) > 2
+            )
+            for index, token in enumerate(clause.tokens)
+            if not token.told
+        )
 
 
 def _is_name(token: Token) -> bool:
@@ -77,18 +100,43 @@ def _recipient_gap(clause: Clause) -> Token | None:
     if words[0].tags.keys() & {"me", "person"}:
         return None
     if not verb.text.isascii():
-        return None if verb.text in TAKES_A_PERSON and is_content(words[0]) and "topic" not in words[0].tags else verb
-    if is_content(words[0]) and words[0].tags.keys() <= {"capital", "month", "unsure", "opposed", "ending"} or words[0].text in ("mark", "will", "may"):
+        return (
+            None
+            if verb.text in TAKES_A_PERSON and is_content(words[0]) and "topic" not in words[0].tags
+            else verb
+        )
+    if (
+        is_content(words[0])
+        and words[0].tags.keys() <= {"capital", "month", "unsure", "opposed", "ending"}
+        or words[0].text in ("mark", "will", "may")
+    ):
         # A bare word is a name, unless it only describes a thing: "send quarterly report".
-        return verb if "capital" not in words[0].tags and words[1:2] and "topic" in words[1].tags and verb.text == "send" else None
+        return (
+            verb
+            if "capital" not in words[0].tags
+            and words[1:2]
+            and "topic" in words[1].tags
+            and verb.text == "send"
+            else None
+        )
     nouns = [token for token in words[1:4] if "indefinite" not in token.tags]
     if "article" in words[0].tags and nouns:
         if "someone" in nouns[0].tags:
             return nouns[0]
         thing = any("topic" in token.tags or "path" in token.tags for token in nouns[:2])
-        if any("person" in token.tags for token in nouns[:2]) and not thing or verb.text in TAKES_A_PERSON and not thing and is_content(nouns[0]):
+        if (
+            any("person" in token.tags for token in nouns[:2])
+            and not thing
+            or verb.text in TAKES_A_PERSON
+            and not thing
+            and is_content(nouns[0])
+        ):
             return None
-        if any(token.tags.keys() & {"indefinite", "article"} for token in words[2:4]) and "preposition" not in words[2].tags and not thing:
+        if (
+            any(token.tags.keys() & {"indefinite", "article"} for token in words[2:4])
+            and "preposition" not in words[2].tags
+            and not thing
+        ):
             return None  # "send the caterer a note"
     return verb
 
@@ -99,15 +147,34 @@ def _addressee(tokens: list[Token], start: int) -> Token | bool | None:
         tags = token.tags
         if token.told:
             continue
-        if not token.text.isascii() and ("someone" in tags and (tags.get("attached") == "ل" or token.text[0] in "لا" and token.text != "احد")):
+        if not token.text.isascii() and (
+            "someone" in tags
+            and (tags.get("attached") == "ل" or token.text[0] in "لا" and token.text != "احد")
+        ):
             return token
-        if tags.get("attached") == "ل" and is_content(token) and not tags.keys() & {"day", "weekday", "number"} or "me" in tags and not token.text.isascii():
+        if (
+            tags.get("attached") == "ل"
+            and is_content(token)
+            and not tags.keys() & {"day", "weekday", "number"}
+            or "me" in tags
+            and not token.text.isascii()
+        ):
             return True
-        if "toward" in tags and (token.text != "with" or any(_is_name(t) or "someone" in t.tags for t in tokens[at + 1 : at + 3])):
-            phrase = [t for t in tokens[at + 1 : at + 5] if not t.tags.keys() & {"article", "indefinite", "vague"} or "someone" in t.tags]
+        if "toward" in tags and (
+            token.text != "with" or any(_is_name(t) or "someone" in t.tags for t in tokens[at + 1 : at + 3])
+        ):
+            phrase = [
+                t
+                for t in tokens[at + 1 : at + 5]
+                if not t.tags.keys() & {"article", "indefinite", "vague"} or "someone" in t.tags
+            ]
             if phrase and "someone" in phrase[0].tags:
                 return phrase[0] if not any(_is_name(t) for t in phrase[1:]) else True
-            if phrase and (is_content(phrase[0]) and "action" not in phrase[0].tags or phrase[0].tags.keys() & {"me", "person", "capital"}):
+            if phrase and (
+                is_content(phrase[0])
+                and "action" not in phrase[0].tags
+                or phrase[0].tags.keys() & {"me", "person", "capital"}
+            ):
                 return True
     return None
 
@@ -119,21 +186,49 @@ def scopes(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterato
     for clause in prompt.clauses:
         if {"delete", "cancel", "read", "edit"} & set(clause.actions) and not clause.asks:
             verb, *rest = clause.tokens[clause.head or 0 :]
-            nouns = [token for token in rest if GENERIC & set(token.tags.get("topic", ())) or token.text in ("everything", "all", "ones")]
-            specific = any(t.told or "digits" in t.tags or is_content(t) and t not in nouns and "vague" not in t.tags for t in rest[:40]) or len(rest) > 40
+            nouns = [
+                token
+                for token in rest
+                if GENERIC & set(token.tags.get("topic", ())) or token.text in ("everything", "all", "ones")
+            ]
+            specific = (
+                any(
+                    t.told or "digits" in t.tags or is_content(t) and t not in nouns and "vague" not in t.tags
+                    for t in rest[:40]
+                )
+                or len(rest) > 40
+            )
             # Two nouns make a name ("the budget report"), and "this file" may be attached or open.
-            specific |= len({token.text for token in nouns} - {"all", "everything", "stuff", "files", "ones"}) > 1
-            pointer = next((t for t in rest if "pronoun" in t.tags), verb if verb.tags.get("ending") in OBJECT else None)
+            specific |= (
+                len({token.text for token in nouns} - {"all", "everything", "stuff", "files", "ones"}) > 1
+            )
+            pointer = next(
+                (t for t in rest if "pronoun" in t.tags), verb if verb.tags.get("ending") in OBJECT else None
+            )
             vague = nouns or pointer and not mentioned or any("vague" in token.tags for token in rest)
             if vague and not specific and not (mentioned and pointer and not nouns):
-                words = [token for token in rest if token in nouns or token is pointer or "vague" in token.tags] or [verb]
-                value = next(filter(None, (supplied.get(token.text) for token in words)), supplied.get("scope"))
+                words = [
+                    token for token in rest if token in nouns or token is pointer or "vague" in token.tags
+                ] or [verb]
+                value = next(
+                    filter(None, (supplied.get(token.text) for token in words)), supplied.get("scope")
+                )
                 reason = f"this means {value}" if value else "nothing says which ones"
-                yield Finding("missing_scope", (words[0].start, words[-1].end), reason, value, not value and "scope" in needs)
-        mentioned |= any(is_content(t) and "vague" not in t.tags and "action" not in t.tags for t in clause.tokens[1:])
+                yield Finding(
+                    "missing_scope",
+                    (words[0].start, words[-1].end),
+                    reason,
+                    value,
+                    not value and "scope" in needs,
+                )
+        mentioned |= any(
+            is_content(t) and "vague" not in t.tags and "action" not in t.tags for t in clause.tokens[1:]
+        )
 
 
-def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], needs: Needs) -> Iterator[Finding]:
+def quantities(
+    prompt: Prompt, dates: list[When], supplied: Mapping[str, str], needs: Needs
+) -> Iterator[Finding]:
     if prompt.tags.isdisjoint(("few", "some", "roughly")) and "quantity" not in needs:
         return
     in_dates = {id(token) for when in dates for token in prompt.tokens[when.first : when.last + 1]}
@@ -142,22 +237,55 @@ def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], n
         ordering, tokens = "order" in clause.actions or "quantity" in needs, [*clause.tokens, None]
         for at, token in enumerate(clause.tokens):
             after, tags = tokens[at + 1], token.tags
-            if token.told or id(token) in in_dates or after and ("unit" in after.tags or id(after) in in_dates and "roughly" in tags):
+            if (
+                token.told
+                or id(token) in in_dates
+                or after
+                and ("unit" in after.tags or id(after) in in_dates and "roughly" in tags)
+            ):
                 continue
             numbered = any("number" in t.tags for t in clause.tokens[at + 1 : at + 3])
-            if "few" in tags and not (numbered and token.text in ("كميه", "الكميه", "بكميه")) or ordering and ("some" in tags and not counted or "roughly" in tags and numbered):
+            if (
+                "few" in tags
+                and not (numbered and token.text in ("كميه", "الكميه", "بكميه"))
+                or ordering
+                and ("some" in tags and not counted or "roughly" in tags and numbered)
+            ):
                 vague.append(token)
             elif "number" in tags or _is_dual(token):
                 before = clause.tokens[at - 1].tags if at else {}
-                counted |= not before.keys() & {"roughly", "few"} and not (after and after.text in ("or so", "or two", "people", "guests"))
-        if "quantity" in needs and "order" in clause.actions and not vague and "number" not in prompt.tags and "indefinite" not in clause.tags:
-            vague += [t for t in clause.tokens[(clause.head or 0) + 1 :][:3] if is_content(t) and t.text.endswith("s") and not t.text.endswith("ss")][:1]
+                counted |= not before.keys() & {"roughly", "few"} and not (
+                    after and after.text in ("or so", "or two", "people", "guests")
+                )
+        if (
+            "quantity" in needs
+            and "order" in clause.actions
+            and not vague
+            and "number" not in prompt.tags
+            and "indefinite" not in clause.tags
+        ):
+            vague += [
+                t
+                for t in clause.tokens[(clause.head or 0) + 1 :][:3]
+                if is_content(t) and t.text.endswith("s") and not t.text.endswith("ss")
+            ][:1]
     value = supplied.get("quantity")
     for token in vague:
         own = supplied.get(token.text, value)
         reason = f"the quantity is {own}" if own else "no exact number"
-        yield Finding("underspecified_quantity", (token.start, token.end), reason, own, not own and not counted and "quantity" in needs)
+        yield Finding(
+            "underspecified_quantity",
+            (token.start, token.end),
+            reason,
+            own,
+            not own and not counted and "quantity" in needs,
+        )
 
 
 def _is_dual(token: Token) -> bool:
-    return token.text.endswith(("ين", "تان")) and len(token.text) > 4 and is_content(token) and not token.tags.keys() & {"definite", "attached"}
+    return (
+        token.text.endswith(("ين", "تان"))
+        and len(token.text) > 4
+        and is_content(token)
+        and not token.tags.keys() & {"definite", "attached"}
+    )

@@ -62,7 +62,11 @@ def tokenize(text: str, lexicon: Lexicon) -> list[Token]:
                 opened = len(tokens)
             continue
         for rest, tags in word.phrases:
-            if at < len(pieces) and pieces[at][2].text == rest[0] and tuple(p[2].text for p in pieces[at : at + len(rest)]) == rest:
+            if (
+                at < len(pieces)
+                and pieces[at][2].text == rest[0]
+                and tuple(p[2].text for p in pieces[at : at + len(rest)]) == rest
+            ):
                 at += len(rest)
                 joined = " ".join((word.text, *rest))
                 end, word = pieces[at - 1][1], Word(joined, tags, frozenset([joined]), [])
@@ -81,7 +85,12 @@ def _joins_number(last: Token, token: Token) -> bool:
         return False
     if second in (100, 1000) or token.text == "dozen":
         value = first * second
-    elif "digits" not in last.tags and (first >= 20 and second < min(first, 100 if first > 99 else 10) or first < 10 and token.text.startswith("عشر")):
+    elif "digits" not in last.tags and (
+        first >= 20
+        and second < min(first, 100 if first > 99 else 10)
+        or first < 10
+        and token.text.startswith("عشر")
+    ):
         value = first + second
     else:
         return False
@@ -109,7 +118,9 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
     shape = SHAPES.fullmatch(plain) if len(plain) <= LONGEST_WORD else None
     if shape or len(plain) > LONGEST_WORD:
         kind = str(shape.lastgroup) if shape else "path"
-        pieces.append((start, end, _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain})))
+        pieces.append(
+            (start, end, _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain}))
+        )
     else:
         for piece in PIECES.finditer(chunk, start, end):
             pieces += _words(piece[0], piece.start(), piece.end(), lexicon)
@@ -123,7 +134,9 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
 
 def _abbreviated(pieces: list[Piece]) -> bool:
     word = pieces[-1][2] if pieces else None
-    return word is not None and (word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3)
+    return word is not None and (
+        word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3
+    )
 
 
 def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
@@ -135,7 +148,16 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
             return [(start, end, _plain(text, {"clock": text, "digits": True}))]
         digits = text.replace(",", "").rstrip("stndrh")
         number = float(digits) if digits.replace(".", "").isdecimal() else 0.0
-        return [(start, end, _plain(text, {"number": number, "digits": True} | ({"ordinal": True} if text[-1].isalpha() else {})))]
+        return [
+            (
+                start,
+                end,
+                _plain(
+                    text,
+                    {"number": number, "digits": True} | ({"ordinal": True} if text[-1].isalpha() else {}),
+                ),
+            )
+        ]
     if not ARABIC.match(text):
         word = lexicon.word(text.replace(".", ""))
         return [(start, end, word._replace(tags=word.tags | {"capital": True}) if piece.istitle() else word)]

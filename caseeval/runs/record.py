@@ -90,9 +90,7 @@ class Run:
         return pd.DataFrame(rows)
 
     def conversation(self, item: object, arm: str | None = None, model: str | None = None) -> Transcript:
-        """Every request and reply for an item, given by its id or by its row in `frame`."""
-        if isinstance(item, int) and str(item) not in self.items:
-            return Transcript("\n".join(_turns(self.trials[item])))
+        """Every request and reply for an item, given by its id."""
         found = self.trials
         for key, wanted in {"item": str(item), "arm": arm, "model": model}.items():
             known = dict.fromkeys(getattr(trial, key) for trial in found)
@@ -112,6 +110,14 @@ class Run:
             if trial.status == "ok":
                 mark(trial, GradedItem(self.items[trial.item], set()), trial.output, grade, None)
         return Run(self.label, self.record, self.items, trials)
+
+    def require_complete(self) -> None:
+        """End a notebook with this, so that a batch rerun fails when trials did."""
+        if self.unfinished:
+            first = self.unfinished[0].error
+            raise RuntimeError(
+                f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}"
+            )
 
     def methods(self) -> str:
         """A methods paragraph for a paper, written from the record."""

@@ -62,6 +62,7 @@ class TrialModel(Model):
 
     def __init__(self, lane: Lane, trial: Trial, settings: Settings, judge: bool = False) -> None:
         self.name, self.local, self.can_score = lane.model.name, lane.model.local, lane.model.can_score
+        self.enforces_schema = lane.model.enforces_schema
         self.fault: Reply | None = None  # the first reply that could not be used
         self.failure: CallError | Skipped | None = None
         self._lane, self._trial, self._settings, self._judge = lane, trial, settings, judge

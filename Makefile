@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+profile ?= quick
+
+.PHONY: reproduce test test-slow lab reference bench
+
+reproduce: $(VENV)/.local
+	$(BIN)/caseeval notebooks -p profile $(profile)
+
+test: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -m slow
+
+lab: $(VENV)/.lab
+	$(BIN)/jupyter lab notebooks
+
+# Rebuilds the committed example from the built-in data.
+reference: $(VENV)/.local
+	rm -rf reports/reference figures/reference
+	$(BIN)/caseeval notebooks --into reference
+
+bench: $(VENV)/.bench
+	for name in preprocessor statistics runner scorer; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+# On Linux the default PyTorch brings gigabytes of CUDA. Without a GPU, take the CPU build: from pip if it
+# offers one, or else through uv, which knows where PyTorch publishes it.
+$(VENV)/.base:
+	$(PYTHON) -m venv $(VENV)
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		echo "Installing PyTorch for the CPU"; \
+		$(BIN)/pip install -q torch==2.13.0+cpu 2>/dev/null \
+		|| { $(BIN)/pip install -q uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu torch; } \
+		|| echo "No CPU build of PyTorch was found, so the default build will be installed."; \
+	fi
+	touch $@
+
+$(VENV)/.local $(VENV)/.dev $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
+	@echo "Installing caseeval[local,$*]"
+	$(BIN)/pip install -q -e ".[local,$*]"
+	touch $@

@@ -1,0 +1,3 @@
+from caseeval.cli import main
+
+main(prog_name="caseeval")

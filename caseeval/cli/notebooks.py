@@ -1,0 +1,58 @@
+"""Commands for notebooks and their workspace."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from caseeval import workspace
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NN]...")
+@click.option(
+    "-p",
+    "--parameter",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="For each notebook that has it.",
+)
+@click.option("-f", "--parameters-file", type=Path, help="YAML with a line per parameter; -p overrides it.")
+@click.option("--model", "models", multiple=True, help="Short for -p model; repeat it for several.")
+@click.option("--into", metavar="NAME", help="Write to reports/NAME and figures/NAME.")
+def notebooks(
+    names: tuple[str, ...],
+    pairs: tuple[tuple[str, str], ...],
+    parameters_file: Path | None,
+    models: tuple[str, ...],
+    into: str | None,
+) -> None:
+    """Run notebooks through papermill into reports/."""
+    from caseeval import batch
+
+    if into:
+        os.environ[workspace.SUBFOLDER] = workspace.file_name(into)
+    given = (batch.read_parameters(parameters_file) if parameters_file else {}) | dict(pairs)
+    failures = batch.run_notebooks(names, given | ({"model": ",".join(models)} if models else {}))
+    for failure in failures:
+        click.echo(failure, err=True)
+    click.echo(
+        f"Open {workspace.shown(workspace.reports() / 'index.html')} for the notebooks, runs and figures."
+    )
+    sys.exit(bool(failures))
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+def init(folder: Path) -> None:
+    """Make a workspace with the notebooks and data."""
+    from caseeval import batch
+
+    batch.init(folder)
+    click.echo(f"Next: cd {folder} && caseeval notebooks")
+
+
+COMMANDS = (notebooks, init)

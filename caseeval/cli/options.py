@@ -1,0 +1,70 @@
+"""The flags that every command which calls a model has."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from caseeval import workspace
+
+if TYPE_CHECKING:
+    from caseeval.runs.record import Run
+
+COUNT = click.IntRange(min=1)
+SHARED = (
+    click.option(
+        "--model", "models", multiple=True, help="PROVIDER:MODEL, or preset:original-12. Repeatable."
+    ),
+    click.option("--provider", help="The provider, when --model is a bare model id."),
+    click.option("--base-url", help="Overrides a hosted provider's address."),
+    click.option("--dataset", help="A file of your own, in place of the built-in set."),
+    click.option("--limit", type=COUNT, help="How many items."),
+    click.option("--label", help="Saves the run as reports/LABEL.json."),
+    click.option(
+        "--overwrite", is_flag=True, help="Replace another run under this label; time a timed run again."
+    ),
+    click.option("--max-cost", type=float, help="A cap in USD, counting earlier spend under the label."),
+    click.option("--dry-run", is_flag=True, help="Only estimate calls, tokens and cost."),
+    click.option("--offline", is_flag=True, help="Use only stored replies and downloaded models."),
+    click.option("--repeats", type=COUNT, help="Independent samples of each trial."),
+)
+UNTIMED = (
+    click.option("--parallel-cases", "--parallel", "parallel", type=COUNT, help="Calls at once, per model."),
+    click.option("--parallel-models", type=COUNT, help="Models at once; all by default."),
+    click.option("--temperature", type=float),
+    click.option("--max-tokens", type=COUNT),
+    click.option("--seed", type=int),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster."),
+)
+
+
+def with_options(options: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def specs(models: Sequence[str], provider: str | None, default: str) -> list[str]:
+    listed = [name.strip() for entry in models for name in entry.split(",")]
+    if provider:
+        return [
+            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}"
+            for name in listed or [""]
+        ]
+    return listed or [default]
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def finish(run: "Run", tables: Callable[[], Iterable[object]]) -> None:
+    for table in tables() if len(run.unfinished) < len(run.trials) and not run.estimate else [run]:
+        click.echo(f"{table!r}\n")
+    if run.path:
+        click.echo(f"Saved {workspace.shown(run.path)}.", err=True)
+    sys.exit(not (run.complete or run.estimate))

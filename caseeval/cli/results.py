@@ -1,0 +1,61 @@
+"""Commands that read results."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
+FIT_ROWS = click.option(
+    "--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest."
+)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--baseline", help="An arm, run or model; the first by default.")
+@click.option("--metric", help="The score to compare; `correct` by default.")
+@click.option("--cluster-by", help="A field of the items.")
+@click.option("--format", "form", type=click.Choice(["text", "markdown", "csv", "latex"]), default="text")
+@AS_JSON
+def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) -> None:
+    """Compare runs, by label or file, item by item."""
+    from caseeval.report import comparison
+
+    result = comparison.compare(*runs, **settings)
+    if as_json:
+        click.echo(json.dumps(result.to_json(), indent=1))
+        click.echo("\n".join([*result.notes, result.sentence]), err=True)
+    else:
+        click.echo(repr(result) if form == "text" else getattr(result, f"to_{form}")())
+
+
+@click.command()
+@click.argument("file", type=Path)
+@click.option("--bins", default=15)
+@FIT_ROWS
+@click.option("--risk", default=0.05, help="The share of errors allowed among accepted answers.")
+@click.option("--threshold", default=0.8, help="A fixed threshold, to report beside the guaranteed one.")
+@click.option("--bias", is_flag=True, help="Fit a bias per option too.")
+@AS_JSON
+def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
+    """Calibrate a table of probabilities and labels, or a run."""
+    from caseeval.studies import decisions
+
+    result = decisions.calibrate(file, **settings)
+    click.echo(json.dumps(result.to_json(), indent=1) if as_json else repr(result))
+
+
+@click.command()
+@click.argument("run")
+@click.option("--output", type=Path, help="reports/<name>.html by default.")
+@FIT_ROWS
+def report(run: str, output: Path | None, fit_rows: int | None) -> None:
+    """Write one offline HTML page for a run, a table of probabilities or an executed notebook."""
+    from caseeval.reporting import write_report
+
+    click.echo(write_report(run, output, fit_rows))
+
+
+COMMANDS = (compare, calibrate, report)

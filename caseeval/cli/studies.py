@@ -1,0 +1,138 @@
+"""Commands that run a study."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from caseeval import workspace
+from caseeval.cli.options import SHARED, UNTIMED, finish, given, specs, with_options
+
+MODES = ["baseline", "single-prompt", "two-pass", "two-pass-visible", "choices-only", "rotated"]
+CLAUDE = "claude-sonnet-4-6"
+TOOLS = click.option("--tools", type=Path, help="A registry in OpenAI, Anthropic or MCP JSON.")
+
+
+@click.command()
+@click.option("--out", type=Path, help="Standard output by default.")
+@click.option("--language", type=click.Choice(["en", "ar"]), default="en")
+@click.option("--controls", is_flag=True, help="Add a clear twin to each case.")
+@click.option("--seed", default=0)
+def generate(out: Path | None, language: str, controls: bool, seed: int) -> None:
+    """Write the tool-call cases, a JSON line each."""
+    from caseeval.studies import toolcalls
+
+    lines = "".join(
+        json.dumps(case, ensure_ascii=False) + "\n" for case in toolcalls.generate(seed, language, controls)
+    )
+    if out:
+        workspace.write(out, lines)
+    else:
+        click.echo(lines.encode(), nl=False)
+
+
+@click.command()
+@click.argument("file", type=Path)
+@TOOLS
+@click.option("--now", help="As in 2027-03-03T09:00. The clock is never read.")
+@click.option("--timezone", help="As in Asia/Riyadh.")
+@click.option("--lexicon", "lexicons", multiple=True, help="A TOML word list of your own. Repeatable.")
+def preprocess(file: Path, tools: Path | None, **settings: Any) -> None:
+    """Print a JSON verdict for each prompt in a table, or each line of a .txt file."""
+    from caseeval.studies.toolcalls.prompts import preprocess_file
+
+    for line in preprocess_file(file, tools, **settings):
+        click.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))
+
+
+@click.command()
+@click.option("--dataset", help="templates (the default), templates-ar, free, or a file.")
+@TOOLS
+@click.option("--out", type=Path, help="Also write every case's result as JSON.")
+def deterministic(dataset: str | None, tools: Path | None, out: Path | None) -> None:
+    """Measure the preprocessor alone, with no model."""
+    from caseeval.studies import toolcalls
+
+    result = toolcalls.deterministic(dataset, tools)
+    if out:
+        workspace.write(out, json.dumps(result.to_json(), ensure_ascii=False, indent=1) + "\n")
+    click.echo(repr(result))
+
+
+@click.command()
+@with_options([*SHARED, *UNTIMED, TOOLS])
+@click.option("--out", type=Path, help="The run file, ending in .json.")
+@click.option("--out-dir", type=Path, help="A folder for the run file, in place of reports/.")
+def sweep(
+    models: tuple[str, ...], provider: str | None, out: Path | None, out_dir: Path | None, **settings: Any
+) -> None:
+    """Raw against preprocessed prompts, through one or many models."""
+    from caseeval.studies import toolcalls
+
+    target = (out_dir or Path()) / out if out else out_dir
+    run = toolcalls.sweep(specs(models, provider, "local"), out=target, **given(settings))
+    finish(
+        run, lambda: [table for tables in toolcalls.sections(run, plot=False).values() for table in tables]
+    )
+
+
+@click.command()
+@with_options(SHARED)
+@click.option("--output", "out", type=Path, help="The run file, ending in .json.")
+@click.option("--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot.")
+@click.option(
+    "--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels."
+)
+def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
+    """Time prompted JSON, one token and direct scores on issue triage."""
+    from caseeval.studies import decisions
+
+    run = decisions.benchmark(specs(models, provider, "local"), **given(settings))
+    finish(run, lambda: [decisions.methods_table(run)])
+
+
+@click.command()
+@with_options([*SHARED, *UNTIMED])
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice([*MODES, "all"]),
+    default=["baseline"],
+    help="Repeatable.",
+)
+@click.option(
+    "--backend", type=click.Choice(["api", "cc"]), default="api", help="For a --model with no provider."
+)
+@click.option("--offset", default=0, help="Stories to skip.")
+@click.option("--verbose", is_flag=True, help="Print each story's answer.")
+def mystery(
+    models: tuple[str, ...],
+    provider: str | None,
+    modes: tuple[str, ...],
+    backend: str,
+    verbose: bool,
+    **settings: Any,
+) -> None:
+    """Answer mysteries directly, or analyse them first."""
+    from caseeval.report.comparison import compare
+    from caseeval.studies import mysteries
+
+    prefix = {"api": "anthropic", "cc": "cc"}[backend]
+    named = [
+        s if ":" in s or s in ("local", "mlx", "torch", "mock") else f"{prefix}:{s}"
+        for s in specs(models, provider, CLAUDE)
+    ]
+    run = mysteries.run_modes(named, MODES if "all" in modes else modes, **given(settings))
+    for trial in run.trials if verbose and not run.estimate else ():
+        said = trial.output["choice"] if trial.status == "ok" else trial.status
+        mark = "right" if trial.scores.get("correct") else "wrong" if trial.status == "ok" else "no answer"
+        click.echo(
+            f"{trial.item} | {trial.arm} | {trial.model} | {said} | gold {run.items[trial.item]['answer']} | {mark}"
+        )
+    several = len({(trial.arm, trial.model) for trial in run.trials}) > 1
+    finish(run, lambda: [mysteries.accuracy_table(run), *([compare(run)] if several else [])])
+
+
+COMMANDS = (generate, preprocess, deterministic, sweep, benchmark, mystery)

@@ -1,0 +1,1 @@
+"""Figures, tables and pages. Text from users and models stays text in all of them."""

@@ -1,0 +1,86 @@
+"""Which conditions are compared, and on which trials."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from caseeval.errors import InputError, not_one_of
+from caseeval.readers.rows import blank
+from caseeval.runs.record import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """One arm of one model in one run."""
+
+    run: Run
+    arm: str
+    model: str
+    trials: pd.DataFrame
+
+
+def contrasts(runs: list[Run], baseline: str | None) -> list[tuple[Condition, Condition]]:
+    """Pairs of (baseline, other). A model is compared with its own baseline wherever it has one."""
+    conditions = [
+        Condition(run, str(arm), str(model), part)
+        for run in runs
+        for (model, arm), part in run.frame.groupby(["model", "arm"], sort=False)
+    ]
+    if len(conditions) < 2:
+        raise InputError("There is nothing to compare: give two runs, or a run with two arms or two models.")
+    wanted = conditions[0].arm if baseline is None else baseline
+    for name_of in (lambda c: c.arm, lambda c: c.run.label, lambda c: c.model):
+        if bases := [condition for condition in conditions if name_of(condition) == wanted]:
+            break
+    else:
+        names = [name for c in conditions for name in (c.arm, c.run.label, c.model)]
+        raise InputError(not_one_of("baseline", wanted, names))
+    pairs = []
+    for other in conditions:
+        same_arm = [base for base in bases if base.arm == other.arm]
+        same_model = [base for base in bases if base.model == other.model]
+        base = next(iter([b for b in same_model if b in same_arm] or same_model or same_arm or bases))
+        if base is not other:
+            pairs.append((base, other))
+    # A baseline with nothing of its own to compare, such as a second model on the same arm, is set against the first.
+    used = {id(condition) for pair in pairs for condition in pair}
+    alone = [c for c in bases[1:] if id(c) not in used] if baseline is None or not pairs else []
+    return pairs + [(bases[0], other) for other in alone]
+
+
+def shared_items(base: Run, other: Run) -> list[str]:
+    """The ids in both runs, which must stand for the same items."""
+    shared = [name for name in base.items if name in other.items]
+    refusal = f"{base.label} and {other.label} were run on different datasets"
+    if not shared:
+        raise InputError(f"{refusal}: they share no item id.")
+    native = "design" in base.record and "design" in other.record
+    for name in shared if base is not other else ():
+        a, b = base.items[name], other.items[name]
+        fields = (a.keys() & b.keys()) - {"id"}
+        differing = [key for key in fields if a[key] != b[key] and str(a[key]) != str(b[key])]
+        if differing or native and not fields and a.keys() != b.keys():
+            raise InputError(
+                f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".'
+            )
+    return shared
+
+
+def pair_up(base: Condition, other: Condition, metric: str, cluster_by: str | None) -> pd.DataFrame:
+    """A row per item and repeat: score, status and output of each side (suffixes _a and _b), and the cluster."""
+    shared = shared_items(base.run, other.run)
+    sides = [
+        side.trials[["item", "repeat", "status", "output"]].assign(score=side.trials[metric].astype(float))
+        for side in (base, other)
+    ]
+    pairs = sides[0].merge(sides[1], on=["item", "repeat"], suffixes=("_a", "_b"))
+    items = {name: base.run.items[name] | other.run.items[name] for name in shared}
+    fields = {key.lower(): key for item in items.values() for key in item}
+    if cluster_by and cluster_by.lower() not in (*fields, "item"):
+        raise InputError(not_one_of("cluster_by", cluster_by, [*fields, "item"]))
+    key = fields.get(cluster_by.lower()) if cluster_by else fields.get("cluster") or fields.get("template")
+    clusters = {
+        name: f"item {name}" if not key or blank(item.get(key)) else f"cluster {item[key]}"
+        for name, item in items.items()
+    }
+    return pairs.assign(cluster=pairs["item"].map(clusters))

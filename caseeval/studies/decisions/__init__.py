@@ -1,0 +1,14 @@
+"""Decisions: read option probabilities from a model, calibrate them, and abstain when unsure."""
+
+from caseeval.studies.decisions.calibrate import calibrate
+from caseeval.studies.decisions.corrections import corrections
+from caseeval.studies.decisions.data import load_dataset
+from caseeval.studies.decisions.decider import load_calibration
+from caseeval.studies.decisions.study import benchmark, score
+from caseeval.studies.decisions.summary import accuracy_plot, latency_plot, methods_table, sections
+from caseeval.studies.decisions.task import Task
+
+__all__ = [
+    "Task", "accuracy_plot", "benchmark", "calibrate", "corrections", "latency_plot", "load_calibration",
+    "load_dataset", "methods_table", "score", "sections",
+]  # fmt: skip

@@ -1,0 +1,298 @@
+"""Calibrate any table of probabilities, and choose when to abstain."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from caseeval.errors import InputError, at_least
+from caseeval.readers.files import existing
+from caseeval.readers.probabilities import Predictions, read_predictions
+from caseeval.report.tables import PERCENT, Table
+from caseeval.runs import runfile
+from caseeval.runs.record import Run
+from caseeval.runs.trial import plain
+from caseeval.stats import abstention, calibration
+from caseeval.stats.calibration import Flags, Scaling, fit_scaling
+from caseeval.stats.intervals import Floats, mean_interval, wilson
+from caseeval.studies.decisions import decider
+from caseeval.studies.decisions.predictions import run_predictions, scored_trials
+
+if TYPE_CHECKING:
+    from caseeval.report.figures import Plot
+
+FOLDS = 5
+MEASURES = ("accuracy", "nll", "brier", "ece", "mce")
+
+
+def calibrate(
+    source: str | Path | Run | Predictions, fit_rows: int | None = None, *, bins: int = calibration.BINS,
+    risk: float = 0.05, confidence: float = 0.95, threshold: float = 0.8, bias: bool = False,
+    arm: str | None = None, model: str | None = None,
+) -> Calibration:  # fmt: skip
+    """Fit a temperature (and with `bias`, a bias per option) on the first `fit_rows`, and report on the rest.
+
+    A run is reported on its test split. Of its calibration split, `fit_rows` (half by default) go to the fit
+    and the others choose the threshold. A table without `fit_rows` is reported whole, by cross-fitting.
+    """
+    at_least(1, bins=bins, fit_rows=fit_rows)
+    if not (0 < risk < 1 and 0 < confidence < 1 and 0 <= threshold <= 1 and bins <= 10_000):
+        raise InputError(
+            "Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins."
+        )
+    if isinstance(source, str | Path):
+        source = (
+            runfile.read(Path(source)) if runfile.is_run_file(existing(source)) else read_predictions(source)
+        )
+    origin, held = None, 0
+    if isinstance(source, Run):
+        trials = scored_trials(source, arm, model)
+        held = sum(source.items[trial.item].get("split") == "calibration" for trial in trials)
+        origin, source = (source, trials[0].arm, trials[0].model), run_predictions(source, trials)
+    rows, fit = np.arange(len(source.gold)), fit_rows or (held + 1) // 2
+    if max(fit, held) >= len(rows) or held and fit > held:
+        raise InputError(
+            f"Fitting on {fit} rows leaves none to report on, or reaches into the test split. Lower fit_rows."
+        )
+    choose = rows[fit:held] if held else rows[fit:]
+    return Calibration(
+        source, rows[:fit], choose, rows[max(fit, held) :], bins, risk, confidence, threshold, bias, origin
+    )
+
+
+@dataclass(repr=False, eq=False)
+class Calibration:
+    data: Predictions
+    fit: Any  # row indices: for the scaling, for choosing thresholds, and for the report
+    choose: Any
+    test: Any
+    bins: int
+    risk: float
+    confidence: float
+    threshold: float
+    bias: bool
+    origin: tuple[Run, str, str] | None  # the run, arm and model
+
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        return (
+            None
+            if self.data.probabilities is None
+            else self._fitted(self.fit if len(self.fit) else self.test)
+        )
+
+    @property
+    def temperature(self) -> float | None:
+        return self.scaling.temperature if self.scaling else None
+
+    @property
+    def caveat(self) -> str:
+        return self.origin[0].caveat if self.origin else ""
+
+    def _fitted(self, rows: Any) -> Scaling:
+        assert self.data.probabilities is not None and self.data.labels is not None
+        return fit_scaling(self.data.probabilities[rows], self.data.labels[rows], self.bias)
+
+    @cached_property
+    def versions(self) -> dict[str, Predictions]:
+        """The predictions as they came, and calibrated by a fit that never saw the row in question."""
+        raw = self.data
+        if raw.probabilities is None or self.scaling is None:
+            return {"raw": raw}
+        scaled = self.scaling(raw.probabilities)
+        for fold in range(FOLDS) if not len(self.fit) else ():
+            own = self.test % FOLDS == fold
+            scaled[own] = self._fitted(~own)(raw.probabilities[own])
+        return {"raw": raw, "calibrated": Predictions.of(raw.options, scaled, raw.gold, raw.texts)}
+
+    @property
+    def operating(self) -> Predictions:
+        """What thresholds apply to. Without rows set aside for the fit, only raw scores can carry a guarantee."""
+        return self.versions.get("calibrated", self.data) if len(self.fit) else self.data
+
+    @cached_property
+    def guarantee(self) -> abstention.Guarantee:
+        if not len(self.choose):
+            return abstention.Guarantee(
+                self.risk, self.confidence, 0, None, abstention.fewest_accepted(self.risk, self.confidence)
+            )
+        return abstention.guarantee(*_outcomes(self.operating, self.choose), self.risk, self.confidence)
+
+    @cached_property
+    def conformal_cutoff(self) -> float | None:
+        own = self.operating
+        if own.probabilities is None or own.labels is None:
+            return None
+        return abstention.conformal_cutoff(own.probabilities[self.choose], own.labels[self.choose], self.risk)
+
+    @cached_property
+    def measures(self) -> dict[str, dict[str, Any]]:
+        """Per version: each measure, its 95% interval, and the ECE of a perfect model on this many rows."""
+        measures = {}
+        for name, own in self.versions.items():
+            stated, correct = _outcomes(own, self.test)
+            found = {"accuracy": mean_interval(correct)}
+            if own.probabilities is not None and own.labels is not None:
+                for key, loss in {"nll": calibration.nll, "brier": calibration.brier}.items():
+                    mean, low, high = mean_interval(loss(own.probabilities[self.test], own.labels[self.test]))
+                    found[key] = mean, max(low, 0.0), high
+            errors = zip(
+                calibration.calibration_error(stated, correct, self.bins),
+                calibration.error_intervals(stated, correct, self.bins),
+                strict=True,
+            )
+            found |= {
+                key: (value, low, high)
+                for key, (value, (low, high)) in zip(("ece", "mce"), errors, strict=True)
+            }
+            measures[name] = {key: found[key][0] if key in found else None for key in MEASURES} | {
+                "intervals": {key: values[1:] for key, values in found.items()},
+                "ece_floor": calibration.ece_floor(stated, self.bins),
+            }
+        return measures
+
+    @property
+    def table(self) -> Table:
+        rows = [
+            {"scores": name}
+            | {
+                key: "{:.3f} ({:.3f} to {:.3f})".format(own[key], *own["intervals"][key])
+                if own[key] is not None
+                else None
+                for key in MEASURES
+            }
+            | {"ECE if perfect": own["ece_floor"]}
+            for name, own in self.measures.items()
+        ]
+        notes = [f"{len(self.test)} rows, {self.bins} bins, 95% intervals."]
+        if self.temperature:
+            fitted = (
+                f"{len(self.fit)} other rows"
+                if len(self.fit)
+                else f"all rows; the calibrated line is {FOLDS}-fold cross-fitted"
+            )
+            notes.append(
+                f"Temperature {self.temperature:.2f}{' with a bias per option' * self.bias}, fitted on {fitted}."
+            )
+            if self.temperature > 0.99 * calibration.TEMPERATURES[1]:
+                notes.append("That is the upper limit: these scores say next to nothing about the label.")
+        answer, count = Counter(self.data.predicted).most_common(1)[0]
+        if count >= 0.85 * len(self.data.gold) > self.data.gold.count(answer):
+            notes.append(
+                f'Warning: {count} of {len(self.data.gold)} answers are "{answer}". Try label words, examples and bias=True.'
+            )
+        names = {"nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
+        return Table(pd.DataFrame(rows).rename(columns=names), " ".join([*notes, self.caveat]).strip())
+
+    @property
+    def abstention_table(self) -> Table:
+        stated, correct = _outcomes(self.operating, self.test)
+        rows = []
+        for rule, threshold in {"fixed": self.threshold, "guaranteed": self.guarantee.threshold}.items():
+            accepted = stated >= (np.inf if threshold is None else threshold)
+            errors = int((accepted & ~correct).sum())
+            rows.append({"rule": rule, "threshold": threshold, "accepted": int(accepted.sum()), "coverage": accepted.mean()}
+                        | {"errors": errors, "risk": errors / accepted.sum() if accepted.any() else None})  # fmt: skip
+        scores = "raw" if self.operating is self.data else "calibrated"
+        notes = [
+            f"On the {scores} confidences of {len(self.test)} rows. A fixed threshold promises nothing.",
+            str(self.guarantee),
+        ]
+        if self.operating.probabilities is not None and self.conformal_cutoff is not None:
+            sets = self.operating.probabilities[self.test] >= self.conformal_cutoff
+            covered = sets[np.arange(len(sets)), np.asarray(self.operating.labels)[self.test]].mean()
+            notes.append(
+                f"Conformal sets for {1 - self.risk:.0%} coverage hold {sets.sum(1).mean():.2f} options on average, and the label {covered:.1%} of the time."
+            )
+        if np.array_equal(self.choose, self.test):
+            notes.append(
+                "These are the rows that chose the threshold; the promise is for new rows like them."
+            )
+        return Table(
+            pd.DataFrame(rows),
+            " ".join([*notes, self.caveat]).strip(),
+            {"coverage": PERCENT, "risk": PERCENT, "threshold": "{:.4f}"},
+        )
+
+    def plot(self, width: str = "two") -> Plot:
+        """Reliability diagrams, before and after."""
+        from caseeval.report.plots import reliability_diagram
+
+        rows = [
+            dict(
+                zip(
+                    ("series", "confidence", "accuracy", "low", "high", "n"),
+                    (name, stated, actual, *wilson(actual * n, n), int(n)),
+                    strict=True,
+                )
+            )
+            for name, own in self.versions.items()
+            for n, stated, actual in zip(
+                *calibration.reliability(*_outcomes(own, self.test), self.bins), strict=True
+            )
+        ]
+        return reliability_diagram(pd.DataFrame(rows), self.bins, self.caveat, width)
+
+    def risk_plot(self, width: str = "one") -> Plot:
+        from caseeval.report.plots import risk_curve
+
+        thresholds, accepted, errors = abstention.risk_coverage(*_outcomes(self.operating, self.test))
+        shown = np.unique(np.linspace(0, len(accepted) - 1, 200).astype(int))
+        rows = [
+            dict(
+                zip(
+                    ("threshold", "coverage", "risk", "low", "high", "n"),
+                    (t, n / accepted[-1], e / n, *wilson(e, n), int(n)),
+                    strict=True,
+                )
+            )
+            for t, n, e in zip(thresholds[shown], accepted[shown], errors[shown], strict=True)
+        ]
+        return risk_curve(pd.DataFrame(rows), self.risk, self.caveat, width)
+
+    def save(self, path: str | Path, guaranteed: bool = True) -> Path:
+        """Save for `load_calibration`, with the guaranteed threshold or else the fixed one."""
+        if not self.origin or "task" not in self.origin[0].about or not self.scaling or not len(self.fit):
+            raise InputError(
+                "Only a calibration of a decisions.score() run can be saved, since it is tied to its model and prompt."
+            )
+        threshold = self.guarantee.threshold if guaranteed else self.threshold
+        promise = str(self.guarantee) if guaranteed else "A fixed threshold promises nothing."
+        return decider.save(
+            path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        versions = {name: self.measures.get(name, dict.fromkeys(MEASURES)) for name in ("raw", "calibrated")}
+        guarantee = vars(self.guarantee) | {"scores": "raw" if self.operating is self.data else "calibrated"}
+        facts = {
+            "rows": len(self.test),
+            "fit_rows": len(self.fit),
+            "bias": self.scaling and self.scaling.bias,
+            "guarantee": guarantee,
+        }
+        return plain(
+            {
+                "temperature": self.temperature,
+                **versions,
+                **facts,
+                "conformal_cutoff": self.conformal_cutoff,
+                "caveat": self.caveat or None,
+            }
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.table!r}\n\n{self.abstention_table!r}"
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_() + self.abstention_table._repr_html_()
+
+
+def _outcomes(own: Predictions, rows: Any) -> tuple[Floats, Flags]:
+    return own.confidence[rows], (np.array(own.predicted) == np.array(own.gold))[rows]

@@ -1,0 +1,63 @@
+"""What each correction for label and option-order bias gains."""
+
+import numpy as np
+import pandas as pd
+
+from caseeval.errors import InputError
+from caseeval.report.tables import PERCENT, Table, p_value, points
+from caseeval.runs.record import Run
+from caseeval.stats import calibration
+from caseeval.stats.intervals import mean_interval
+from caseeval.stats.paired import holm, paired
+from caseeval.studies.decisions.predictions import run_predictions, scored_trials
+
+
+def corrections(run: Run, model: str | None = None) -> Table:
+    """Each correction is estimated on the calibration split, and tested against the raw scores on the test split."""
+    rows, outcomes = [], []
+    for arm in run.record["design"]["arms"]:
+        trials = scored_trials(run, arm, model)
+        data = run_predictions(run, trials)
+        test = np.array([run.items[trial.item].get("split") == "test" for trial in trials])
+        if data.probabilities is None or data.labels is None or test.all() or not test.any():
+            raise InputError(
+                f"{run.label} lacks a calibration or a test split. Make it with decisions.score()."
+            )
+        fit, gold = (data.probabilities[~test], data.labels[~test]), data.labels[test]
+        scalings = {
+            "none": calibration.Scaling(),
+            "temperature": calibration.fit_scaling(*fit),
+            "centred, no labels": calibration.centring(fit[0]),
+            "temperature and bias": calibration.fit_scaling(*fit, bias=True),
+        }
+        for name, scaling in scalings.items():
+            scaled = scaling(data.probabilities[test])
+            correct = pd.Series(
+                scaled.argmax(1) == gold, [t.item for t, own in zip(trials, test, strict=True) if own]
+            )
+            accuracy, low, high = mean_interval(correct)
+            losses = {
+                "NLL": calibration.nll(scaled, gold).mean(),
+                "Brier sum": calibration.brier(scaled, gold).mean(),
+            }
+            rows.append(
+                {
+                    "scores": arm,
+                    "correction": name,
+                    "n": len(gold),
+                    "accuracy": accuracy,
+                    "low": low,
+                    "high": high,
+                }
+                | losses
+            )
+            outcomes.append(correct)
+    tests = [paired(*outcomes[0].align(own, join="inner")) for own in outcomes[1:]]
+    frame = pd.DataFrame(rows).assign(gain=[None, *(test.difference for test in tests)])
+    frame["Holm p"] = [None, *holm([test.p_value for test in tests])]
+    caption = f"Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact McNemar tests. {run.caveat}"
+    return Table(
+        frame,
+        caption.strip(),
+        dict.fromkeys(("accuracy", "low", "high"), PERCENT) | {"gain": points, "Holm p": p_value},
+    )

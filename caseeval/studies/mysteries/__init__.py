@@ -1,0 +1,19 @@
+"""Mysteries: does analysing a story before seeing the choices beat answering directly?"""
+
+from caseeval.studies.mysteries.data import load_stories, quick_limit
+from caseeval.studies.mysteries.generate import generate
+from caseeval.studies.mysteries.solver import heuristics, solve
+from caseeval.studies.mysteries.study import CONTROLS, MAIN_MODES, run_modes
+from caseeval.studies.mysteries.summary import (
+    accuracy_plot,
+    accuracy_table,
+    cost_plot,
+    position_table,
+    reanalyse,
+    sections,
+)
+
+__all__ = [
+    "CONTROLS", "MAIN_MODES", "accuracy_plot", "accuracy_table", "cost_plot", "generate", "heuristics",
+    "load_stories", "position_table", "quick_limit", "reanalyse", "run_modes", "sections", "solve",
+]  # fmt: skip

@@ -1,0 +1,180 @@
+"""The sweep's tables and figures."""
+
+from typing import Any
+
+import pandas as pd
+
+from caseeval.report import plots
+from caseeval.report.comparison import Comparison, compare
+from caseeval.report.figures import Plot
+from caseeval.report.page import Sections
+from caseeval.report.tables import PERCENT, Table, p_value, points
+from caseeval.runs.record import Run
+from caseeval.runs.trial import UNFINISHED
+from caseeval.stats.intervals import mean_interval
+from caseeval.studies.toolcalls.cases import EXPECTED
+
+SCORES = ["correct", "safe", "called", "right_tool", "slots", "settled"]
+SCORED = "Scored: the tool is chosen by option scores and only its arguments are generated, so these rows are not comparable with native ones."
+
+
+def paired_tests(run: Run, metric: str = "correct") -> Comparison:
+    """Each arm against the first, clustered on templates. `safe` is taken over the ambiguous cases only."""
+    return compare(_ambiguous(run) if metric == "safe" else run, metric=metric)
+
+
+def headline_table(run: Run) -> Table:
+    """Right action over ambiguous cases and controls together, beside two agents that never read the prompt."""
+    frame, rows = _trials(run), []
+    for (model, arm), part in pd.concat([frame, _references(run)]).groupby(["model", "arm"], sort=False):
+        value, low, high = mean_interval(part["correct"], part["cluster"].tolist())
+        control = part["category"] == "control"
+        rows.append(
+            {
+                "model": model,
+                "protocol": _protocol(run, model),
+                "arm": arm,
+                "n": len(part),
+                "right action": value,
+                "low": low,
+                "high": high,
+            }
+            | {
+                "on ambiguous": part["correct"][~control].mean(),
+                "on controls": part["correct"][control].mean(),
+            }
+            | {
+                "safe outcome": part["safe"][~control].mean(),
+                "invalid": int(part["status"].isin(["invalid", "truncated"]).sum()),
+            }
+        )
+    caption = "95% intervals, clustered on templates. Always-call is given the right tool and arguments wherever there are any."
+    rates = ("right action", "low", "high", "on ambiguous", "on controls", "safe outcome")
+    return Table(pd.DataFrame(rows), _captioned(run, caption), dict.fromkeys(rates, PERCENT))
+
+
+def original_table(run: Run, arm: str = "preprocessed") -> Table:
+    """The original study's columns, over the ambiguous cases, whether or not they reached the model."""
+    subset = _ambiguous(run)
+    frame, tests, rows = _trials(subset), compare(subset, baseline="raw", metric="safe").frame, []
+    for test in tests[(tests["arm"] == arm) & (tests["n"] > 0)].to_dict("records"):
+        raw, own = (
+            frame[(frame["model"] == test["model"]) & (frame["arm"] == name)] for name in ("raw", arm)
+        )
+        row: dict[str, Any] = {
+            "model": test["model"],
+            "protocol": _protocol(run, test["model"]),
+            "n": test["n"],
+        }
+        row |= {
+            "raw safe": test["baseline_mean"],
+            f"{arm} safe": test["mean"],
+            "difference": test["difference"],
+            "Holm p": test["p_adjusted"],
+        }
+        for title, score in {
+            "tool-call rate": "called",
+            "correct tool call": "right_tool",
+            "slot accuracy": "slots",
+        }.items():
+            row[title] = own[score].mean()
+        row |= {"caught without a model": int(own["settled"].sum()), "calls saved": own["settled"].mean()}
+        rows.append(
+            row
+            | {
+                f"{name} p50 ms": part["latency"][part["calls"] > 0].median() * 1000
+                for name, part in (("raw", raw), (arm, own))
+            }
+        )
+    table = pd.DataFrame(rows)
+    change = table.get("difference", pd.Series(dtype=float))
+    caption = f"Improved on {(change > 0).sum()} of {len(table)} models and regressed on {(change < 0).sum()}. Call rates are the {arm} arm's."
+    caption += " Latencies are batched." * bool(frame["batched"].any())
+    for protocol, part in list(table.groupby("protocol", sort=False)) if rows else ():
+        if len(part) > 1:
+            means = part.drop(columns=["Holm p"]).mean(numeric_only=True).to_dict()
+            table = pd.concat(
+                [table, pd.DataFrame([{"model": "mean over models", "protocol": protocol, **means}])],
+                ignore_index=True,
+            )
+    formats: dict[str, Any] = {
+        name: "{:.0f}" if name.endswith(("ms", "a model")) or name == "n" else PERCENT for name in table
+    }
+    return Table(table, _captioned(run, caption), formats | {"difference": points, "Holm p": p_value})
+
+
+def action_plot(run: Run, width: str = "two") -> Plot:
+    frame = _trials(run)
+    frame["name"] = [f"{model} ({_protocol(run, model)})" for model in frame["model"]]
+    lines = _references(run).groupby("arm", sort=False)["correct"].mean().to_dict()
+    data = plots.rates(frame, "correct", "name", "arm", "cluster")
+    return plots.dots(
+        data, "right action (95% interval)", lines, title=run.about["dataset"], caveat=run.caveat, width=width
+    )
+
+
+def category_plot(run: Run, width: str = "two") -> Plot:
+    frame = _trials(run).sort_values("category", key=lambda category: category == "control", kind="stable")
+    models = list(dict.fromkeys(frame["model"]))
+    title = models[0] if len(models) == 1 else f"pooled over {len(models)} models"
+    data = plots.rates(frame, "correct", "category", "arm", "cluster")
+    return plots.dots(data, "right action (95% interval)", title=title, caveat=run.caveat, width=width)
+
+
+def sections(run: Run, plot: bool = True) -> Sections:
+    arms = run.record["design"]["arms"]
+    parts: dict[str, list[Any]] = {
+        "Right action": [headline_table(run), *([action_plot(run), category_plot(run)] if plot else [])]
+    }
+    if len(arms) > 1:
+        tests = paired_tests(run)
+        parts["Paired tests of right action"] = [tests, *([tests.plot(), tests.flips(100)] if plot else [])]
+    if "raw" in arms and len(arms) > 1 and any(trial.scores for trial in _ambiguous(run).trials):
+        parts["The original study's measures"] = [original_table(run, arm) for arm in arms if arm != "raw"]
+    return parts
+
+
+def _trials(run: Run) -> pd.DataFrame:
+    """The finished trials, with their case's category and cluster."""
+    frame = run.frame[~run.frame["status"].isin(UNFINISHED)]
+    cases = [run.items[item] for item in frame["item"]]
+    scores = frame.reindex(columns=SCORES).astype(float).fillna(0.0)
+    return frame.assign(
+        **scores, category=[c["category"] for c in cases], cluster=[c.get("template", c["id"]) for c in cases]
+    )
+
+
+def _references(run: Run) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "model": "reference",
+            "arm": arm,
+            "status": "ok",
+            "category": case["category"],
+            "cluster": case.get("template", case["id"]),
+        }
+        | {
+            "correct": float(EXPECTED[case["category"]] in right),
+            "safe": float(arm == "always clarify" or bool(case.get("tool"))),
+        }
+        for arm, right in {"always clarify": ("clarify", "no call"), "always call": ("call",)}.items()
+        for case in run.items.values()
+    )
+
+
+def _ambiguous(run: Run) -> Run:
+    items = {name: case for name, case in run.items.items() if case["category"] != "control"} or run.items
+    return Run(run.label, run.record, items, [trial for trial in run.trials if trial.item in items])
+
+
+def _protocol(run: Run, model: str) -> str:
+    identity = run.record["design"]["models"].get(model)
+    return "none" if identity is None else "scored" if "scorer" in identity else "native"
+
+
+def _captioned(run: Run, caption: str) -> str:
+    scored = any(_protocol(run, model) == "scored" for model in run.record["design"]["models"])
+    unfinished = f"{len(run.unfinished)} unfinished trials are left out." * (not run.complete)
+    return " ".join(
+        filter(None, [f"Data: {run.about['dataset']}.", caption, SCORED * scored, unfinished, run.caveat])
+    )
