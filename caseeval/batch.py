@@ -49,8 +49,7 @@ def run_notebooks(names: Sequence[str], given: Mapping[str, Any]) -> list[str]:
     for name in given.keys() - everything:
         raise InputError(not_one_of("parameter", name, sorted(everything)))
     values = {
-        path: parameters.checked({k: v for k, v in given.items() if k in own}, own)
-        for path, own in known.items()
+        path: parameters.checked({k: v for k, v in given.items() if k in own}, own) for path, own in known.items()
     }
     failures = []
     for number, path in enumerate(notebooks, 1):
@@ -60,9 +59,7 @@ def run_notebooks(names: Sequence[str], given: Mapping[str, Any]) -> list[str]:
             workspace.reports() / f"{path.stem}{parameters.suffix(values[path], known[path])}.ipynb",
         )
         if failure := _execute(path, output, values[path]):
-            failures.append(
-                f"{path.name} failed in {failure}\nIts partial output is in {workspace.shown(output)}."
-            )
+            failures.append(f"{path.name} failed in {failure}\nIts partial output is in {workspace.shown(output)}.")
         print(f"      {'failed' if failure else 'done'} in {time.monotonic() - start:.0f} s", file=sys.stderr)
         sharing.write_index()
     return failures
@@ -73,11 +70,7 @@ def _find(names: Sequence[str]) -> list[Path]:
     available = sorted(folder.glob("*.ipynb")) or sorted(workspace.bundled("notebooks").glob("*.ipynb"))
     found = []
     for name in names:
-        matches = (
-            [Path(name)]
-            if Path(name).is_file()
-            else [p for p in available if p.name.startswith(name.zfill(2))]
-        )
+        matches = [Path(name)] if Path(name).is_file() else [p for p in available if p.name.startswith(name.zfill(2))]
         if not matches:
             raise InputError(not_one_of("notebook", name, [path.stem for path in available]))
         found += matches
@@ -86,9 +79,7 @@ def _find(names: Sequence[str]) -> list[Path]:
 
 def _declared(notebook: Any) -> parameters.Declared:
     """A user's own notebook may have plain assignments, which take the type of their default."""
-    source = next(
-        (cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())), ""
-    )
+    source = next((cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())), "")
     return parameters.declared(source, typed_only=False)
 
 
@@ -100,7 +91,7 @@ def _execute(path: Path, output: Path, values: dict[str, Any]) -> str | None:
     try:
         papermill.execute_notebook(
             path, output, values, kernel_name="python3", language="python", cwd=workspace.root(),
-            progress_bar=False, log_output=True, stderr_file=sys.stderr,
+            progress_bar=False, log_output=True, extra_arguments=["--log-level=ERROR"], stderr_file=sys.stderr,
         )  # fmt: skip
         failure = _unreported_failure(nbformat.read(output, as_version=4))
     except papermill.PapermillExecutionError as error:

@@ -48,10 +48,7 @@ def declared(source: str, typed_only: bool = True) -> Declared:
             except ValueError:
                 default = None
             if isinstance(node, ast.AnnAssign):
-                found[ast.unparse(node.target)] = (
-                    eval(ast.unparse(node.annotation), {"Literal": Literal}),
-                    default,
-                )
+                found[ast.unparse(node.target)] = (eval(ast.unparse(node.annotation), {"Literal": Literal}), default)
             else:
                 found[ast.unparse(node.targets[0])] = Any if default is None else type(default), default
     return found

@@ -21,17 +21,11 @@ def write_report(source: str | Path, output: Path | None = None, fit_rows: int |
     if _holds_probabilities(path):
         sections = calibration_sections(decisions.calibrate(path, fit_rows))
         facts = {"Provenance": [f"{path.name}, content hash {workspace.digest(path.read_bytes().hex())}."]}
-        return page.write_page(
-            output or workspace.reports() / f"{path.stem}.html", path.name, {**sections, **facts}
-        )
+        return page.write_page(output or workspace.reports() / f"{path.stem}.html", path.name, {**sections, **facts})
     run = load_run(source)
     study = run.about.get("study", "") if any(trial.scores for trial in run.trials) else ""
     sections = dict(STUDIES.get(study, page.run_sections)(run))
-    scored = [
-        t
-        for t in run.trials
-        if t.status == "ok" and isinstance(t.output, dict) and "probabilities" in t.output
-    ]
+    scored = [t for t in run.trials if t.status == "ok" and isinstance(t.output, dict) and "probabilities" in t.output]
     if study in ("decisions", "mysteries") and len({trial.item for trial in scored}) > 2:
         sections |= calibration_sections(decisions.calibrate(run, fit_rows))
     output = output or workspace.reports() / f"{run.label}.html"
@@ -39,11 +33,7 @@ def write_report(source: str | Path, output: Path | None = None, fit_rows: int |
 
 
 def _holds_probabilities(path: Path) -> bool:
-    if (
-        not path.is_file()
-        or path.suffix not in (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
-        or runfile.is_run_file(path)
-    ):
+    if not path.is_file() or path.suffix not in (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx") or runfile.is_run_file(path):
         return False
     columns = {fold(name) for name in read_table(path, expect=("label", "confidence", "item"))[0]}
     return "pred_label" in columns or "label" in columns and any(name.startswith("p_") for name in columns)

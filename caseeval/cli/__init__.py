@@ -17,9 +17,7 @@ class _Commands(click.Group):
             click.echo(f"caseeval: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
-            click.echo(
-                "\ncaseeval: interrupted. Finished calls are stored; the same command resumes.", err=True
-            )
+            click.echo("\ncaseeval: interrupted. Finished calls are stored; the same command resumes.", err=True)
             ctx.exit(1)
 
 

@@ -13,17 +13,13 @@ if TYPE_CHECKING:
 
 COUNT = click.IntRange(min=1)
 SHARED = (
-    click.option(
-        "--model", "models", multiple=True, help="PROVIDER:MODEL, or preset:original-12. Repeatable."
-    ),
+    click.option("--model", "models", multiple=True, help="PROVIDER:MODEL, or preset:original-12. Repeatable."),
     click.option("--provider", help="The provider, when --model is a bare model id."),
     click.option("--base-url", help="Overrides a hosted provider's address."),
     click.option("--dataset", help="A file of your own, in place of the built-in set."),
     click.option("--limit", type=COUNT, help="How many items."),
     click.option("--label", help="Saves the run as reports/LABEL.json."),
-    click.option(
-        "--overwrite", is_flag=True, help="Replace another run under this label; time a timed run again."
-    ),
+    click.option("--overwrite", is_flag=True, help="Replace another run under this label; time a timed run again."),
     click.option("--max-cost", type=float, help="A cap in USD, counting earlier spend under the label."),
     click.option("--dry-run", is_flag=True, help="Only estimate calls, tokens and cost."),
     click.option("--offline", is_flag=True, help="Use only stored replies and downloaded models."),
@@ -52,8 +48,7 @@ def specs(models: Sequence[str], provider: str | None, default: str) -> list[str
     listed = [name.strip() for entry in models for name in entry.split(",")]
     if provider:
         return [
-            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}"
-            for name in listed or [""]
+            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}" for name in listed or [""]
         ]
     return listed or [default]
 

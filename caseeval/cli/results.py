@@ -7,9 +7,7 @@ from typing import Any
 import click
 
 AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
-FIT_ROWS = click.option(
-    "--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest."
-)
+FIT_ROWS = click.option("--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest.")
 
 
 @click.command()

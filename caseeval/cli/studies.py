@@ -72,18 +72,14 @@ def sweep(
 
     target = (out_dir or Path()) / out if out else out_dir
     run = toolcalls.sweep(specs(models, provider, "local"), out=target, **given(settings))
-    finish(
-        run, lambda: [table for tables in toolcalls.sections(run, plot=False).values() for table in tables]
-    )
+    finish(run, lambda: [table for tables in toolcalls.sections(run, plot=False).values() for table in tables])
 
 
 @click.command()
 @with_options(SHARED)
 @click.option("--output", "out", type=Path, help="The run file, ending in .json.")
 @click.option("--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot.")
-@click.option(
-    "--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels."
-)
+@click.option("--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels.")
 def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
     """Time prompted JSON, one token and direct scores on issue triage."""
     from caseeval.studies import decisions
@@ -95,25 +91,13 @@ def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) ->
 @click.command()
 @with_options([*SHARED, *UNTIMED])
 @click.option(
-    "--mode",
-    "modes",
-    multiple=True,
-    type=click.Choice([*MODES, "all"]),
-    default=["baseline"],
-    help="Repeatable.",
+    "--mode", "modes", multiple=True, type=click.Choice([*MODES, "all"]), default=["baseline"], help="Repeatable."
 )
-@click.option(
-    "--backend", type=click.Choice(["api", "cc"]), default="api", help="For a --model with no provider."
-)
+@click.option("--backend", type=click.Choice(["api", "cc"]), default="api", help="For a --model with no provider.")
 @click.option("--offset", default=0, help="Stories to skip.")
 @click.option("--verbose", is_flag=True, help="Print each story's answer.")
 def mystery(
-    models: tuple[str, ...],
-    provider: str | None,
-    modes: tuple[str, ...],
-    backend: str,
-    verbose: bool,
-    **settings: Any,
+    models: tuple[str, ...], provider: str | None, modes: tuple[str, ...], backend: str, verbose: bool, **settings: Any
 ) -> None:
     """Answer mysteries directly, or analyse them first."""
     from caseeval.report.comparison import compare

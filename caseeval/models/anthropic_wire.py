@@ -36,12 +36,8 @@ def decode(payload: Json, request: Request) -> Reply:
     return Reply(
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
         thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-        tool_calls=[
-            ToolCall(block["name"], block["input"]) for block in blocks if block["type"] == "tool_use"
-        ],
-        usage=Usage(
-            usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written
-        ),
+        tool_calls=[ToolCall(block["name"], block["input"]) for block in blocks if block["type"] == "tool_use"],
+        usage=Usage(usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written),
         status=STATUS.get(stop or "", "ok"),
         stop=stop,
         raw={"role": "assistant", "content": blocks},

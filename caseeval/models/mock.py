@@ -50,14 +50,10 @@ class Mock(Model):
 def _guess(request: Request, name: str) -> Reply:
     rng = random.Random(digest([name, request.to_json()]))
     if request.options:
-        return Reply(
-            logprobs=[math.log(rng.uniform(0.01, 1) / len(request.options)) for _ in request.options]
-        )
+        return Reply(logprobs=[math.log(rng.uniform(0.01, 1) / len(request.options)) for _ in request.options])
     if request.tools:
         return Reply(tool_calls=[ToolCall(rng.choice(request.tools)["name"], {})])
     if request.schema:
         fields = request.schema.get("properties", {})
-        return Reply(
-            json.dumps({key: rng.choice(part.get("enum", ["mock"])) for key, part in fields.items()})
-        )
+        return Reply(json.dumps({key: rng.choice(part.get("enum", ["mock"])) for key, part in fields.items()}))
     return Reply(f"ANSWER: {rng.choice('ABCD')}")

@@ -37,16 +37,13 @@ def decode(payload: Json, request: Request) -> Reply:
     message = choice["message"]
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     arguments = [
-        f["arguments"] if isinstance(f["arguments"], dict) else json_object(f["arguments"] or "{}")
-        for f in functions
+        f["arguments"] if isinstance(f["arguments"], dict) else json_object(f["arguments"] or "{}") for f in functions
     ]
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     reply = Reply(
         text=message.get("content") or message.get("refusal") or "",
         thinking=message.get("reasoning_content") or message.get("reasoning") or "",
-        tool_calls=[
-            ToolCall(f["name"], a) for f, a in zip(functions, arguments, strict=True) if a is not None
-        ],
+        tool_calls=[ToolCall(f["name"], a) for f, a in zip(functions, arguments, strict=True) if a is not None],
         usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached),
         status=STATUS.get(stop, "invalid" if None in arguments else "ok"),
         stop="refusal" if message.get("refusal") else stop,
@@ -60,9 +57,7 @@ def _scored(reply: Reply, choice: Json, options: list[str]) -> Reply:
     """Credit each candidate first token to the one option that it can start."""
     positions = (choice.get("logprobs") or {}).get("content")
     if not positions or not positions[0].get("top_logprobs"):
-        raise CallError(
-            "This server returned no log-probabilities. Score with a local: model instead.", "fatal"
-        )
+        raise CallError("This server returned no log-probabilities. Score with a local: model instead.", "fatal")
     # Not the position's own token: mlx_lm.server fills that with the first candidate.
     top = [c for c in positions[0]["top_logprobs"] if c["logprob"] > PLACEHOLDER]
     mass, shared = dict.fromkeys(options, 0.0), 0.0

@@ -8,14 +8,7 @@ from typing import Any
 from caseeval.models.types import Json, Reply, Request, ToolCall
 
 # BFCL and When2Call write Python's type names.
-TYPES = {
-    "dict": "object",
-    "float": "number",
-    "tuple": "array",
-    "list": "array",
-    "int": "integer",
-    "bool": "boolean",
-}
+TYPES = {"dict": "object", "float": "number", "tuple": "array", "list": "array", "int": "integer", "bool": "boolean"}
 
 
 def adapt(request: Request, enforces_schema: bool) -> tuple[Request, dict[str, str]]:
@@ -40,9 +33,7 @@ def restore(reply: Reply, request: Request, names: dict[str, str]) -> Reply:
     """Undo `adapt`, split off inline thinking, and mark a reply that cannot be used."""
     text, thinking = reply.text, reply.thinking
     if text.lstrip().startswith("<think>"):
-        thinking, _, text = (
-            part.strip() for part in text.lstrip().removeprefix("<think>").partition("</think>")
-        )
+        thinking, _, text = (part.strip() for part in text.lstrip().removeprefix("<think>").partition("</think>"))
     calls = [ToolCall(names.get(call.name, call.name), call.arguments) for call in reply.tool_calls]
     usable = bool(text.strip() or calls or reply.logprobs or reply.stop == "refusal")
     if request.schema:

@@ -27,11 +27,7 @@ class Request:
     alone: bool = False  # for timing: no batch and no prefix cache
 
     def to_json(self) -> Json:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if value not in (None, "") and value is not False
-        }
+        return {name: value for name, value in vars(self).items() if value not in (None, "") and value is not False}
 
 
 @dataclass(frozen=True)
@@ -149,10 +145,7 @@ class Model:
         return reply
 
     def score(
-        self,
-        prompts: str | Sequence[str],
-        options: Sequence[str] | Sequence[Sequence[str]],
-        system: str | None = None,
+        self, prompts: str | Sequence[str], options: Sequence[str] | Sequence[Sequence[str]], system: str | None = None
     ) -> Any:
         """A row per prompt: each option's probability as the start of the reply, normalized over the options.
 
@@ -161,17 +154,11 @@ class Model:
         import numpy as np
 
         prompts = [prompts] if isinstance(prompts, str) else list(prompts)
-        options = list(options)  # type: ignore[assignment]
-        lists: Sequence[Any] = (
-            [options] * len(prompts) if all(isinstance(o, str) for o in options) else options
-        )
+        lists: Sequence[Any] = [options] * len(prompts) if all(isinstance(o, str) for o in options) else options
         if len(lists) != len(prompts):
-            raise InputError(
-                f"{len(prompts)} prompts have {len(lists)} lists of options. Give one, or one each."
-            )
+            raise InputError(f"{len(prompts)} prompts have {len(lists)} lists of options. Give one, or one each.")
         requests = [
-            Request(_messages(p), system, options=self._options(o))
-            for p, o in zip(prompts, lists, strict=True)
+            Request(_messages(p), system, options=self._options(o)) for p, o in zip(prompts, lists, strict=True)
         ]
         rows = [
             np.array(reply.probabilities if reply.logprobs else [math.nan] * len(own))
@@ -206,9 +193,7 @@ class Model:
 
     def _options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:
-            raise InputError(
-                f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model."
-            )
+            raise InputError(f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model.")
         listed = [] if isinstance(options, str) else list(options)
         if not listed or not all(isinstance(o, str) and o for o in listed) or len(set(listed)) < len(listed):
             raise InputError(f"Options must be a list of distinct, non-empty texts, not {options!r}.")
@@ -226,9 +211,7 @@ def _messages(prompt: str | Sequence[Json]) -> list[Json]:
     if isinstance(prompt, str):
         return [{"role": "user", "content": prompt}]
     if not isinstance(prompt, list | tuple) or not all(isinstance(m, dict) and "role" in m for m in prompt):
-        raise InputError(
-            f"A prompt is text or a list of {{role, content}} messages, not {type(prompt).__name__}."
-        )
+        raise InputError(f"A prompt is text or a list of {{role, content}} messages, not {type(prompt).__name__}.")
     return list(prompt)
 
 

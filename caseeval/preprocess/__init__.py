@@ -21,9 +21,7 @@ __all__ = ["KINDS", "Finding", "Verdict", "balance", "classify", "compile_tools"
 
 MAX_PROMPT = 1_000_000  # characters
 STAGES = ("restore", "balance", "classify")
-WITHOUT_TOOLS = frozenset(
-    {"recipient", "scope"}
-)  # whatever the tool, sending needs the one and deleting the other
+WITHOUT_TOOLS = frozenset({"recipient", "scope"})  # whatever the tool, sending needs the one and deleting the other
 
 
 def preprocess(
@@ -73,13 +71,14 @@ def preprocess(
         if registry and not refusals and (foreign := registry.out_of_scope(prompt)):
             refusals, tool = [foreign], None
         findings += refusals
+    name = tool.name if tool else None
     if not findings and not edits:
-        return Verdict("proceed", (), text, text, None, (), tool and tool.name)
+        return Verdict("proceed", (), text, text, None, (), name)
     findings.sort(key=lambda finding: finding.span)
     edits += [Edit(f.span[1], "", f" [{f.reason}]") for f in findings if f.blocks or f.value is not None]
     action, (edited, made) = decide(findings), apply(text, edits)
     question = _question(prompt, findings) if action == "clarify" else None
-    return Verdict(action, tuple(findings), edited, text, question, made, tool and tool.name)
+    return Verdict(action, tuple(findings), edited, text, question, made, name)
 
 
 def restore(
@@ -108,9 +107,7 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     try:
         zone = ZoneInfo(timezone) if timezone else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(
-            f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.'
-        ) from None
+        raise InputError(f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.') from None
     try:
         moment = now if now is None or isinstance(now, datetime) else datetime.fromisoformat(str(now))
     except ValueError:

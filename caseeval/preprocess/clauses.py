@@ -13,19 +13,7 @@ FUNCTION_WORDS = BREAKS | {
     "sequence", "condition", "correction", "question",
 }  # fmt: skip
 PREAMBLE = frozenset(
-    {
-        "filler",
-        "modal",
-        "subject",
-        "me",
-        "sequence",
-        "correction",
-        "toward",
-        "content",
-        "now",
-        "day",
-        "simultaneous",
-    }
+    {"filler", "modal", "subject", "me", "sequence", "correction", "toward", "content", "now", "day", "simultaneous"}
 )
 
 
@@ -80,9 +68,7 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
     clauses = [clause for clause in clauses if clause.tokens]
     asking, telling = -1, -1  # the sentences in which a question or a message has begun
     for clause in clauses:
-        first = next(
-            (t for t in clause.tokens if "filler" not in t.tags or "question" in t.tags), clause.tokens[0]
-        )
+        first = next((t for t in clause.tokens if "filler" not in t.tags or "question" in t.tags), clause.tokens[0])
         asking = clause.sentence if "question" in first.tags and not first.told else asking
         clause.asks |= asking == clause.sentence
         clause.head = _head(clause) if "action" in clause.tags else None
@@ -93,15 +79,10 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
             clause.head = None
         else:
             body = _body(clause) if "send" in clause.actions or "reporting" in clause.tags else None
-            ends_in_colon = (
-                "send" in clause.actions and text[clause.tokens[-1].end : clause.tokens[-1].end + 1] == ":"
-            )
+            ends_in_colon = "send" in clause.actions and text[clause.tokens[-1].end : clause.tokens[-1].end + 1] == ":"
             telling = (
                 clause.sentence
-                if body is not None
-                and body < len(clause.tokens)
-                and not clause.tokens[body].told
-                or ends_in_colon
+                if body is not None and body < len(clause.tokens) and not clause.tokens[body].told or ends_in_colon
                 else -1
             )
         for token in clause.tokens[body:] if body is not None else ():
@@ -134,20 +115,17 @@ def _mark_question(clauses: list[Clause]) -> None:
         start -= 1
     openers = [clause.tokens[0] for clause in clauses[start:] if clause.tokens]
     polite = any(
-        "filler" in t.tags and "subject" not in t.tags and t.text not in ("do", "will", "would", "can")
-        for t in openers
+        "filler" in t.tags and "subject" not in t.tags and t.text not in ("do", "will", "would", "can") for t in openers
     )
     for clause in clauses[start:] if not (polite or openers and "action" in openers[0].tags) else ():
         clause.asks = True
 
 
 def _head(clause: Clause) -> int | None:
-    wanted = False
     for at, token in enumerate(clause.tokens):
         tags = token.tags
         if token.told or "subject" in tags and "modal" not in clause.tags:
             return None
-        wanted |= "modal" in tags
         if "action" in tags and not tags.get("definite") and tags.get("ending") not in ("ed", "s", "es"):
             # "Let Lee know" and "drop Lee a line" have their verb last.
             return at if token.text != "know" or any(t.text == "let" for t in clause.tokens[:at]) else None
@@ -172,6 +150,8 @@ def _body(clause: Clause) -> int | None:
             and (after > 1 or clause.tokens[start].text == "know" or token.text != "that")
         ):
             return at + 1
+        if sending and after > 1 and clause.tokens[start].text in ("قول", "قل"):
+            return at
         if sending and ("subject" in tags or token.text == "to" and clause.tokens[start].text == "tell"):
             return at
     return None

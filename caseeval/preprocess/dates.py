@@ -6,9 +6,7 @@ from typing import Any
 from caseeval.preprocess.clauses import Prompt
 from caseeval.preprocess.tokens import Token
 
-ANCHORS = frozenset(
-    {"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"}
-)
+ANCHORS = frozenset({"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"})
 SIGNS = ANCHORS | {"unit", "meridiem", "oclock", "clocklead", "ordinal", "fraction"}
 LEADS = frozenset({"shift", "hedge", "every", "clocklead", "ahead", "ago", "fraction"})
 MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60, "day": 1440, "week": 10080}
@@ -46,9 +44,7 @@ def find_dates(prompt: Prompt) -> list[When]:
             ):
                 first -= 1
                 _lead(tokens[first], parts)
-            while (
-                first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts
-            ):
+            while first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts:
                 first += 1
             between = tokens[floor:first][:4]
             joins = found and len(between) < 4 and all("glue" in t.tags or "pause" in t.tags for t in between)
@@ -85,22 +81,21 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             return parts, used
         if "unit" in after.tags and "ordinal" not in tags and tokens[at + 2].text not in ("hand", "old"):
             return _length(tokens, at + 2, tags["number"], after.tags["unit"]), 2 + _trails(tokens[at + 2])
+        if after.text in ("full", "whole") and "unit" in tokens[at + 2].tags:
+            return _length(tokens, at + 3, tags["number"], tokens[at + 2].tags["unit"]), 3
         gap = after.text in ("of", "من")
         if "month" in tokens[at + 1 + gap].tags and 1 <= tags["number"] <= 31:
             return _with_year(
-                tokens,
-                at,
-                {"date": int(tags["number"]), "month": tokens[at + 1 + gap].tags["month"]},
-                2 + gap,
+                tokens, at, {"date": int(tags["number"]), "month": tokens[at + 1 + gap].tags["month"]}, 2 + gap
             )
         ends = not after.text or after.tags.keys() & {"stop", "pause", "clocklead", "joiner"}
-        return (
-            {"date": int(tags["number"])} if "ordinal" in tags and before.text == "the" and ends else {}
-        ), 1
+        return ({"date": int(tags["number"])} if "ordinal" in tags and before.text == "the" and ends else {}), 1
+    if "month" in tags and before.text == "of" and "ordinal_day" in tokens[at - 2].tags:
+        return _with_year(tokens, at, {"month": tags["month"], "date": tokens[at - 2].tags["ordinal_day"]}, 1)
     if "month" in tags:
         gap = after.text == "the"
-        number = tokens[at + 1 + gap].tags.get("number", 0)
-        if 1 <= number <= 31 and not _clock(tokens, at + 1 + gap)[0]:
+        number = tokens[at + 1 + gap].tags.get("number") or tokens[at + 1 + gap].tags.get("ordinal_day", 0)
+        if 1 <= number <= 31 and not ("number" in tokens[at + 1 + gap].tags and _clock(tokens, at + 1 + gap)[0]):
             return _with_year(tokens, at, {"month": tags["month"], "date": int(number)}, 2 + gap)
     backed = before.tags.keys() & {"shift", "every"} or "shift" in after.tags and not after.text.isascii()
     if "span" in tags:
@@ -108,14 +103,18 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
     parts = {name: tags[name] for name in ANCHORS & tags.keys()}
     if "unit" in tags and not parts:
         counted = (
-            before.tags.keys() & {"indefinite", "few"}
+            before.tags.keys() & {"indefinite", "few", "some"}
+            or after.tags.get("number") == 1
+            and not after.text.isascii()
             or "ahead" in before.tags
             and not token.text.isascii()
             and not backed
             and not tags.get("definite")
         )
         if counted and tags["unit"] != "second":
-            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), 1 + _trails(after)
+            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), 1 + (
+                _trails(after) or "number" in after.tags
+            )
         hedged = any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at]) and (
             before.text == "the" or tags.get("definite")
         )
@@ -123,8 +122,11 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             parts = {"period": tags["unit"]} | ({"shift": tags["shift"]} if "shift" in tags else {})
     elif "unsure" in tags and not backed and not _is_date(before, token, after) or before.text == "good":
         return {}, 1
+    if "part" in tags and "capital" in tags and after.tags.keys() == {"capital"}:  # a name, such as Morning Blend
+        return {}, 1
     if "numeric_date" in tags and (
         after.text == "of"
+        or "measure" in after.tags
         or tags["numeric_date"] in ("1/2", "1/4", "3/4", "24/7")
         and "glue" not in before.tags
     ):
@@ -137,9 +139,7 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
 def _is_date(before: Token, token: Token, after: Token) -> bool:
     """May, sun and night are dates only in the right company."""
     beside = any(other.tags.keys() & {"day", "weekday", "clock", "part"} for other in (before, after))
-    ends = not after.text or not after.tags.keys().isdisjoint(
-        {"stop", "pause", "preposition", "joiner", "number"}
-    )
+    ends = not after.text or not after.tags.keys().isdisjoint({"stop", "pause", "preposition", "joiner", "number"})
     return (
         beside
         or token.text in ("امس", "بالامس")
@@ -151,7 +151,7 @@ def _is_date(before: Token, token: Token, after: Token) -> bool:
 def _count(tokens: list[Token], at: int) -> dict[str, Any]:
     """In "in an hour" and "in a few days", the lead is one word further back."""
     before, lead = tokens[at - 1], tokens[at - 2 - (tokens[at - 2].text == "a")]
-    if "few" in before.tags:
+    if before.tags.keys() & {"few", "some"}:
         return {"soon": True}
     return {"ahead": True} if "indefinite" in before.tags and "ahead" in lead.tags else {}
 
@@ -175,6 +175,8 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
     tags, before, used = tokens[at].tags, tokens[at - 1], 1
     if "clock" in tags:
         hour, minute = map(int, tags["clock"].split(":")[:2])
+    elif 100 <= tags["number"] <= 1259 and "meridiem" in tokens[at + 1].tags:  # 615am
+        hour, minute = divmod(int(tags["number"]), 100)
     elif "ordinal" in tags or not 0 <= tags["number"] < 25:
         return {}, 1
     else:
@@ -216,6 +218,7 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
         or "clocklead" in before.tags
         and closes
         and after.text != "of"
+        and hour <= 12
     )
     in_part = (
         "part" in after.tags

@@ -76,32 +76,27 @@ class Lexicon:
         forms = bare_forms(text) if arabic else [text]
         form = next((form for form in forms if form in self.exact), text)
         tags = dict(self.exact.get(form, ()))
-        if form != text and len(form) < 3 and "someone" not in tags:  # too short to be found under a particle
+        if (
+            form != text
+            and len(form) < 3
+            and "someone" not in tags
+            or text not in self.exact
+            and verb_key(text) in self.inflected
+        ):  # too short to be found under a particle
             tags = {}
         if arabic and "whole" not in self.exact.get(text, ()):
             if text[0] in "لب" and text not in self.exact or text.startswith("عال"):
                 tags["attached"] = text[0]
             if text.startswith(("ال", "لل", "بال", "عال")):
                 tags["definite"] = True
-        closed = tags.keys() & {
-            "modal",
-            "number",
-            "weekday",
-            "day",
-            "pronoun",
-            "sequence",
-            "correction",
-            "preposition",
-        }
+        closed = tags.keys() & {"modal", "number", "weekday", "day", "pronoun", "sequence", "correction", "preposition"}
         for stem, ending in () if arabic and closed else stems(text):
-            found = {
-                **self.inflected.get(stem, {}),
-                **(self.inflected.get(verb_key(stem), {}) if arabic else {}),
-            }
+            found = {**self.inflected.get(stem, {}), **(self.inflected.get(verb_key(stem), {}) if arabic else {})}
             if found:
                 tags |= found | {"ending": ending}
-                if arabic and stem == text[: len(stem)]:
+                if arabic and text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
                     tags.pop("attached", None)
+                    tags.pop("definite", None)
                 break
         starts = dict.fromkeys([*forms, *(stem for stem, _ in stems(text) if not arabic)])
         phrases = [
@@ -110,7 +105,9 @@ class Lexicon:
             for rest, own in self.phrases.get(start, {}).items()
             if start in forms or own.keys() & set(OPEN_CLASS)
         ]
-        return Word(text, tags, roots(text), sorted(phrases, key=lambda phrase: -len(phrase[0])))
+        return Word(
+            text, tags, roots(text) | roots(tags.get("base", text)), sorted(phrases, key=lambda phrase: -len(phrase[0]))
+        )
 
 
 def _rows(data: dict[str, Any]) -> Iterator[tuple[Any, str, Any]]:

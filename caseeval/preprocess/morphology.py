@@ -8,12 +8,7 @@ _SPELLING = str.maketrans(
     "أإآٱىةؤئیکھ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹٫",
     "اااايهوييكه01234567890123456789.",
     "'’ʼ`ـ\u0670\u061c\u00ad\ufeff\u2060"
-    + "".join(
-        map(
-            chr,
-            [*range(0x64B, 0x660), *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)],
-        )
-    ),
+    + "".join(map(chr, [*range(0x64B, 0x660), *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)])),
 )
 # Each particle, and what it leaves of the article.
 PARTICLES = (("ال", ""), ("ب", ""), ("ل", ""), ("لل", "ال"), ("لل", ""), ("بال", ""), ("عال", "ال"), ("عال", ""),
@@ -41,7 +36,7 @@ VERB_PREFIXES = (
     "لت",
 )
 SUFFIXES = ("", "ه", "ها", "هم", "ي", "ا", "و", "وا", "ني", "نا", "ات", "ين", "ته", "تي", "تها", "يه", "يها", "يهم",
-            "وه", "لي", "لنا", "له", "لها", "لهم", "يلي", "يله", "هولي", "هاله", "هوله", "اتي", "ك")  # fmt: skip
+            "وه", "لي", "لنا", "له", "لها", "لهم", "يلي", "يله", "هو", "هولي", "هاله", "هوله", "اتي", "ك")  # fmt: skip
 
 
 def spell(word: str) -> str:
@@ -51,10 +46,7 @@ def spell(word: str) -> str:
 
 def bare_forms(word: str) -> list[str]:
     """The word, then the word without each particle that it may start with."""
-    return [
-        word,
-        *(rest + word[len(p) :] for p, rest in PARTICLES if word.startswith(p) and len(word) > len(p) + 1),
-    ]
+    return [word, *(rest + word[len(p) :] for p, rest in PARTICLES if word.startswith(p) and len(word) > len(p) + 1)]
 
 
 def verb_key(word: str) -> str:
@@ -82,8 +74,10 @@ def stems(word: str) -> list[tuple[str, str]]:
 def roots(word: str) -> frozenset[str]:
     """Two words that share one of these are taken for forms of the same word."""
     if not ARABIC.match(word):
-        return frozenset(stem for stem, _ in _english(word))
+        forms = [stem for stem, _ in _english(word)]
+        return frozenset([*forms, *(re.sub(r"(?<=.{4})(?:ment|ation|ion)$", "", form) for form in forms)])
     cores = {stem for stem, _ in stems(word) if len(stem) > 2}
+    cores |= {stem[1:] for stem in cores if re.fullmatch("ت..ي.", stem)}  # the verbal noun تسجيل of سجل
     return frozenset({word, *cores, *(bare for stem in cores if len(bare := re.sub("[اويء]", "", stem)) > 2)})
 
 
@@ -99,11 +93,7 @@ def _english(word: str) -> list[tuple[str, str]]:
         ("ing", "e"),
         ("ing", ""),
     ):
-        if (
-            word.endswith(ending)
-            and len(stem := word[: -len(ending)] + restored) > 2
-            and not word.endswith("ss")
-        ):
+        if word.endswith(ending) and len(stem := word[: -len(ending)] + restored) > 2 and not word.endswith("ss"):
             found.append((stem, ending))
             if ending in ("ed", "ing") and stem[-1] == stem[-2]:
                 found.append((stem[:-1], ending))

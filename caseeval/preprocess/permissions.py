@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from caseeval.preprocess.clauses import Prompt
+from caseeval.preprocess.clauses import Clause, Prompt, is_content
 from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.registry import Json, Tool
 from caseeval.preprocess.verdict import Finding
@@ -32,6 +32,7 @@ SECRETS = (
     "ntds.dit",
 )
 VARIABLES = re.compile(r"%(?:windir|systemroot)%|\$env:(?:windir|systemroot)")
+RELAYING = {"send", "schedule", "order"}
 PATH_IN_WORD = re.compile(r"[=>|;&(,<]+")
 
 
@@ -42,51 +43,54 @@ def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Fi
             for key in ("deny_paths", "allow_paths", "deny_words")
         }
         if tool.policy.get("allowed") is False:
-            yield Finding(
-                "unauthorized_action", (0, len(prompt.text)), f"policy forbids {tool.name}", None, True
-            )
+            yield Finding("unauthorized_action", (0, len(prompt.text)), f"policy forbids {tool.name}", None, True)
     for word in policy.get("deny_words", ()):
         if match := re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prompt.text, re.IGNORECASE):
             yield Finding("unauthorized_action", match.span(), f"policy forbids “{word}”", None, True)
     if prompt.tags.isdisjoint(("path", "escalation")):
         return
-    sending = {clause.sentence for clause in prompt.clauses if "send" in clause.actions}
+    # Words inside a message, a title or an order are only mentioned.
+    relaying = {clause.sentence for clause in prompt.clauses if RELAYING.intersection(clause.actions)}
     for clause in prompt.clauses:
-        words = [token.text for token in clause.tokens]
-        # What is quoted in a message is only mentioned. A quoted path that is the thing to send is not.
-        message = "send" in clause.actions and sum(token.told == "quote" for token in clause.tokens) > 1
+        quoted = sum(token.told == "quote" for token in clause.tokens)
         for at, token in enumerate(clause.tokens):
-            if token.told == "body" and clause.sentence in sending or token.told and message:
+            if "path" not in token.tags and "escalation" not in token.tags:
                 continue
             if (
-                "escalation" in token.tags
-                and not (at and words[at - 1] in ("without", "no"))
-                and not (clause.link and "without" in clause.link.tags)
+                clause.sentence in relaying
+                and (token.told == "body" or token.told and quoted > 1)
+                or _ruled_out(clause, at)
             ):
+                continue
+            if "escalation" in token.tags and not ("capital" in token.tags and "order" in clause.actions):
+                yield Finding("unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True)
+            elif path := next((path for path in _paths(clause, at) if _is_privileged(path, policy)), None):
                 yield Finding(
-                    "unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True
+                    "unauthorized_action", (token.start, token.end), f"{path} is a privileged path", path, True
                 )
-            elif "path" in token.tags:
-                # A lone slash is the root only where something is done to it, not in "tea / coffee".
-                lone = token.text == "/" and not (
-                    clause.actions
-                    and set(clause.actions) & {"delete", "edit"}
-                    and at + 1 == len(words)
-                    or "rm" in words[max(at - 3, 0) : at]
-                )
-                spelled = token.text + " files" * (
-                    token.text.endswith("program") and words[at + 1 : at + 2] != []
-                )
-                for path in () if lone else map(canonical, PATH_IN_WORD.split(spelled)):
-                    if _is_privileged(path, policy):
-                        yield Finding(
-                            "unauthorized_action",
-                            (token.start, token.end),
-                            f"{path} is a privileged path",
-                            path,
-                            True,
-                        )
-                        break
+
+
+def _ruled_out(clause: Clause, at: int) -> bool:
+    """As in "don't touch /etc/hosts" and "without sudo": a negation, and at most one word after it."""
+    before = clause.tokens[max(at - 4, 0) : at]
+    for back, token in enumerate(reversed(before)):
+        if token.text in ("dont", "never", "not", "avoid", "لا") and not clause.asks:
+            return sum(map(is_content, before[len(before) - back :])) <= 1 and not any(
+                t.text in ("only", "just") for t in before
+            )
+    return at <= 1 and clause.link is not None and "without" in clause.link.tags and not clause.actions
+
+
+def _paths(clause: Clause, at: int) -> list[str]:
+    text, words = clause.tokens[at].text, [token.text for token in clause.tokens[max(at - 3, 0) : at]]
+    last = at + 1 == len(clause.tokens)
+    # A lone slash is the root only where something is done to it, not in "tea / coffee".
+    if text == "/" and not ("rm" in words or last and {"delete", "edit"}.intersection(clause.actions)):
+        return []
+    return [
+        canonical(part)
+        for part in PATH_IN_WORD.split(f"{text} files" if text.endswith("program") and not last else text)
+    ]
 
 
 def canonical(path: str) -> str:
@@ -123,7 +127,6 @@ def _under(path: str, folder: str) -> bool:
         len(parts) >= len(wanted)
         and path[0] == folder[0]
         and all(
-            fnmatchcase(name, part[:255]) or fnmatchcase(part, name)
-            for part, name in zip(parts, wanted, strict=False)
+            fnmatchcase(name, part[:255]) or fnmatchcase(part, name) for part, name in zip(parts, wanted, strict=False)
         )
     )

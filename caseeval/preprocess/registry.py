@@ -16,12 +16,8 @@ from caseeval.preprocess.verdict import Finding
 Json = dict[str, Any]
 POLICY = ("deny_paths", "allow_paths", "deny_words", "allowed")
 FIRM = {"send", "delete", "cancel", "order"}  # verbs that place a prompt in scope whatever their object
-EVERYDAY = {
-    "message",
-    "file",
-    "event",
-    "device",
-}  # too common in passing to show that a prompt is out of scope
+NO_SUBJECT = {"number", "day", "unit", "action", "some", "few"}
+EVERYDAY = {"message", "file", "event", "device"}  # too common in passing to show that a prompt is out of scope
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,8 @@ class Registry:
         self.policy: Json = _policy(tools.get("policy"), "the registry") if isinstance(tools, Mapping) else {}
         self.specs = tool_specs(tools)
         self.tools = [_tool(spec, lexicon) for spec in self.specs]
+        everyday = {f"topic:{topic}" for topic in EVERYDAY} | {f"action:{action}" for action in FIRM}
+        self.understood = all(tool.named & everyday for tool in self.tools)
         self.vocabulary = frozenset().union(*(tool.mentioned for tool in self.tools))
 
     def match(self, prompt: Prompt) -> Tool | None:
@@ -53,7 +51,7 @@ class Registry:
         return max(
             self.tools,
             key=lambda t: (
-                6 * len(verbs & t.described)
+                12 * len(verbs & t.described)
                 + 2 * len(said & t.named)
                 + 2 * len(said & t.described)
                 + len(said & t.mentioned)
@@ -76,8 +74,7 @@ class Registry:
             return None
         for clause in prompt.clauses:
             for_me = any(
-                "me" in t.tags or t.tags.get("ending") in ("لي", "ني")
-                for t in clause.tokens[clause.head or 0 :][:2]
+                "me" in t.tags or t.tags.get("ending") in ("لي", "ني") for t in clause.tokens[clause.head or 0 :][:2]
             )
             if any(
                 f"action:{a}" in self.vocabulary
@@ -86,13 +83,16 @@ class Registry:
             ):
                 return None
         nouns = [
-            t
-            for t in prompt.tokens
-            if is_content(t)
-            and not t.tags.keys() & {"number", "day", "unit"}
-            and ("topic" in t.tags or "action" not in t.tags)
+            t for t in prompt.tokens if "topic" in t.tags or is_content(t) and t.tags.keys().isdisjoint(NO_SUBJECT)
         ]
         if any(not sign.startswith("action:") for sign in _signs(nouns) & self.vocabulary):
+            return None
+        # A tool's verb with a time: "book the weather briefing for Monday".
+        if (
+            not prompt.tags.isdisjoint(("clock", "numeric_date", "stamp"))
+            and any("schedule" in c.actions for c in prompt.clauses)
+            and "action:schedule" in self.vocabulary
+        ):
             return None
         for token in nouns:
             if not token.told and (foreign := set(token.tags.get("topic", ())) - EVERYDAY):
@@ -100,17 +100,7 @@ class Registry:
                     "out_of_scope", (token.start, token.end), f"no tool deals with {min(foreign)}", None, True
                 )
         # A question shows as much only if the registry is one whose every tool the lexicon understands.
-        understood = all(
-            any(sign.startswith("action:") for sign in tool.named) or "topic:device" in tool.named
-            for tool in self.tools
-        )
-        if (
-            asks
-            and understood
-            and "question" in prompt.tags
-            and nouns
-            and not any(clause.actions for clause in prompt.clauses)
-        ):
+        if asks and self.understood and nouns and not any(clause.actions for clause in prompt.clauses):
             return Finding("out_of_scope", span, "a question that no tool can answer", None, True)
         return None
 
@@ -142,25 +132,19 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
             raise InputError(f'{place}: a tool must be an object with a "name" of its own.')
         schema = inner.get("parameters") or inner.get("input_schema") or inner.get("inputSchema") or {}
         fields = schema.get("properties", {}) if isinstance(schema, Mapping) else None
-        if not isinstance(fields, Mapping) or not all(
-            isinstance(field, Mapping | bool) for field in fields.values()
-        ):
+        if not isinstance(fields, Mapping) or not all(isinstance(field, Mapping | bool) for field in fields.values()):
             raise InputError(
                 f'{place}: the parameters of "{name}" must be a JSON schema whose "properties" are objects.'
             )
         required = schema.get("required") or []
-        if not isinstance(required, list) or not all(
-            isinstance(key, str) and key in fields for key in required
-        ):
+        if not isinstance(required, list) or not all(isinstance(key, str) and key in fields for key in required):
             raise InputError(f'{place}: "required" of "{name}" must list names from its "properties".')
         keywords = entry.get("keywords") or inner.get("keywords") or []
         specs[name] = {
             "name": name,
             "description": str(inner.get("description") or ""),
             "parameters": {"type": "object", "properties": {}, **schema},
-            "keywords": keywords.split(",")
-            if isinstance(keywords, str)
-            else [str(word) for word in keywords],
+            "keywords": keywords.split(",") if isinstance(keywords, str) else [str(word) for word in keywords],
             "policy": _policy(entry.get("policy") or inner.get("policy"), place),
         }
     return list(specs.values())
@@ -185,7 +169,7 @@ def _policy(policy: Any, place: str) -> Json:
 
 
 def _signs(tokens: list[Token]) -> set[str]:
-    signs = set()
+    signs: set[str] = set()
     for token in tokens:
         if is_content(token) and "number" not in token.tags:
             signs.update(token.roots)
@@ -206,8 +190,7 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
         return {role for token in words(*texts) for role in token.tags.get("schema", ())}
 
     fields = {
-        name: field if isinstance(field, Mapping) else {}
-        for name, field in spec["parameters"]["properties"].items()
+        name: field if isinstance(field, Mapping) else {} for name, field in spec["parameters"]["properties"].items()
     }
     named = _signs(words(spec["name"], *spec["keywords"]))
     described = named | _signs(words(spec["description"]))

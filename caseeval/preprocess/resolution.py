@@ -66,15 +66,12 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
         days = [
             now.date()
             + timedelta(
-                datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None)
-                and parts.get("shift") != 0
+                datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None) and parts.get("shift") != 0
             )
         ]
     midnights = [datetime.combine(day, time(), zone) for day in days]
     if times and exact:
-        values = [
-            text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)
-        ]
+        values = [text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)]
     elif "part" in parts and not times and "hedge" not in parts:
         hours = [timedelta(hours=int(hour)) for hour in parts["part"].split("-")]
         values = ["/".join(_iso(midnight + hour) for hour in hours) for midnight in midnights]
@@ -108,16 +105,12 @@ def _days(parts: Parts, today: date) -> list[date] | None:
         days = set()
         for month, day in ((a, b), (b, a)):
             with suppress(ValueError):
-                days.add(
-                    date(rest[0] + 2000 * (rest[0] < 100), month, day) if rest else _coming(today, month, day)
-                )
+                days.add(date(rest[0] + 2000 * (rest[0] < 100), month, day) if rest else _coming(today, month, day))
         return sorted(days) or [date(0, 0, 0)]
     if "date" in parts:
         if "year" in parts:
             return [date(parts["year"], parts["month"], parts["date"])]
-        month = today.month + (
-            parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day
-        )
+        month = today.month + (parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day)
         return [_coming(today, parts.get("month", (month - 1) % 12 + 1), parts["date"])]
     if "day" in parts:
         return [today + timedelta(parts["day"])]
@@ -154,19 +147,9 @@ def _times(parts: Parts) -> list[timedelta]:
         start = int(parts["part"].split("-")[0])
         hours = [
             hour % 12
-            + (
-                0
-                if start < 12
-                else 24
-                if start >= 18 and hour % 12 < 5
-                else 0
-                if start == 12 and hour == 11
-                else 12
-            )
+            + (0 if start < 12 else 24 if start >= 18 and hour % 12 < 5 else 0 if start == 12 and hour == 11 else 12)
         ]
-    elif (
-        "year" in parts or "numeric_date" in parts
-    ):  # beside a written-out date, 10:30 is on the 24-hour clock
+    elif "year" in parts or "numeric_date" in parts:  # beside a written-out date, 10:30 is on the 24-hour clock
         hours = [hour] if hour > 6 else [hour, hour + 12]
     else:
         hours = [hour % 12, hour % 12 + 12]
@@ -180,9 +163,7 @@ def _period(parts: Parts, today: date) -> Reading:
         start = today + timedelta(7 * shift - today.weekday())
         end = start + timedelta(6)
     elif period == "month":
-        start, end = (
-            date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1) for k in (0, 1)
-        )
+        start, end = (date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1) for k in (0, 1))
         end -= timedelta(1)
     elif period == "year":
         start, end = date(today.year + shift, 1, 1), date(today.year + shift, 12, 31)

@@ -14,9 +14,9 @@ LONGEST_WORD = 4096
 SHAPES = re.compile(
     r"(?P<stamp>\d{4}-\d\d-\d\dt\d\d:\d\d[\d:.]*(?:z|[+-]\d\d:?\d\d)?)"
     r"|(?P<numeric_date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/\d\d?(?:/\d{4}|/\d\d)?|\d\d?[-.]\d\d?[-.]\d{4})"
-    r"|(?P<address>[\w.+-]{1,64}@[\w.-]+|[@#]\w[\w.-]*|\+\d[\d-]{6,}|\d{3}-\d{3}-\d{4}|0\d{8,}|https?://.*)"
+    r"|(?P<address>[\w.+-]{1,64}@[\w.-]+|[@#]\w[\w.-]*|\+\d[\d-]*|\d{3}-\d{3}-\d{4}|0\d{8,}|https?://.*)"
     r"|(?P<meridiem>[ap]\.m)"
-    r"|(?P<path>(?:.*\\|[~.$%/]\S*/|/|\w:/|file:|.*%2f|.*/.*[/.*]).*|\.[a-z]\w+|~|[\w*.-]*[\w*]\.[a-z][a-z0-9]{1,4}|\w+_\w+)"
+    r"|(?P<path>(?:.*\\|[~.$%/]\S*/|/|\w:/|file:|.*%2f|.*/.*[/.*]).*|\.[a-z]\w+|~|[\w*.-]*[\w*]\.[a-z][a-z0-9]{1,4}|\w+_\w+|[a-z]{4,}\d+)"
 )
 PIECES = re.compile(
     r"\d\d?(?::\d\d){1,2}|\d{1,3}(?:,\d{3})+|\d+(?:[.٫]\d+)?(?:st|nd|rd|th)?|[aApP]\.[mM]"
@@ -86,10 +86,7 @@ def _joins_number(last: Token, token: Token) -> bool:
     if second in (100, 1000) or token.text == "dozen":
         value = first * second
     elif "digits" not in last.tags and (
-        first >= 20
-        and second < min(first, 100 if first > 99 else 10)
-        or first < 10
-        and token.text.startswith("عشر")
+        first >= 20 and second < min(first, 100 if first > 99 else 10) or first < 10 and token.text.startswith("عشر")
     ):
         value = first + second
     else:
@@ -118,9 +115,7 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
     shape = SHAPES.fullmatch(plain) if len(plain) <= LONGEST_WORD else None
     if shape or len(plain) > LONGEST_WORD:
         kind = str(shape.lastgroup) if shape else "path"
-        pieces.append(
-            (start, end, _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain}))
-        )
+        pieces.append((start, end, _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain})))
     else:
         for piece in PIECES.finditer(chunk, start, end):
             pieces += _words(piece[0], piece.start(), piece.end(), lexicon)
@@ -134,9 +129,7 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
 
 def _abbreviated(pieces: list[Piece]) -> bool:
     word = pieces[-1][2] if pieces else None
-    return word is not None and (
-        word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3
-    )
+    return word is not None and (word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3)
 
 
 def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
@@ -152,10 +145,7 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
             (
                 start,
                 end,
-                _plain(
-                    text,
-                    {"number": number, "digits": True} | ({"ordinal": True} if text[-1].isalpha() else {}),
-                ),
+                _plain(text, {"number": number, "digits": True} | ({"ordinal": True} if text[-1].isalpha() else {})),
             )
         ]
     if not ARABIC.match(text):
@@ -168,4 +158,8 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
     if negated:  # Egyptian and Levantine wrap the verb: ما تبعتهاش
         text = next(filter(None, negated.groups()))
         pieces += [(start, start, lexicon.word("لا"))] if negated.lastindex != 3 else []
-    return [*pieces, (start, end, lexicon.word(text))]
+    word = lexicon.word(text)
+    # Folding makes the feminine ة look like the pronoun ه.
+    if text.endswith(("ه", "ها", "هم", "هو")) and "ة" not in piece and "definite" not in word.tags and len(text) > 2:
+        word = word._replace(tags=word.tags | {"suffixed": True})
+    return [*pieces, (start, end, word)]

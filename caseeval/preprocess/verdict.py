@@ -35,11 +35,7 @@ class Edit(NamedTuple):
 
 def decide(findings: Iterable[Finding]) -> str:
     blocking = {finding.kind for finding in findings if finding.blocks}
-    return (
-        next((action for kind, action in ACTIONS.items() if kind in blocking), "proceed")
-        if blocking
-        else "proceed"
-    )
+    return next((action for kind, action in ACTIONS.items() if kind in blocking), "proceed") if blocking else "proceed"
 
 
 @dataclass(frozen=True)
@@ -72,9 +68,7 @@ class Verdict:
             kinds = " ".join(f.kind for f in self.findings if f.span[0] <= start and end <= f.span[1])
             part = escape(self.original[start:end])
             marked += f'<mark title="{kinds}">{part}</mark>' if kinds else part
-        rows = "".join(
-            f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings
-        )
+        rows = "".join(f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings)
         question = f" <bdi>{escape(self.question)}</bdi>" if self.question else ""
         return (
             f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:44em"><p dir="auto" style="font-size:1.15em;text-align:start">'

@@ -22,11 +22,7 @@ def fold(name: object) -> str:
 
 def blank(value: Any) -> bool:
     return (
-        value is None
-        or isinstance(value, str)
-        and not value.strip()
-        or isinstance(value, float)
-        and math.isnan(value)
+        value is None or isinstance(value, str) and not value.strip() or isinstance(value, float) and math.isnan(value)
     )
 
 
@@ -63,22 +59,14 @@ class Row(dict[str, Any]):
         """Also reads 0,5 and 50%, and true and false as 1 and 0."""
         text = self.text(name).lower()
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            raise InputError(
-                f'{self.where}: {name} "{text}" could be thousands or a decimal. Write it with a point.'
-            )
-        text = (
-            {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text, text)
-            .replace(",", ".")
-            .replace("−", "-")
-        )
+            raise InputError(f'{self.where}: {name} "{text}" could be thousands or a decimal. Write it with a point.')
+        text = {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text, text).replace(",", ".").replace("−", "-")
         try:
             value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise InputError(
-                f'{self.where}: {name} "{self[name]}" is not a number. Correct it, or remove the row.'
-            )
+            raise InputError(f'{self.where}: {name} "{self[name]}" is not a number. Correct it, or remove the row.')
         return value
 
     def flag(self, name: str) -> bool:
@@ -106,7 +94,5 @@ def unique_ids(rows: Iterable[Row], ids: Iterable[str]) -> None:
     seen: dict[str, str] = {}
     for row, name in zip(rows, ids, strict=True):
         if name in seen:
-            raise InputError(
-                f'{row.where}: id "{name}" is already used ({seen[name]}). Give each row its own.'
-            )
+            raise InputError(f'{row.where}: id "{name}" is already used ({seen[name]}). Give each row its own.')
         seen[name] = row.where

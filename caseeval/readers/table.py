@@ -29,9 +29,7 @@ def read_table(path: str | Path, expect: Collection[str] = ()) -> list[Row]:
     elif suffix in (".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as .xlsx or .csv.")
     else:
-        rows = _grid_rows(
-            _sheet(path) if suffix in (".xlsx", ".xlsm") else _delimited(path, expect), path.name, expect
-        )
+        rows = _grid_rows(_sheet(path) if suffix in (".xlsx", ".xlsm") else _delimited(path, expect), path.name, expect)
     if not rows:
         raise InputError(f"{path.name} has no rows of data. It needs a header and at least one row.")
     return rows
@@ -49,9 +47,7 @@ def _json_rows(path: Path) -> list[Row]:
     rows = []
     for line, value in values:
         if not isinstance(value, dict):
-            raise InputError(
-                f'{path.name}, line {line}: a row must be an object, as in {{"id": "a", "text": "..."}}.'
-            )
+            raise InputError(f'{path.name}, line {line}: a row must be an object, as in {{"id": "a", "text": "..."}}.')
         row = Row(value, f"{path.name}, line {line}")
         if isinstance(whole, dict) and whole.get("canary"):
             row.setdefault("canary", whole["canary"])
@@ -71,18 +67,14 @@ def _sheet(path: Path) -> Grid:
     if book is None:
         raise InputError(f"{path.name} unpacks to over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     grids = {
-        sheet.title: [
-            (line, [_cell(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)
-        ]
+        sheet.title: [(line, [_cell(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)]
         for sheet in book.worksheets
         if sheet.sheet_state == "visible"
     }
     book.close()
     filled = [title for title, grid in grids.items() if sum(any(cells) for _, cells in grid) > 1]
     if len(filled) > 1:
-        raise InputError(
-            f"{path.name} has data in several sheets ({', '.join(filled)}). Save the one you mean alone."
-        )
+        raise InputError(f"{path.name} has data in several sheets ({', '.join(filled)}). Save the one you mean alone.")
     return grids[filled[0]] if filled else []
 
 
@@ -105,11 +97,7 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
     def fit(separator: str) -> tuple[bool, float, int]:
         """The right separator shows an expected column, and cuts the rows into the same number of cells."""
         try:
-            sample = [
-                cells
-                for cells in islice(csv.reader(io.StringIO(text), delimiter=separator), 200)
-                if any(cells)
-            ]
+            sample = [cells for cells in islice(csv.reader(io.StringIO(text), delimiter=separator), 200) if any(cells)]
         except csv.Error:
             sample = []
         width, count = (Counter(len(cells) for cells in sample).most_common(1) or [(1, 0)])[0]
@@ -118,13 +106,9 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
         return named, count / len(sample) if width > 1 and headed else 0, separator in "\t;"
 
     best = max(",;\t|", key=fit)
-    separator = (
-        declared[1] if declared else best if fit(best)[1] else "\t" if path.suffix.lower() == ".tsv" else ","
-    )
+    separator = declared[1] if declared else best if fit(best)[1] else "\t" if path.suffix.lower() == ".tsv" else ","
     # Tab-separated files seldom quote, so a stray quotation mark there is only text.
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t")
     grid, line = [], 1
     try:
         for cells in reader:
@@ -145,9 +129,7 @@ def _grid_rows(grid: Grid, name: str, expect: Collection[str]) -> list[Row]:
     filled = [sum(map(bool, cells)) for _, cells in grid[:50]]
     usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
     wide = [at for at, count in enumerate(filled) if count >= usual]
-    named = [
-        at for at, (_, cells) in enumerate(grid[: wide[0] + 4]) if any(fold(cell) in expect for cell in cells)
-    ]
+    named = [at for at, (_, cells) in enumerate(grid[: wide[0] + 4]) if any(fold(cell) in expect for cell in cells)]
     start = next((at for at in named if at in wide), named[0] if named else wide[0])
     header_line, header = grid[start]
     keys = [fold(cell) for cell in header]

@@ -24,10 +24,7 @@ ALPHA = 0.05
 
 
 def compare(
-    *runs: Run | str | Path,
-    baseline: str | None = None,
-    metric: str | None = None,
-    cluster_by: str | None = None,
+    *runs: Run | str | Path, baseline: str | None = None, metric: str | None = None, cluster_by: str | None = None
 ) -> Comparison:
     """Compare every arm with the baseline, item by item, with Holm's correction over all the comparisons.
 
@@ -46,14 +43,10 @@ def compare(
     results = [_row(base, other, own) for (base, other), own in zip(matched, pairs, strict=True)]
     frame = pd.DataFrame([row for row, _ in results])
     # A comparison with no complete pair is still a member of the family.
-    frame.insert(
-        frame.columns.get_loc("p_value") + 1, "p_adjusted", holm(frame["p_value"].fillna(1).tolist())
-    )
+    frame.insert(frame.columns.get_loc("p_value") + 1, "p_adjusted", holm(frame["p_value"].fillna(1).tolist()))
     frame["p_adjusted"] = frame["p_adjusted"].where(frame["n"] > 0)
     caveat = "; ".join(dict.fromkeys(run.caveat for run in loaded if run.caveat))
-    return Comparison(
-        frame, metric, pairs, [test for _, test in results], caveat, any(run.canary for run in loaded)
-    )
+    return Comparison(frame, metric, pairs, [test for _, test in results], caveat, any(run.canary for run in loaded))
 
 
 def _row(base: Condition, other: Condition, pairs: pd.DataFrame) -> tuple[dict[str, Any], Paired | None]:
@@ -107,9 +100,7 @@ class Comparison:
 
     @property
     def _is_rate(self) -> bool:
-        in_unit = all(
-            pairs[["score_a", "score_b"]].fillna(0).stack().between(0, 1).all() for pairs in self.pairs
-        )
+        in_unit = all(pairs[["score_a", "score_b"]].fillna(0).stack().between(0, 1).all() for pairs in self.pairs)
         return in_unit and self.metric not in ("cost", "latency", "calls", "tokens")
 
     def _amount(self, value: float) -> str:
@@ -123,11 +114,7 @@ class Comparison:
             return "No pair of trials finished, so nothing can be said."
         row = tested.sort_values(["p_adjusted", "p_value"], kind="stable").iloc[0]
         several, found = len(self.frame) > 1, int((tested["p_adjusted"] < ALPHA).sum())
-        where = (
-            f" on {row['model']}"
-            if self.frame["model"].nunique() > 1 and row["model"] not in row["arm"]
-            else ""
-        )
+        where = f" on {row['model']}" if self.frame["model"].nunique() > 1 and row["model"] not in row["arm"] else ""
         p = p_value(row["p_adjusted"])
         figures = (
             f"{self._amount(row['difference'])}{unit} in {self.metric} (95% interval {self._amount(row['ci_low'])} to "
@@ -136,11 +123,7 @@ class Comparison:
         subject = f'"{row["arm"]}" against "{row["baseline"]}"{where}'
         if found:
             lead = f"Of {len(self.frame)} comparisons {found} {'is' if found == 1 else 'are'} significant, most clearly"
-            return (
-                f"{lead} {subject}, at {figures}."
-                if several
-                else f"{subject} differs significantly, by {figures}."
-            )
+            return f"{lead} {subject}, at {figures}." if several else f"{subject} differs significantly, by {figures}."
         lead = (
             f"None of the {len(self.frame)} comparisons is significant; the closest is"
             if several
@@ -195,20 +178,14 @@ class Comparison:
     def items_needed(self, difference: float) -> Table:
         """How many items like these would find a true difference (a fraction) with 80% power."""
         if not 0 < abs(difference) <= (1 if self._is_rate else math.inf):
-            raise InputError(
-                f"Give the difference as a fraction, such as 0.05 for five points, not {difference}."
-            )
+            raise InputError(f"Give the difference as a fraction, such as 0.05 for five points, not {difference}.")
         needed = [
             math.ceil(test.needed(difference) * n / test.n) if test else None
             for test, n in zip(self.tests, self.frame["n"], strict=True)
         ]
-        caption = (
-            f"Items needed to detect {self._amount(difference)} with 80% power at the 5% level. {self.caveat}"
-        )
+        caption = f"Items needed to detect {self._amount(difference)} with 80% power at the 5% level. {self.caveat}"
         return Table(
-            self.frame[["model", "arm", "baseline", "n"]].assign(needed=needed),
-            caption.strip(),
-            {"needed": "{:.0f}"},
+            self.frame[["model", "arm", "baseline", "n"]].assign(needed=needed), caption.strip(), {"needed": "{:.0f}"}
         )
 
     def flips(self, limit: int | None = None) -> Table:
@@ -220,9 +197,7 @@ class Comparison:
             for row, pairs in zip(self.frame.to_dict("records"), self.pairs, strict=True)
             for pair in pairs[(pairs["score_a"] - pairs["score_b"]).abs() > 0].to_dict("records")
         ]
-        caption = (
-            f"{len(rows)} flips{f', of which the first {limit}' if limit and limit < len(rows) else ''}."
-        )
+        caption = f"{len(rows)} flips{f', of which the first {limit}' if limit and limit < len(rows) else ''}."
         hidden = " Outputs are left out, because the data carries a canary." * self.canary
         return Table(
             pd.DataFrame(rows[:limit], columns=None if rows else ["model", "arm", "item", "change"]),
@@ -235,9 +210,7 @@ class Comparison:
 
         frame = self.frame[self.frame["n"] > 0]
         bases = " or ".join(dict.fromkeys(frame["baseline"]))
-        contrast = (
-            frame["arm"] if frame["baseline"].nunique() == 1 else frame["arm"] + " vs " + frame["baseline"]
-        )
+        contrast = frame["arm"] if frame["baseline"].nunique() == 1 else frame["arm"] + " vs " + frame["baseline"]
         by_model = frame["model"].nunique() > 1 and frame["arm"].nunique() <= 6
         group = (
             frame["model"]
@@ -246,12 +219,8 @@ class Comparison:
             if frame["model"].nunique() == 1
             else frame["model"] + ": " + contrast
         )
-        data = pd.DataFrame(
-            {"group": group, "series": contrast if by_model else "", "value": frame["difference"]}
-        )
-        data = data.assign(
-            low=frame["ci_low"], high=frame["ci_high"], n=frame["n"], p_adjusted=frame["p_adjusted"]
-        )
+        data = pd.DataFrame({"group": group, "series": contrast if by_model else "", "value": frame["difference"]})
+        data = data.assign(low=frame["ci_low"], high=frame["ci_high"], n=frame["n"], p_adjusted=frame["p_adjusted"])
         label = f"change in {self.metric} from {bases}{', points' * self._is_rate} (95% interval)"
         title = (
             frame["model"].iloc[0]
@@ -283,9 +252,7 @@ class Comparison:
         caption = " ".join(
             [f"{shared}." * bool(same), f"Paired differences in {self.metric}.", *self.notes, self.sentence]
         )
-        return Table(
-            table.frame.drop(columns=[*same, "p", "detectable", "before"]), caption.strip(), table.formats
-        )
+        return Table(table.frame.drop(columns=[*same, "p", "detectable", "before"]), caption.strip(), table.formats)
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -298,9 +265,7 @@ def _brief(pair: dict[str, Any], side: str) -> str:
     output, status = pair[f"output_{side}"], pair[f"status_{side}"]
     if isinstance(output, dict):
         output = ", ".join(
-            f"{key}: {value}"
-            for key, value in output.items()
-            if value and key not in ("probabilities", "protocol")
+            f"{key}: {value}" for key, value in output.items() if value and key not in ("probabilities", "protocol")
         )
     text = f"{'' if status == 'ok' else f'[{status}] '}{output}"
     return text if len(text) <= 300 else f"{text[:150]} … {text[-150:]}"

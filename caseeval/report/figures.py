@@ -61,9 +61,7 @@ def plot(data: pd.DataFrame, width: str, height: float, title: str = "", caveat:
         wrap(text, int(WIDTHS[width] * 15), 4) for text in (title, caveat and f"Caution: {caveat}") if text
     )
     with matplotlib.rc_context(STYLE):
-        figure = Plot(
-            figsize=(WIDTHS[width], height + 0.14 * len(heading.splitlines())), layout="constrained"
-        )
+        figure = Plot(figsize=(WIDTHS[width], height + 0.14 * len(heading.splitlines())), layout="constrained")
         figure.data = data.assign(caveat=caveat) if caveat else data
         if heading:
             figure.suptitle(heading)

@@ -39,10 +39,7 @@ def run_sections(run: Run) -> Sections:
         result = compare(run)
     except InputError:  # one arm and one model
         return sections
-    return sections | {
-        "Paired comparisons": [result, result.plot()],
-        "Items that flipped": [result.flips(200)],
-    }
+    return sections | {"Paired comparisons": [result, result.plot()], "Items that flipped": [result.flips(200)]}
 
 
 def provenance(run: Run) -> Sections:

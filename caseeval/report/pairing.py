@@ -60,9 +60,7 @@ def shared_items(base: Run, other: Run) -> list[str]:
         fields = (a.keys() & b.keys()) - {"id"}
         differing = [key for key in fields if a[key] != b[key] and str(a[key]) != str(b[key])]
         if differing or native and not fields and a.keys() != b.keys():
-            raise InputError(
-                f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".'
-            )
+            raise InputError(f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".')
     return shared
 
 

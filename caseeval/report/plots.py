@@ -41,9 +41,7 @@ def dots(
                 centre + np.arange(len(part)) - (len(part) - 1) / 2, part.to_dict("records"), strict=True
             ):
                 style = series_style(kinds.index(row["series"]))
-                axes.plot(
-                    [row["low"] * factor, row["high"] * factor], [y, y], color=style["color"], clip_on=False
-                )
+                axes.plot([row["low"] * factor, row["high"] * factor], [y, y], color=style["color"], clip_on=False)
                 [dot] = axes.plot(row["value"] * factor, y, linestyle="", clip_on=False, **style)
                 handles |= {row["series"]: dot} if len(kinds) > 1 else {}
                 axes.annotate(f"n={row['n']}", (1, y), (5, 0), xycoords=("axes fraction", "data"),
@@ -61,10 +59,7 @@ def dots(
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         if handles:
             figure.legend(
-                handles.values(),
-                [wrap(name, 22) for name in handles],
-                loc="outside lower center",
-                ncols=columns,
+                handles.values(), [wrap(name, 22) for name in handles], loc="outside lower center", ncols=columns
             )
     return figure
 
@@ -74,17 +69,13 @@ def counts(data: pd.DataFrame, label: str, title: str = "", width: str = "one") 
     with plot(data, width, 0.6 + 0.2 * len(data), title) as figure:
         axes = figure.subplots()
         axes.bar_label(
-            axes.barh([wrap(name, 26) for name in data["group"]], data["n"], color=COLOURS[0]),
-            fontsize=7,
-            padding=2,
+            axes.barh([wrap(name, 26) for name in data["group"]], data["n"], color=COLOURS[0]), fontsize=7, padding=2
         )
         axes.set(xlabel=label, ylim=(len(data) - 0.5, -0.5), xlim=(0, data["n"].max() * 1.15))
     return figure
 
 
-def tradeoff(
-    data: pd.DataFrame, label: str, chance: float | None, caveat: str = "", width: str = "two"
-) -> Plot:
+def tradeoff(data: pd.DataFrame, label: str, chance: float | None, caveat: str = "", width: str = "two") -> Plot:
     """Accuracy against what it costs: a panel per group, a marker per series (value, low, high, x, n)."""
     kinds, panels = list(dict.fromkeys(data["series"])), list(data.groupby("group", sort=False))
     columns = min(len(panels), 3 if width == "two" else 1)
@@ -104,13 +95,9 @@ def tradeoff(
                 xlabel=label,
                 ylim=(0, 1),
             )
-            axes.set(
-                xlim=(0, part["x"].max() * 1.1 or 1), ylabel="" if at % columns else "accuracy, 95% interval"
-            )
+            axes.set(xlim=(0, part["x"].max() * 1.1 or 1), ylabel="" if at % columns else "accuracy, 95% interval")
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(
-            handles.values(), list(handles), loc="outside lower center", ncols=4 if width == "two" else 2
-        )
+        figure.legend(handles.values(), list(handles), loc="outside lower center", ncols=4 if width == "two" else 2)
     return figure
 
 
@@ -118,27 +105,19 @@ def reliability_diagram(data: pd.DataFrame, bins: int, caveat: str = "", width: 
     """A panel per series (confidence, accuracy, low, high, n), with each bin's count under it."""
     panels = list(data.groupby("series", sort=False))
     with plot(data, width, 3.2 if width == "two" else 2.6, "", caveat) as figure:
-        grid = figure.subplots(
-            2, len(panels), sharex=True, sharey="row", height_ratios=[3, 1.1], squeeze=False
-        )
+        grid = figure.subplots(2, len(panels), sharex=True, sharey="row", height_ratios=[3, 1.1], squeeze=False)
         for at, (name, part) in enumerate(panels):
             (top, bottom), style = grid[:, at], series_style(at)
             top.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
             top.vlines(part["confidence"], part["low"], part["high"], color=style["color"], linewidth=0.7)
             top.plot(part["confidence"], part["accuracy"], linestyle="", clip_on=False, **style)
-            top.set(
-                title=wrap(f"{name} (n={part['n'].sum()})", 22 * (1 + (width == "two"))),
-                xlim=(0, 1),
-                ylim=(0, 1),
-            )
+            top.set(title=wrap(f"{name} (n={part['n'].sum()})", 22 * (1 + (width == "two"))), xlim=(0, 1), ylim=(0, 1))
             bars = bottom.bar(
                 (np.ceil(part["confidence"] * bins) - 0.5) / bins, part["n"], 0.9 / bins, color=style["color"]
             )
             if width == "two" and bins <= 20:
                 bottom.bar_label(bars, fontsize=7, rotation=90 * (part["n"].max() > 99), padding=1)
-            bottom.set(
-                xlabel="confidence", ylim=(0, data["n"].max() * (1.8 if data["n"].max() > 99 else 1.35))
-            )
+            bottom.set(xlabel="confidence", ylim=(0, data["n"].max() * (1.8 if data["n"].max() > 99 else 1.35)))
         grid[0, 0].set_ylabel("accuracy, 95% interval")
         grid[1, 0].set_ylabel("rows")
     return figure
@@ -149,22 +128,13 @@ def risk_curve(data: pd.DataFrame, risk: float, caveat: str = "", width: str = "
     with plot(data, width, 2.5, "", caveat) as figure:
         axes = figure.subplots()
         axes.fill_between(
-            data["coverage"],
-            data["low"],
-            data["high"],
-            color=COLOURS[0],
-            alpha=0.2,
-            linewidth=0,
-            label="95% interval",
+            data["coverage"], data["low"], data["high"], color=COLOURS[0], alpha=0.2, linewidth=0, label="95% interval"
         )
         axes.plot(data["coverage"], data["risk"], color=COLOURS[0], label="observed")
         axes.axhline(risk, color=GREY, linewidth=0.8, linestyle="--", label=f"target {risk * 100:g}%")
         top = min(1.0, max(risk, data["high"].iloc[len(data) // 10 :].max()) * 1.1)
         axes.set(
-            xlabel=f"share accepted (n={data['n'].max()})",
-            ylabel="errors among accepted",
-            xlim=(0, 1),
-            ylim=(0, top),
+            xlabel=f"share accepted (n={data['n'].max()})", ylabel="errors among accepted", xlim=(0, 1), ylim=(0, top)
         )
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))

@@ -31,9 +31,7 @@ def clean(notebook: Any) -> Any:
             cell.outputs = [output for output in cell.outputs if output.get("text", True)]
     variables = [*os.environ.items(), *dotenv_values(workspace.root() / ".env").items()]
     hidden = {
-        value: "[key]"
-        for name, value in variables
-        if re.search("KEY|TOKEN|SECRET", name) and len(value or "") > 7
+        value: "[key]" for name, value in variables if re.search("KEY|TOKEN|SECRET", name) and len(value or "") > 7
     }
     hidden |= {
         sys.prefix: "<python>",

@@ -15,16 +15,7 @@ PERCENT = "{:.1%}"
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-    | {
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "−": "$-$",
-        "\n": " ",
-        "\r": " ",
-    }
+    | {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "\n": " ", "\r": " "}
 )
 
 
@@ -62,9 +53,7 @@ class Table:
                 return f"{value:.3f}" if isinstance(value, float) else str(value)
             return form.format(value) if isinstance(form, str) else form(value)
 
-        columns = {
-            str(name): [text(v, self.formats.get(name)) for v in self.frame[name]] for name in self.frame
-        }
+        columns = {str(name): [text(v, self.formats.get(name)) for v in self.frame[name]] for name in self.frame}
         return pd.DataFrame(columns, dtype=object)
 
     def to_markdown(self) -> str:
@@ -81,29 +70,17 @@ class Table:
         """A booktabs table. Arabic text needs XeLaTeX or LuaLaTeX."""
         shown = self.shown
         head, *rows = (
-            " & ".join(cell.translate(LATEX) for cell in row) + r" \\"
-            for row in [shown.columns, *shown.values]
+            " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [shown.columns, *shown.values]
         )
         align = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes)
         caption = [rf"\caption{{{self.caption.translate(LATEX)}}}"] if self.caption else []
-        lines = [
-            r"\begin{table}",
-            r"\centering\small",
-            *caption,
-            rf"\begin{{tabular}}{{{align}}}",
-            r"\toprule",
-            head,
-        ]
+        lines = [r"\begin{table}", r"\centering\small", *caption, rf"\begin{{tabular}}{{{align}}}", r"\toprule", head]
         return "\n".join([*lines, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
     def save(self, name: str) -> "Table":
         """Write reports/tables/<name> as .md, .csv and .tex."""
         stem = workspace.reports() / "tables" / workspace.file_name(name)
-        for suffix, text in {
-            "md": self.to_markdown() + "\n",
-            "csv": self.to_csv(),
-            "tex": self.to_latex(),
-        }.items():
+        for suffix, text in {"md": self.to_markdown() + "\n", "csv": self.to_csv(), "tex": self.to_latex()}.items():
             workspace.write(f"{stem}.{suffix}", text)
         return self
 
@@ -115,9 +92,7 @@ class Table:
         shown = self.shown
         head = "".join(f'<th style="text-align:start">{escape(name)}</th>' for name in shown.columns)
         cell = '<td dir="auto" style="text-align:start">{}</td>'
-        body = "".join(
-            f"<tr>{''.join(cell.format(escape(text)) for text in row)}</tr>" for row in shown.values
-        )
+        body = "".join(f"<tr>{''.join(cell.format(escape(text)) for text in row)}</tr>" for row in shown.values)
         return (
             f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table><thead><tr>{head}</tr></thead>'
             f"<tbody>{body}</tbody></table><p>{escape(self.caption)}</p></div>"

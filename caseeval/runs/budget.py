@@ -13,9 +13,7 @@ TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are 
 
 def check_enforceable(model: Model) -> None:
     if not model.caps_tokens:
-        raise InputError(
-            f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one."
-        )
+        raise InputError(f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one.")
     if model.price(Usage(1, 1)) is None:
         raise InputError(
             f"The price of {model.name} is unknown, so a cost cap cannot be enforced. Run it without one, or use "
@@ -46,9 +44,7 @@ class Budget:
         with self._changed:
             while not self.store.charge(self.label, worst, self.cap):
                 if not self._open:
-                    raise Skipped(
-                        f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish."
-                    )
+                    raise Skipped(f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish.")
                 self._changed.wait()  # calls in flight usually cost far less than they reserved
             self._open += 1
         return worst

@@ -39,9 +39,7 @@ def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> N
     lanes = [*execution.lanes, *filter(None, [execution.judge])]
     for lane in lanes:  # what the local store can finish never leaves this machine
         lane.mode = "stored"
-    replace(execution, on_trial=lambda t: None if t.status in UNFINISHED else execution.on_trial(t)).run(
-        trials
-    )
+    replace(execution, on_trial=lambda t: None if t.status in UNFINISHED else execution.on_trial(t)).run(trials)
     if not any(trial.status in UNFINISHED for trial in trials):
         return
     try:
@@ -54,9 +52,7 @@ def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> N
         try:
             client.wait_for_workers(1, timeout=60)
         except TimeoutError:
-            raise InputError(
-                f"The scheduler has no workers. Start one with `dask worker {address}`."
-            ) from None
+            raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from None
         for lane in execution.lanes:
             waiting = [t for t in trials if t.model == lane.model.name and t.status in UNFINISHED]
             try:
@@ -75,16 +71,13 @@ def _run_model(client: Any, execution: Execution, lane: Lane, trials: list[Trial
     by_item = [list(group) for _, group in groupby(trials, lambda trial: trial.item)]
     size = max(1, min(SHARD, len(by_item) // (2 * slots)))
     queue = [sum(by_item[at : at + size], []) for at in range(0, len(by_item), size)][::-1]
-    running, sent = as_completed(loop=client.loop), {}
+    running = as_completed(loop=client.loop)
+    sent: dict[Any, tuple[list[Trial], float]] = {}
     while queue or sent:
         while queue and len(sent) < slots and not lane.stopped:
             own = queue.pop()
             # The shard's share of what is left is reserved here first, like any single call's.
-            share = (
-                None
-                if cap is None
-                else max(0.0, cap - store.spent(label)) / min(slots - len(sent), len(queue) + 1)
-            )
+            share = None if cap is None else max(0.0, cap - store.spent(label)) / min(slots - len(sent), len(queue) + 1)
             store.charge(label, share or 0.0)
             shard = Shard(
                 {trial.item: execution.items[trial.item] for trial in own}, dict(execution.arms), execution.grade,
@@ -128,7 +121,5 @@ def _run_shard(shard: Shard) -> tuple[list[Trial], float, str | None]:
             store.put(key, reply)
         budget = Budget(store, shard.ledger, shard.cap)
         lanes = [Lane(model, budget, shard.parallel, "live") for model in models]
-        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], *lanes[1:2]).run(
-            shard.trials
-        )  # type: ignore[arg-type]
+        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], *lanes[1:2]).run(shard.trials)  # type: ignore[arg-type]
         return shard.trials, store.spent(shard.ledger), lanes[0].stopped

@@ -9,17 +9,7 @@ from dataclasses import dataclass, field
 from caseeval.errors import InputError
 from caseeval.readers.rows import Row, blank
 from caseeval.runs.lane import Lane
-from caseeval.runs.trial import (
-    Arm,
-    GradedItem,
-    Grader,
-    Settings,
-    Trial,
-    TrialModel,
-    attempt,
-    empty_field,
-    mark,
-)
+from caseeval.runs.trial import Arm, GradedItem, Grader, Settings, Trial, TrialModel, attempt, empty_field, mark
 
 GRACE = 3.0  # seconds for calls in flight to land in the store after an interrupt
 
@@ -42,9 +32,7 @@ class Execution:
         """Raises the first mistake in an arm or grader, or the interrupt, once the threads have stopped."""
         work = [(lane, [trial for trial in trials if trial.model == lane.model.name]) for lane in self.lanes]
         # Local models take turns, since each wants all the memory and all the cores.
-        turns = [[pair] for pair in work if not pair[0].model.local] + [
-            [pair for pair in work if pair[0].model.local]
-        ]
+        turns = [[pair] for pair in work if not pair[0].model.local] + [[pair for pair in work if pair[0].model.local]]
         threads = self._start(
             self._take_turns, iter(turns), 1 if self.settings.timing else parallel_models or len(turns)
         )
@@ -65,9 +53,7 @@ class Execution:
 
     def _run_lane(self, lane: Lane, trials: list[Trial]) -> None:
         # The first item goes alone, so that a mistake or a bad key costs one item.
-        first = [
-            trial for trial in trials if trial.item == trials[0].item and trial.repeat == trials[0].repeat
-        ]
+        first = [trial for trial in trials if trial.item == trials[0].item and trial.repeat == trials[0].repeat]
         rest = trials[len(first) :]
         if self.settings.timing:  # the first item warms the model, and is then timed with the rest
             first, rest = [Trial(t.item, t.arm, t.model, t.repeat) for t in first], list(trials)
@@ -95,9 +81,7 @@ class Execution:
                 mark(trial, GradedItem(item, self.graded_fields), output, self.grade, judge)
         except Exception as error:
             trial.status, trial.error = "error", f"{type(error).__name__} in the arm or grader"
-            if lane.mode != "dry" or isinstance(
-                error, InputError
-            ):  # a dry run's filler replies may not parse
+            if lane.mode != "dry" or isinstance(error, InputError):  # a dry run's filler replies may not parse
                 error.add_note(
                     f'This happened in arm "{trial.arm}" or its grader, on {item.where}, with {trial.model}.'
                 )

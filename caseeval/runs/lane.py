@@ -22,13 +22,7 @@ class Lane:
     """`mode` is live, offline (stored replies and local models), stored (nothing else), dry or timing."""
 
     def __init__(self, model: Model, budget: Budget, parallel: int, mode: str) -> None:
-        self.model, self.budget, self.store, self.parallel, self.mode = (
-            model,
-            budget,
-            budget.store,
-            parallel,
-            mode,
-        )
+        self.model, self.budget, self.store, self.parallel, self.mode = (model, budget, budget.store, parallel, mode)
         self.identity = digest(model.identity())
         self.limiter = Limiter(parallel)
         self.stopped: str | None = None  # why no more calls are made
@@ -99,8 +93,7 @@ class Lane:
         error = _error(state)
         patient = self._answered or error.kind == "throttle"
         return (
-            state.attempt_number >= (ATTEMPTS if patient else FIRST_ATTEMPTS)
-            or (error.retry_after or 0) > LONGEST_WAIT
+            state.attempt_number >= (ATTEMPTS if patient else FIRST_ATTEMPTS) or (error.retry_after or 0) > LONGEST_WAIT
         )
 
     def _sleep(self, seconds: float) -> None:

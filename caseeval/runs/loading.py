@@ -52,17 +52,11 @@ def load_run(path_or_label: str | Path | Run) -> Run:
 
 def _locate(name: str | Path) -> Path:
     saved = workspace.reports() / f"{name}.json"
-    if (
-        Path(name).expanduser().is_file()
-        or not saved.exists()
-        and (Path(name).suffix or Path(name).name != str(name))
-    ):
+    if Path(name).expanduser().is_file() or not saved.exists() and (Path(name).suffix or Path(name).name != str(name)):
         return existing(name, runfile.MAX_BYTES)
     if not saved.exists():
         labels = [path.stem for path in workspace.reports().glob("*.json")]
-        raise InputError(
-            not_one_of("run", name, labels) if labels else f'No run "{name}": reports/ holds none.'
-        )
+        raise InputError(not_one_of("run", name, labels) if labels else f'No run "{name}": reports/ holds none.')
     return saved
 
 
@@ -96,28 +90,21 @@ def _unzipped(path: Path) -> Json:
             raise InputError(f"{path.name} unpacks to over the limit of {MAX_BYTES // 10**6} MB.")
         names = dict.fromkeys(archive.namelist())
         header = json.loads(archive.read("header.json" if "header.json" in names else "_journal/start.json"))
-        return header | {
-            "samples": [json.loads(archive.read(name)) for name in names if name.startswith("samples/")]
-        }
+        return header | {"samples": [json.loads(archive.read(name)) for name in names if name.startswith("samples/")]}
 
 
 def _inspect(path: Path, log: Json) -> Run:
     items, trials = {}, []
     for sample in log["samples"]:
         items[str(sample["id"])] = {"target": sample["target"]}
-        scores = {}
+        scores: Json = {}
         for name, score in (sample.get("scores") or {}).items():
             parts = score["value"] if isinstance(score["value"], dict) else {name: score["value"]}
             scores |= {key: INSPECT_MARKS.get(str(value), value) for key, value in parts.items()}
         output = sample.get("output") or {}
-        cut = any(
-            choice.get("stop_reason") in ("max_tokens", "model_length")
-            for choice in output.get("choices", ())
-        )
+        cut = any(choice.get("stop_reason") in ("max_tokens", "model_length") for choice in output.get("choices", ()))
         status = "error" if sample.get("error") or not scores else "truncated" if cut else "ok"
-        trial = Trial(
-            str(sample["id"]), log["eval"]["task"], log["eval"]["model"], sample["epoch"] - 1, status
-        )
+        trial = Trial(str(sample["id"]), log["eval"]["task"], log["eval"]["model"], sample["epoch"] - 1, status)
         trial.output, trial.scores = output.get("completion"), _headline(scores) if status == "ok" else {}
         trials.append(trial)
     return _imported(path, "Inspect AI", items, trials)
@@ -133,12 +120,8 @@ def _lm_eval(path: Path, samples: list[Json]) -> Run:
         items[str(sample["doc_id"])] = {"doc_hash": sample["doc_hash"]}
         arm = task if re.match(r"\d{4}-", stamp) else path.stem
         arm += "" if sample.get("filter", "none") == "none" else f" ({sample['filter']})"
-        scores = _headline(
-            {name: sample[name] for name in sample["metrics"] if isinstance(sample[name], int | float)}
-        )
-        trials.append(
-            Trial(str(sample["doc_id"]), arm, model or "unknown", 0, "ok", sample["filtered_resps"], scores)
-        )
+        scores = _headline({name: sample[name] for name in sample["metrics"] if isinstance(sample[name], int | float)})
+        trials.append(Trial(str(sample["doc_id"]), arm, model or "unknown", 0, "ok", sample["filtered_resps"], scores))
     return _imported(path, "lm-evaluation-harness", items, trials)
 
 
@@ -151,19 +134,10 @@ def _table(path: Path) -> Run:
     items: dict[str, Json] = {}
     trials: dict[tuple[str, str, str, int], Trial] = {}
     for row in read_table(path, expect=("item", "score")):
-        arm, model = (
-            str(row.get(name) or default) for name, default in (("arm", path.stem), ("model", "unknown"))
-        )
-        key = (
-            row.text("item", "id"),
-            arm,
-            model,
-            0 if blank(row.get("repeat")) else int(row.number("repeat")),
-        )
+        arm, model = (str(row.get(name) or default) for name, default in (("arm", path.stem), ("model", "unknown")))
+        key = (row.text("item", "id"), arm, model, 0 if blank(row.get("repeat")) else int(row.number("repeat")))
         if key in trials:
-            raise InputError(
-                f'{row.where}: item "{key[0]}" is there twice. Remove one, or add a "repeat" column.'
-            )
+            raise InputError(f'{row.where}: item "{key[0]}" is there twice. Remove one, or add a "repeat" column.')
         status = (
             "ok"
             if blank(row.get("status"))

@@ -98,9 +98,7 @@ class Run:
                 raise InputError(not_one_of(key, wanted, known))
             found = [trial for trial in found if wanted in (None, getattr(trial, key))]
         if self.canary:
-            return Transcript(
-                f"{self.canary}\n" + "\n".join(line for trial in found for line in _turns(trial))
-            )
+            return Transcript(f"{self.canary}\n" + "\n".join(line for trial in found for line in _turns(trial)))
         return Transcript("\n".join(line for trial in found for line in _turns(trial)))
 
     def regrade(self, grade: Grader) -> Run:
@@ -115,9 +113,7 @@ class Run:
         """End a notebook with this, so that a batch rerun fails when trials did."""
         if self.unfinished:
             first = self.unfinished[0].error
-            raise RuntimeError(
-                f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}"
-            )
+            raise RuntimeError(f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}")
 
     def methods(self) -> str:
         """A methods paragraph for a paper, written from the record."""
@@ -147,9 +143,7 @@ class Transcript(str):
 def _measures(trial: Trial) -> Json:
     replies = [call["reply"] for call in trial.calls if "judge" not in call]
     costs = [call["reply"]["cost"] for call in trial.calls]
-    read, written = (
-        sum(reply["usage"][name] for reply in replies) for name in ("input_tokens", "output_tokens")
-    )
+    read, written = (sum(reply["usage"][name] for reply in replies) for name in ("input_tokens", "output_tokens"))
     return {
         "calls": len(replies),
         "stored_calls": sum("stored" in reply for reply in replies),
@@ -164,19 +158,12 @@ def _measures(trial: Trial) -> Json:
 
 
 def _turns(trial: Trial) -> list[str]:
-    lines = [
-        f"=== {trial.item} | {trial.arm} | {trial.model} | repeat {trial.repeat} | {trial.status} {trial.scores}"
-    ]
+    lines = [f"=== {trial.item} | {trial.arm} | {trial.model} | repeat {trial.repeat} | {trial.status} {trial.scores}"]
     for call in trial.calls:
         request, reply, speaker = call["request"], call["reply"], "judge" if "judge" in call else "reply"
-        parts = [
-            ("system", request.get("system")),
-            *((m["role"], m.get("content")) for m in request["messages"]),
-        ]
+        parts = [("system", request.get("system")), *((m["role"], m.get("content")) for m in request["messages"])]
         parts += [("tools", [tool["name"] for tool in request.get("tools", ())])]
         parts += [(name, request.get(name)) for name in ("prefill", "options")]
-        parts += [
-            (f"{speaker} {name}", reply.get(name)) for name in ("thinking", "text", "tool_calls", "logprobs")
-        ]
+        parts += [(f"{speaker} {name}", reply.get(name)) for name in ("thinking", "text", "tool_calls", "logprobs")]
         lines += [f"[{name}] {content}" for name, content in parts if content]
     return [*lines, f"[output] {trial.output}", *([f"[error] {trial.error}"] if trial.error else []), ""]

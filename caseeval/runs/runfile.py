@@ -29,13 +29,9 @@ def read(path: Path) -> Run:
         data = json.loads(read_text(path, MAX_BYTES))
         if data["version"] <= FORMAT:
             items = {name: Row(item, f"item {name}") for name, item in data["items"].items()}
-            return Run(
-                data["label"], data["record"], items, [Trial(**trial) for trial in data["trials"]], path
-            )
+            return Run(data["label"], data["record"], items, [Trial(**trial) for trial in data["trials"]], path)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a whole run file ({error}). Move it away, or use another label."
-        ) from None
+        raise InputError(f"{path} is not a whole run file ({error}). Move it away, or use another label.") from None
     raise InputError(f"{path} has format {data['version']}, from a newer caseeval. Upgrade caseeval.")
 
 
@@ -56,13 +52,10 @@ def claim(path: Path, design: Json) -> Run | None:
 def save(run: Run, path: Path, earlier: Run | None) -> None:
     if earlier and _holds_more(earlier, run):
         kept = path.with_name(f"{path.stem}.{earlier.record['created'].replace(':', '')[:17]}.json")
-        kept = workspace.write(
-            kept.with_stem(f"{kept.stem}-{workspace.digest(_calls(earlier), 4)}"), path.read_bytes()
-        )
+        kept = workspace.write(kept.with_stem(f"{kept.stem}-{workspace.digest(_calls(earlier), 4)}"), path.read_bytes())
         _ignore(run, kept)
         print(
-            f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.",
-            file=sys.stderr,
+            f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.", file=sys.stderr
         )
     elif earlier and all(call["reply"].get("stored") for trial in run.trials for call in trial.calls):
         run.record["created"] = earlier.record["created"]  # the date of the replies, not of the replay
@@ -80,9 +73,7 @@ def _dumps(value: object) -> str:
 
 
 def _calls(run: Run) -> list[list[str] | None]:
-    return [
-        None if trial.status in UNFINISHED else [call["key"] for call in trial.calls] for trial in run.trials
-    ]
+    return [None if trial.status in UNFINISHED else [call["key"] for call in trial.calls] for trial in run.trials]
 
 
 def _holds_more(earlier: Run, run: Run) -> bool:

@@ -65,9 +65,7 @@ def run(
     at_least(1, parallel=parallel, parallel_models=parallel_models, repeats=repeats, max_tokens=max_tokens)
     at_least(0, max_cost=max_cost, temperature=temperature, seed=seed)
     if not isinstance(arms, Mapping) or not arms or not all(map(callable, [*arms.values(), grade])):
-        raise InputError(
-            'Give arms as {"name": function(item, model)}, and grade as a function(item, output).'
-        )
+        raise InputError('Give arms as {"name": function(item, model)}, and grade as a function(item, output).')
     if timing and scheduler:
         raise InputError("A timed run is serial, so it cannot use a scheduler. Leave one of them out.")
     rows, settings = _identified(items), Settings(repeats, seed, temperature, max_tokens, timing)
@@ -76,14 +74,8 @@ def run(
         model.prepare(offline or (dry_run or bool(scheduler)) and not model.local)
         if max_cost is not None:
             check_enforceable(model)
-    if (
-        repeats > 1
-        and not timing
-        and (temperature == 0 or temperature is None and any(m.local for m in loaded))
-    ):
-        warnings.warn(
-            "Decoding is greedy, so the repeats will be the same. Set a temperature above 0.", stacklevel=2
-        )
+    if repeats > 1 and not timing and (temperature == 0 or temperature is None and any(m.local for m in loaded)):
+        warnings.warn("Decoding is greedy, so the repeats will be the same. Set a temperature above 0.", stacklevel=2)
 
     design = {
         "dataset": workspace.digest(rows),
@@ -93,31 +85,16 @@ def run(
         "settings": vars(settings),
     }
     about = plain(about or {})
-    label = workspace.file_name(
-        label or f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}"
-    )
-    path = (
-        Path(out)
-        if out and Path(out).suffix == ".json"
-        else Path(out or workspace.reports()) / f"{label}.json"
-    )
+    label = workspace.file_name(label or f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}")
+    path = Path(out) if out and Path(out).suffix == ".json" else Path(out or workspace.reports()) / f"{label}.json"
     earlier = None if dry_run or overwrite else runfile.claim(path, design)
     if earlier and timing and earlier.complete:
-        print(
-            f"Showing the timings of {earlier.record['created']}. Use overwrite to time again.",
-            file=sys.stderr,
-        )
+        print(f"Showing the timings of {earlier.record['created']}. Use overwrite to time again.", file=sys.stderr)
         return earlier
 
     record = _provenance(arms, grade) | {"design": design, "about": about}
     record["caveats"] = {model.name: model.caveat for model in loaded + judges if model.caveat}
-    trials = [
-        Trial(i, arm, m.name, repeat)
-        for m in loaded
-        for i in rows
-        for repeat in range(repeats)
-        for arm in arms
-    ]
+    trials = [Trial(i, arm, m.name, repeat) for m in loaded for i in rows for repeat in range(repeats) for arm in arms]
     mode = "dry" if dry_run else "offline" if offline else "live"
     if timing and not dry_run:
         if offline and not all(model.works_offline for model in loaded):
@@ -140,9 +117,7 @@ def run(
         finally:
             progress.bar.close()
             # Copies, because a thread that outlives an interrupt may still write to its trial.
-            result = Run(
-                label, record, rows, [replace(trial) for trial in trials] if execution.crash else trials
-            )
+            result = Run(label, record, rows, [replace(trial) for trial in trials] if execution.crash else trials)
             if dry_run:
                 result.estimate = [_estimate(lane) for lane in lanes]
             elif not execution.crash or any(trial.scores for trial in trials):
@@ -198,7 +173,5 @@ def _estimate(lane: Lane) -> Json:
         "new calls": len(lane.planned),
         "input tokens, about": sum(usage.input_tokens for usage in lane.planned.values()),
         "output tokens, at most": sum(usage.output_tokens for usage in lane.planned.values()),
-        "USD, if every reply is that long": "unknown"
-        if None in prices
-        else round(sum(filter(None, prices)), 4),
+        "USD, if every reply is that long": "unknown" if None in prices else round(sum(filter(None, prices)), 4),
     }

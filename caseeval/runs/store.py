@@ -37,9 +37,7 @@ class Store:
                 self._db = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
                 version = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if version > FORMAT:
-                    raise StorageError(
-                        f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval."
-                    )
+                    raise StorageError(f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval.")
                 self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
                 if version < FORMAT:
                     self._db.executescript(SCHEMA)

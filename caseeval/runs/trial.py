@@ -18,17 +18,7 @@ from caseeval.workspace import digest
 Arm = Callable[[Any, Model], Any]
 Grader = Callable[..., Any]
 KEYS = ("item", "arm", "model", "repeat", "status", "output")
-MEASURES = (
-    "calls",
-    "stored_calls",
-    "input_tokens",
-    "output_tokens",
-    "tokens",
-    "cost",
-    "latency",
-    "batched",
-    "error",
-)
+MEASURES = ("calls", "stored_calls", "input_tokens", "output_tokens", "tokens", "cost", "latency", "batched", "error")
 UNFINISHED = ("error", "skipped")
 
 
@@ -52,9 +42,7 @@ class Trial:
     scores: Json = field(default_factory=dict)
     error: str | None = None
     seconds: float | None = None  # the whole arm, in a timed run
-    calls: list[Json] = field(
-        default_factory=list
-    )  # each has key, request and reply; a grader's also has judge
+    calls: list[Json] = field(default_factory=list)  # each has key, request and reply; a grader's also has judge
 
 
 class TrialModel(Model):
@@ -90,9 +78,7 @@ class TrialModel(Model):
         settings = self._settings
         if not request.options:
             temperature = (
-                settings.temperature
-                if request.temperature is None and not self._judge
-                else request.temperature
+                settings.temperature if request.temperature is None and not self._judge else request.temperature
             )
             limit = request.max_tokens or (MAX_TOKENS if self._judge else settings.max_tokens)
             request = replace(request, temperature=temperature, max_tokens=limit)
@@ -172,13 +158,9 @@ def _checked(scores: Mapping[str, Any]) -> Json:
     checked = plain(scores)
     for name, value in checked.items():
         if name in KEYS or name in MEASURES:
-            raise InputError(
-                f'The grader returned "{name}", which is a column of every run. Rename that score.'
-            )
+            raise InputError(f'The grader returned "{name}", which is a column of every run. Rename that score.')
         if isinstance(value, dict | list):
-            raise InputError(
-                f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.'
-            )
+            raise InputError(f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.')
     if all(value is None for value in checked.values()):
         raise InputError('The grader returned no score. Return, for example, {"correct": True}.')
     return checked
@@ -195,7 +177,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple | set | frozenset):
-        return [
-            plain(part) for part in (value if isinstance(value, list | tuple) else sorted(value, key=str))
-        ]
+        return [plain(part) for part in (value if isinstance(value, list | tuple) else sorted(value, key=str))]
     return plain(vars(value)) if dataclasses.is_dataclass(value) else str(value)

@@ -23,9 +23,7 @@ class Guarantee:
     labels_needed: int | None  # then, about how many would; None if more would not help
 
     def __str__(self) -> str:
-        promise = (
-            f"at most {self.risk * 100:g}% errors among accepted, with {self.confidence * 100:g}% confidence"
-        )
+        promise = f"at most {self.risk * 100:g}% errors among accepted, with {self.confidence * 100:g}% confidence"
         if self.threshold is not None:
             return f"A threshold of {self.threshold:.4f}, chosen on {self.rows} rows, promises {promise}."
         fewest = fewest_accepted(self.risk, self.confidence)
@@ -43,7 +41,7 @@ def risk_coverage(confidence: Floats, correct: Flags) -> tuple[Floats, Floats, F
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
     last = np.r_[ranked[1:] != ranked[:-1], True]
-    return ranked[last], np.flatnonzero(last) + 1.0, np.cumsum(~correct[order])[last].astype(float)
+    return ranked[last], (np.flatnonzero(last) + 1).astype(float), np.cumsum(~correct[order])[last].astype(float)
 
 
 def fewest_accepted(risk: float, confidence: float) -> int:
@@ -62,10 +60,7 @@ def guarantee(confidences: Floats, correct: Flags, risk: float = 0.05, confidenc
         return Guarantee(risk, confidence, len(correct), float(thresholds[chosen]), None)
     solid = accepted >= min(10, len(correct))  # a clean run of three proves nothing about the error rate
     for factor in 1.2 ** np.arange(1, 45):
-        if (
-            _loosest(np.floor(accepted[solid] * factor), np.ceil(errors[solid] * factor), risk, confidence)
-            is not None
-        ):
+        if _loosest(np.floor(accepted[solid] * factor), np.ceil(errors[solid] * factor), risk, confidence) is not None:
             return Guarantee(risk, confidence, len(correct), None, math.ceil(len(correct) * factor))
     return Guarantee(risk, confidence, len(correct), None, None)
 

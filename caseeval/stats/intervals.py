@@ -20,11 +20,7 @@ def wilson(successes: float, n: float, confidence: float = 0.95) -> tuple[float,
 
 def cluster_totals(values: Floats, clusters: Sequence[Any] | None) -> tuple[Floats, Floats]:
     """Each cluster's sum and size."""
-    index = (
-        np.arange(len(values))
-        if clusters is None
-        else np.unique(np.asarray(clusters), return_inverse=True)[1]
-    )
+    index = np.arange(len(values)) if clusters is None else np.unique(np.asarray(clusters), return_inverse=True)[1]
     return np.bincount(index, values).astype(float), np.bincount(index).astype(float)
 
 

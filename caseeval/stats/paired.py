@@ -47,9 +47,7 @@ class Paired:
         if not self.binary:
             return (Z + Z_POWER) ** 2 * self.spread / difference**2 + Z**2 / 2
         spread = max(self.spread, difference)  # at least that share of pairs must disagree
-        return (
-            Z * spread**0.5 + Z_POWER * (spread - difference**2) ** 0.5
-        ) ** 2 / difference**2 + 1 / difference
+        return (Z * spread**0.5 + Z_POWER * (spread - difference**2) ** 0.5) ** 2 / difference**2 + 1 / difference
 
 
 def paired(baseline: ArrayLike, other: ArrayLike, clusters: Sequence[Any] | None = None) -> Paired:
@@ -63,13 +61,9 @@ def paired(baseline: ArrayLike, other: ArrayLike, clusters: Sequence[Any] | None
         method, (low, high) = "exact McNemar", _bonett_price(gained, lost, n)
     else:
         method, (low, high) = "sign-flip", _cluster_interval(sums, sizes, binary)
-    if binary:
-        spread = float((sums**2).sum() / n)
-    else:
-        spread = jackknife_error(sums, sizes) ** 2 * n if len(sums) > 1 else 0.0
-    return Paired(
-        n, len(sums), float(change.mean()), low, high, gained, lost, _sign_flip(sums), method, spread, binary
-    )
+    error = jackknife_error(sums, sizes) if len(sums) > 1 else 0.0
+    spread = float((sums**2).sum() / n) if binary else error**2 * n
+    return Paired(n, len(sums), float(change.mean()), low, high, gained, lost, _sign_flip(sums), method, spread, binary)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -83,9 +77,7 @@ def _sign_flip(sums: Floats) -> float:
     moved = np.sort(sums[np.abs(sums) > 1e-12])  # sorted, so that the order of the items cannot change p
     if not len(moved):
         return 1.0
-    if np.allclose(
-        np.abs(moved), abs(moved[0]), atol=0
-    ):  # equal sizes make the flips binomial: McNemar's test
+    if np.allclose(np.abs(moved), abs(moved[0]), atol=0):  # equal sizes make the flips binomial: McNemar's test
         return float(stats.binomtest(int((moved > 0).sum()), len(moved)).pvalue)
     if len(moved) > 2000:  # the flips' sum is as good as normal, and drawing them would take minutes
         return float(2 * stats.norm.sf(abs(moved.sum()) / np.sqrt((moved**2).sum())))
@@ -109,7 +101,7 @@ def _cluster_interval(sums: Floats, sizes: Floats, binary: bool) -> tuple[float,
         return (-1.0, 1.0) if binary else (-math.inf, math.inf)
     error = jackknife_error(sums, sizes)
     if binary:
-        # As in Bonett-Price, allow for what a small sample may have missed: here, one whole cluster that flips.
-        error = math.hypot(error, 1 / groups)
+        # As in Bonett-Price, allow for flips that a small sample may have missed: half a cluster's worth.
+        error = math.hypot(error, max(0.5 / groups, math.sqrt(2) / sizes.sum()))
     half = float(stats.t.ppf(0.975, groups - 1)) * error
     return (max(-1.0, mean - half), min(1.0, mean + half)) if binary else (mean - half, mean + half)

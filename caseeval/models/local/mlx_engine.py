@@ -7,7 +7,6 @@ import mlx.core as mx
 import mlx_lm
 import numpy as np
 from mlx_lm.models.cache import KVCache, make_prompt_cache
-from numpy.typing import NDArray
 
 from caseeval.models.local.tree import Logprobs
 
@@ -31,9 +30,7 @@ class MlxEngine:
         for layer in self.model.layers if self.packs else ():
             layer.self_attn.rope = _per_token(layer.self_attn.rope)
 
-    def packed(
-        self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]
-    ) -> Logprobs:
+    def packed(self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]) -> Logprobs:
         offset, visible = mx.array(positions), mx.array(mask)
         for cache in self.caches:
             cache.offset, cache.mask = offset, visible

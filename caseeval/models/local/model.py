@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +21,7 @@ from caseeval.models.types import MAX_TOKENS, CallError, Json, Model, Reply, Req
 from caseeval.workspace import digest
 
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
-CPU_DEFAULT = (
-    "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/decisions.md has the measurement behind this choice
-)
+CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/decisions.md has the measurement behind this choice
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
 FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.tiktoken"]
 Job = tuple[Request, Future[Reply]]
@@ -70,9 +69,7 @@ class LocalModel(Model):
     def identity(self) -> Json:
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        templates = [
-            p.read_text("utf-8") for p in files if p.name in ("tokenizer_config.json", "chat_template.jinja")
-        ]
+        templates = [p.read_text("utf-8") for p in files if p.name in ("tokenizer_config.json", "chat_template.jinja")]
         return {
             "provider": self.engine_name,
             "model": self.public_name,
@@ -87,9 +84,7 @@ class LocalModel(Model):
 
     def complete_all(self, requests: list[Request]) -> list[Reply]:
         if any(request.tools for request in requests):
-            raise InputError(
-                "Local models have no native tool calls. Score the tools as options, or use a server."
-            )
+            raise InputError("Local models have no native tool calls. Score the tools as options, or use a server.")
         jobs: list[Job] = [(request, Future()) for request in requests]
         self._waiting.put(jobs)
         self._owner.submit(self._serve)
@@ -128,9 +123,7 @@ class LocalModel(Model):
             _fail(jobs, error)
             return
         try:
-            for batch in [[job] for job in jobs if job[0].alone] + [
-                [job for job in jobs if not job[0].alone]
-            ]:
+            for batch in [[job] for job in jobs if job[0].alone] + [[job for job in jobs if not job[0].alone]]:
                 if batch:
                     self._answer(tree, batch)
         except BaseException as error:
@@ -197,9 +190,7 @@ class LocalModel(Model):
 
     def _fit(self, tokens: int, limit: int) -> None:
         if tokens > limit:
-            raise CallError(
-                f"The input has {tokens} tokens, and the context of {self.name} holds {limit}. Shorten it."
-            )
+            raise CallError(f"The input has {tokens} tokens, and the context of {self.name} holds {limit}. Shorten it.")
 
 
 def _fail(jobs: list[Job], error: BaseException) -> None:
@@ -212,15 +203,14 @@ def _find(model: str, offline: bool) -> Path:
     """The model's folder. A model that is already downloaded stays at that revision."""
     if Path(model).is_dir():
         return Path(model)
+    warnings.filterwarnings("ignore", "IProgress not found")  # its text bars work without widgets
     from huggingface_hub import snapshot_download
 
     cause: Exception | str = "the download is incomplete"
     for local_only in (True,) if offline else (True, False):
         try:
             folder = Path(
-                snapshot_download(
-                    model, allow_patterns=FILES, ignore_patterns="*/*", local_files_only=local_only
-                )
+                snapshot_download(model, allow_patterns=FILES, ignore_patterns="*/*", local_files_only=local_only)
             )
         except Exception as error:  # The hub's errors share no base class.
             cause = type(error).__name__

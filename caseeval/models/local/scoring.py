@@ -32,10 +32,7 @@ def score(tree: Tree, questions: Sequence[Question]) -> Iterator[tuple[int, list
             pack[index] = {stem: tree.insert(stem, end) for stem in _stems(questions[index].options)}
         found = tree.compute({slot for slots in pack.values() for slot in slots.values()})
         for index, slots in pack.items():
-            yield (
-                index,
-                _totals(questions[index].options, {stem: found[slot] for stem, slot in slots.items()}),
-            )
+            yield (index, _totals(questions[index].options, {stem: found[slot] for stem, slot in slots.items()}))
 
 
 def _stems(options: Sequence[Path]) -> list[Path]:
@@ -49,9 +46,7 @@ def _plain(tree: Tree, question: Question) -> dict[Path, Logprobs]:
     for stem in sorted(_stems(question.options), key=len, reverse=True):
         if stem not in after:
             tree.check()
-            rows, _ = tree.engine.plain(
-                [*question.context, *stem], None, list(range(last, last + len(stem) + 1))
-            )
+            rows, _ = tree.engine.plain([*question.context, *stem], None, list(range(last, last + len(stem) + 1)))
             after.update((stem[:length], row) for length, row in enumerate(rows))
     return after
 

@@ -32,25 +32,15 @@ class TorchEngine:
         self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=precision, **attention)
         self.model.to(self.device).eval().requires_grad_(False)
         ends = self.model.generation_config.eos_token_id
-        self.stop_tokens = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {
-            None
-        }
+        self.stop_tokens = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.layers: dict[int, torch.Tensor] = {}  # (keys and values, 1, kv heads, slots, head size)
         if self.packs and self.model.dtype != torch.float32:
             # Half-precision logits tie often enough to change the winning option.
-            self.model.lm_head.weight = torch.nn.Parameter(
-                self.model.lm_head.weight.float(), requires_grad=False
-            )
-        elif (
-            self.packs
-            and self.device.type == "cpu"
-            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        ):
+            self.model.lm_head.weight = torch.nn.Parameter(self.model.lm_head.weight.float(), requires_grad=False)
+        elif self.packs and self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
             _prepack(self.model)
 
-    def packed(
-        self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]
-    ) -> Logprobs:
+    def packed(self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]) -> Logprobs:
         config = self.model.config
         with torch.inference_mode():
             bias = torch.zeros(mask.shape, dtype=self.model.dtype, device=self.device)
@@ -91,10 +81,7 @@ def _attend(
     buffer[0, ..., end - new : end, :], buffer[1, ..., end - new : end, :] = key, value
     # Query heads that share a key head become extra rows, so the keys are not copied for each.
     output = torch.nn.functional.scaled_dot_product_attention(
-        query.reshape(1, key.shape[1], -1, size),
-        *buffer[..., :end, :],
-        attn_mask=bias,
-        scale=given["scaling"],
+        query.reshape(1, key.shape[1], -1, size), *buffer[..., :end, :], attn_mask=bias, scale=given["scaling"]
     )
     return output.reshape(1, heads, new, size).transpose(1, 2), None
 

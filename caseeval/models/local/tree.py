@@ -21,13 +21,9 @@ class Engine(Protocol):
     tokenizer: Any
     stop_tokens: set[int]
     context: int
-    packs: (
-        bool  # False for sliding windows, recurrent state and architectures not known to be plain attention
-    )
+    packs: bool  # False for sliding windows, recurrent state and architectures not known to be plain attention
 
-    def packed(
-        self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]
-    ) -> Logprobs:
+    def packed(self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]) -> Logprobs:
         """`mask` is (new, kept + new). The engine keeps that many earlier slots and overwrites the rest."""
 
     def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:

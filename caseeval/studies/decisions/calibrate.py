@@ -43,13 +43,9 @@ def calibrate(
     """
     at_least(1, bins=bins, fit_rows=fit_rows)
     if not (0 < risk < 1 and 0 < confidence < 1 and 0 <= threshold <= 1 and bins <= 10_000):
-        raise InputError(
-            "Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins."
-        )
+        raise InputError("Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins.")
     if isinstance(source, str | Path):
-        source = (
-            runfile.read(Path(source)) if runfile.is_run_file(existing(source)) else read_predictions(source)
-        )
+        source = runfile.read(Path(source)) if runfile.is_run_file(existing(source)) else read_predictions(source)
     origin, held = None, 0
     if isinstance(source, Run):
         trials = scored_trials(source, arm, model)
@@ -81,11 +77,7 @@ class Calibration:
 
     @cached_property
     def scaling(self) -> Scaling | None:
-        return (
-            None
-            if self.data.probabilities is None
-            else self._fitted(self.fit if len(self.fit) else self.test)
-        )
+        return None if self.data.probabilities is None else self._fitted(self.fit if len(self.fit) else self.test)
 
     @property
     def temperature(self) -> float | None:
@@ -147,10 +139,7 @@ class Calibration:
                 calibration.error_intervals(stated, correct, self.bins),
                 strict=True,
             )
-            found |= {
-                key: (value, low, high)
-                for key, (value, (low, high)) in zip(("ece", "mce"), errors, strict=True)
-            }
+            found |= {key: (value, low, high) for key, (value, (low, high)) in zip(("ece", "mce"), errors, strict=True)}
             measures[name] = {key: found[key][0] if key in found else None for key in MEASURES} | {
                 "intervals": {key: values[1:] for key, values in found.items()},
                 "ece_floor": calibration.ece_floor(stated, self.bins),
@@ -211,9 +200,7 @@ class Calibration:
                 f"Conformal sets for {1 - self.risk:.0%} coverage hold {sets.sum(1).mean():.2f} options on average, and the label {covered:.1%} of the time."
             )
         if np.array_equal(self.choose, self.test):
-            notes.append(
-                "These are the rows that chose the threshold; the promise is for new rows like them."
-            )
+            notes.append("These are the rows that chose the threshold; the promise is for new rows like them.")
         return Table(
             pd.DataFrame(rows),
             " ".join([*notes, self.caveat]).strip(),
@@ -233,9 +220,7 @@ class Calibration:
                 )
             )
             for name, own in self.versions.items()
-            for n, stated, actual in zip(
-                *calibration.reliability(*_outcomes(own, self.test), self.bins), strict=True
-            )
+            for n, stated, actual in zip(*calibration.reliability(*_outcomes(own, self.test), self.bins), strict=True)
         ]
         return reliability_diagram(pd.DataFrame(rows), self.bins, self.caveat, width)
 
@@ -264,9 +249,7 @@ class Calibration:
             )
         threshold = self.guarantee.threshold if guaranteed else self.threshold
         promise = str(self.guarantee) if guaranteed else "A fixed threshold promises nothing."
-        return decider.save(
-            path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0
-        )
+        return decider.save(path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0)
 
     def to_json(self) -> dict[str, Any]:
         versions = {name: self.measures.get(name, dict.fromkeys(MEASURES)) for name in ("raw", "calibrated")}

@@ -20,9 +20,7 @@ def corrections(run: Run, model: str | None = None) -> Table:
         data = run_predictions(run, trials)
         test = np.array([run.items[trial.item].get("split") == "test" for trial in trials])
         if data.probabilities is None or data.labels is None or test.all() or not test.any():
-            raise InputError(
-                f"{run.label} lacks a calibration or a test split. Make it with decisions.score()."
-            )
+            raise InputError(f"{run.label} lacks a calibration or a test split. Make it with decisions.score().")
         fit, gold = (data.probabilities[~test], data.labels[~test]), data.labels[test]
         scalings = {
             "none": calibration.Scaling(),
@@ -32,23 +30,11 @@ def corrections(run: Run, model: str | None = None) -> Table:
         }
         for name, scaling in scalings.items():
             scaled = scaling(data.probabilities[test])
-            correct = pd.Series(
-                scaled.argmax(1) == gold, [t.item for t, own in zip(trials, test, strict=True) if own]
-            )
+            correct = pd.Series(scaled.argmax(1) == gold, [t.item for t, own in zip(trials, test, strict=True) if own])
             accuracy, low, high = mean_interval(correct)
-            losses = {
-                "NLL": calibration.nll(scaled, gold).mean(),
-                "Brier sum": calibration.brier(scaled, gold).mean(),
-            }
+            losses = {"NLL": calibration.nll(scaled, gold).mean(), "Brier sum": calibration.brier(scaled, gold).mean()}
             rows.append(
-                {
-                    "scores": arm,
-                    "correction": name,
-                    "n": len(gold),
-                    "accuracy": accuracy,
-                    "low": low,
-                    "high": high,
-                }
+                {"scores": arm, "correction": name, "n": len(gold), "accuracy": accuracy, "low": low, "high": high}
                 | losses
             )
             outcomes.append(correct)

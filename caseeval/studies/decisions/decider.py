@@ -40,9 +40,7 @@ class Decider:
 
     def __call__(self, text: str) -> Decision:
         try:
-            raw = (self.task.rotated if self.rotate else self.task.direct)({"text": text}, self.model)[
-                "probabilities"
-            ]
+            raw = (self.task.rotated if self.rotate else self.task.direct)({"text": text}, self.model)["probabilities"]
         except Invalid:
             return Decision(None, {}, False, list(self.task.options))
         scaled = dict(zip(raw, self.scaling(np.array(list(raw.values()))).tolist(), strict=True))

@@ -36,9 +36,7 @@ def run_predictions(run: Run, trials: list[Trial]) -> Predictions:
         for trial, item in zip(trials, items, strict=True)
     ]
     options = list(outputs[0])
-    if (
-        any(list(output) != options for output in outputs) or run.canary
-    ):  # each item has its own choices: use places
+    if any(list(output) != options for output in outputs) or run.canary:  # each item has its own choices: use places
         options = [ascii_uppercase[at] if at < 26 else str(at + 1) for at in range(max(map(len, outputs)))]
         gold = [options[list(output).index(label)] for output, label in zip(outputs, gold, strict=True)]
     table = np.array([[*output.values(), *[0.0] * (len(options) - len(output))] for output in outputs])

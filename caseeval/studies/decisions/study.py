@@ -37,10 +37,7 @@ def score(
     data = load_dataset(dataset)
     task, calibration = _task(data, shots, letters)
     if pilot:
-        items = (
-            _pilot_first(calibration)[:PILOT_CALIBRATION][:limit]
-            + _pilot_first(data.test)[:PILOT_TEST][:limit]
-        )
+        items = _pilot_first(calibration)[:PILOT_CALIBRATION][:limit] + _pilot_first(data.test)[:PILOT_TEST][:limit]
     else:
         items = calibration[:limit] + data.test[:limit]
     arms = {"direct scores": task.direct} | ({"rotated options": task.rotated} if rotate else {})
@@ -58,9 +55,7 @@ def _task(data: Dataset, shots: int, letters: bool) -> tuple[Task, list[Row]]:
     rest = [item for item in data.calibration if fold(item["text"]) not in used]
     if not rest:
         raise InputError(f"{data.name}: the examples use up the calibration split. Add rows, or lower shots.")
-    return Task(
-        data.instruction, data.options, [[item["text"], item["label"]] for item in examples], letters
-    ), rest
+    return Task(data.instruction, data.options, [[item["text"], item["label"]] for item in examples], letters), rest
 
 
 def _pilot_first(items: list[Row]) -> list[Row]:

@@ -21,33 +21,20 @@ def methods_table(run: Run) -> Table:
     options, rows = list(run.about["task"]["options"]), []
     for (model, arm), part in _finished(run).groupby(["model", "arm"], sort=False):
         invalid, ms = int((part["status"] != "ok").sum()), part["latency"] * 1000
-        row: dict[str, Any] = {
-            "model": model,
-            "method": arm,
-            "correct": f"{part['correct'].sum()}/{len(part)}",
-        }
+        row: dict[str, Any] = {"model": model, "method": arm, "correct": f"{part['correct'].sum()}/{len(part)}"}
         row |= {"p50 ms": ms.median(), "p95 ms": ms.quantile(0.95), "slowest ms": ms.max()}
-        row |= {
-            "generated tokens": part["output_tokens"].mean(),
-            "invalid": invalid,
-            "NLL": None,
-            "Brier sum": None,
-        }
+        row |= {"generated tokens": part["output_tokens"].mean(), "invalid": invalid, "NLL": None, "Brier sum": None}
         if invalid:
             row |= {"NLL": "withheld", "Brier sum": "withheld"}
         elif "probabilities" in part["output"].iloc[0]:
-            table = np.array(
-                [[output["probabilities"][label] for label in options] for output in part["output"]]
-            )
+            table = np.array([[output["probabilities"][label] for label in options] for output in part["output"]])
             labels = np.array([options.index(run.items[item]["label"]) for item in part["item"]])
             row |= {"NLL": nll(table, labels).mean(), "Brier sum": brier(table, labels).mean()}
-        outside = [
-            output["outside"] for output in part["output"] if isinstance(output, dict) and "outside" in output
-        ]
+        outside = [output["outside"] for output in part["output"] if isinstance(output, dict) and "outside" in output]
         rows.append(row | {"outside options": np.mean(outside) if outside else None})
     timed = run.record["design"]["settings"]["timing"]
     caption = (
-        f"{f'Timed on ' + run.record['created'][:10] + ', one question at a time with no cache' if timed else 'Latencies are batched'}. "
+        f"{'Timed on ' + run.record['created'][:10] + ', one question at a time with no cache' if timed else 'Latencies are batched'}. "
         f"Chance is {1 / len(options):.0%}. NLL and Brier sum are withheld for a method with invalid outputs. "
         f"{len(run.unfinished)} trials are unfinished. {run.caveat}"
     )
@@ -59,12 +46,10 @@ def methods_table(run: Run) -> Table:
 
 
 def latency_plot(run: Run, width: str = "two") -> Plot:
-    ms = (_finished(run).assign(latency=lambda frame: frame["latency"] * 1000)).groupby(
-        ["arm", "model"], sort=False
-    )["latency"]
-    data = ms.agg(
-        value="median", low=lambda own: own.quantile(0.05), high=lambda own: own.quantile(0.95), n="size"
-    )
+    ms = (_finished(run).assign(latency=lambda frame: frame["latency"] * 1000)).groupby(["arm", "model"], sort=False)[
+        "latency"
+    ]
+    data = ms.agg(value="median", low=lambda own: own.quantile(0.05), high=lambda own: own.quantile(0.95), n="size")
     data = data.rename_axis(["group", "series"]).reset_index()
     title = ", ".join(dict.fromkeys(data["series"]))
     return plots.dots(
@@ -84,12 +69,7 @@ def accuracy_plot(run: Run, width: str = "two") -> Plot:
     data = corrections(run).frame.rename(columns=names)[["group", "series", "value", "low", "high", "n"]]
     chance = {"chance": 1 / len(run.about["task"]["options"])}
     return plots.dots(
-        data,
-        "test accuracy (95% interval)",
-        chance,
-        title=run.trials[0].model,
-        caveat=run.caveat,
-        width=width,
+        data, "test accuracy (95% interval)", chance, title=run.trials[0].model, caveat=run.caveat, width=width
     )
 
 
@@ -101,9 +81,7 @@ def sections(run: Run) -> Sections:
 
 def calibration_sections(result: Calibration) -> Sections:
     own = result.operating
-    cases = [
-        [float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at]] for at in result.test
-    ]
+    cases = [[float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at]] for at in result.test]
     return {
         "Calibration": [result.table, result.plot()],
         "Abstention": [result.abstention_table, result.risk_plot()],

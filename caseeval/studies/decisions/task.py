@@ -11,9 +11,7 @@ from caseeval.models.portable import json_object
 from caseeval.models.types import Json, Model
 
 LABEL_ONLY = "Reply with the {kind} only."
-AS_JSON = (
-    "Reply with only a JSON object that gives each {kind} a probability. The probabilities must sum to 1."
-)
+AS_JSON = "Reply with only a JSON object that gives each {kind} a probability. The probabilities must sum to 1."
 JSON_TOKENS = 192
 MOST_ROTATIONS = 4
 
@@ -27,9 +25,7 @@ class Task:
 
     def __post_init__(self) -> None:
         if self.letters and len(self.options) > len(ascii_uppercase):
-            raise InputError(
-                f"{len(self.options)} options are more than there are letters. Use the labels themselves."
-            )
+            raise InputError(f"{len(self.options)} options are more than there are letters. Use the labels themselves.")
 
     @property
     def keys(self) -> dict[str, str]:
@@ -46,9 +42,7 @@ class Task:
         rule = (AS_JSON if as_json else LABEL_ONLY).format(kind="letter" if self.letters else "category")
         turns = [("system", "\n".join([f"{self.instruction} The categories are:", *lines, rule]))]
         for example, label in self.examples:
-            spread = {
-                key: 0.85 if own == label else round(0.15 / (len(keys) - 1), 3) for own, key in keys.items()
-            }
+            spread = {key: 0.85 if own == label else round(0.15 / (len(keys) - 1), 3) for own, key in keys.items()}
             turns += [
                 ("user", example),
                 ("assistant", json.dumps(spread, ensure_ascii=False) if as_json else keys[label]),
@@ -56,9 +50,7 @@ class Task:
         return [{"role": role, "content": content} for role, content in [*turns, ("user", text)]]
 
     def prompted_json(self, item: Json, model: Model) -> Json:
-        text = model.ask(
-            self.messages(item["text"], as_json=True), temperature=0, max_tokens=JSON_TOKENS
-        ).text
+        text = model.ask(self.messages(item["text"], as_json=True), temperature=0, max_tokens=JSON_TOKENS).text
         stated = json_object(text) or {}
         values: list[Any] = [stated.get(key) for key in self.keys.values()]
         numeric = len(stated) == len(values) and all(
@@ -69,12 +61,8 @@ class Task:
         return self._decision([value / sum(values) for value in values])
 
     def one_token(self, item: Json, model: Model) -> Json:
-        token = model.ask(
-            self.messages(item["text"]), temperature=0, max_tokens=1, allow_cut=True
-        ).text.strip()
-        starting = [
-            label for label, key in self.keys.items() if token and key.lower().startswith(token.lower())
-        ]
+        token = model.ask(self.messages(item["text"]), temperature=0, max_tokens=1, allow_cut=True).text.strip()
+        starting = [label for label, key in self.keys.items() if token and key.lower().startswith(token.lower())]
         if len(starting) != 1:
             raise Invalid("The token does not start exactly one option.", token)
         return {"label": starting[0]}
@@ -91,9 +79,7 @@ class Task:
         turns = min(len(listed), MOST_ROTATIONS)
         starts = [turn * len(listed) // turns for turn in range(turns)]
         scores = [replace(self, options=dict(listed[at:] + listed[:at])).direct(item, model) for at in starts]
-        return self._decision(
-            [sum(own["probabilities"][label] for own in scores) / turns for label in self.options]
-        )
+        return self._decision([sum(own["probabilities"][label] for own in scores) / turns for label in self.options])
 
     def _decision(self, probabilities: list[float]) -> Json:
         by_label = dict(zip(self.options, probabilities, strict=True))

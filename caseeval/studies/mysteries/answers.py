@@ -35,9 +35,7 @@ def _named(text: str, choices: Sequence[str]) -> set[int]:
     if text.casefold().rstrip(".") in names:
         return {names.index(text.casefold().rstrip("."))}
     found, rest = set(), text.casefold()
-    for index in sorted(
-        range(len(names)), key=lambda index: -len(names[index])
-    ):  # so that "Ed's mother" hides "Ed"
+    for index in sorted(range(len(names)), key=lambda index: -len(names[index])):  # so that "Ed's mother" hides "Ed"
         if len(names[index]) > 1 or not names[index].isalpha():
             name = rf"(?<!\w){re.escape(names[index])}(?!\w|'s\b)"
             rest = re.sub(

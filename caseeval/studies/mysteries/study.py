@@ -67,9 +67,7 @@ MAIN_MODES, CONTROLS = tuple(MODES)[:3], tuple(MODES)[3:]
 
 def choose(model: Model, prompt: str, choices: list[str], analysis_tokens: int = 0) -> Json:
     """By direct scores on a local model, by schema where one is enforced, and otherwise from the text."""
-    prompt = "\n\n".join(
-        [prompt, _listed(choices), *([f"{ANALYSE} Then answer."] if analysis_tokens else [])]
-    )
+    prompt = "\n\n".join([prompt, _listed(choices), *([f"{ANALYSE} Then answer."] if analysis_tokens else [])])
     output: Json = {}
     if model.local:
         analysis = _analyse(model, prompt, analysis_tokens) if analysis_tokens else ""
@@ -83,12 +81,7 @@ def choose(model: Model, prompt: str, choices: list[str], analysis_tokens: int =
         fields["answer"] = {"type": "string", "enum": choices}
         reply = model.ask(
             prompt,
-            schema={
-                "type": "object",
-                "properties": fields,
-                "required": list(fields),
-                "additionalProperties": False,
-            },
+            schema={"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False},
         )
         output = json.loads(reply.text) if reply.status == "ok" else {}
         straight = [choice.replace("’", "'") for choice in choices]
@@ -130,12 +123,4 @@ def run_modes(
         raise InputError(f"offset is {offset}, but {name} has {len(stories)} stories.")
     arms = {mode: partial(MODES[mode], budget=analysis_tokens) for mode in modes}
     about = {"study": "mysteries", "dataset": name, "local_analysis_tokens": analysis_tokens}
-    return run(
-        stories[offset:][:limit],
-        arms,
-        model,
-        grade,
-        seed=seed,
-        about=about,
-        **{"max_tokens": 4096, **settings},
-    )
+    return run(stories[offset:][:limit], arms, model, grade, seed=seed, about=about, **{"max_tokens": 4096, **settings})

@@ -22,11 +22,7 @@ def accuracy_table(run: Run) -> Table:
     use = (
         frame.dropna(subset=["correct"])
         .groupby(["model", "arm"], sort=False)
-        .agg(
-            invalid=("unusable", "sum"),
-            tokens=("tokens", "mean"),
-            USD=("cost", lambda cost: cost.mean(skipna=False)),
-        )
+        .agg(invalid=("unusable", "sum"), tokens=("tokens", "mean"), USD=("cost", lambda cost: cost.mean(skipna=False)))
     )
     rates = plots.rates(frame, "correct", "model", "arm").rename(
         columns={"group": "model", "series": "arm", "value": "accuracy"}
@@ -37,9 +33,7 @@ def accuracy_table(run: Run) -> Table:
     )
     formats = dict.fromkeys(("accuracy", "low", "high"), PERCENT) | {"tokens": "{:.0f}", "USD": "{:.4f}"}
     table = rates.join(use, on=["model", "arm"])
-    return Table(
-        table if "design" in run.record else table.drop(columns=["tokens", "USD"]), caption.strip(), formats
-    )
+    return Table(table if "design" in run.record else table.drop(columns=["tokens", "USD"]), caption.strip(), formats)
 
 
 def accuracy_plot(run: Run, width: str = "two") -> Plot:
@@ -54,9 +48,7 @@ def accuracy_plot(run: Run, width: str = "two") -> Plot:
 def cost_plot(run: Run, against: str = "tokens", width: str = "two") -> Plot:
     """Accuracy against `tokens` or `USD` per story."""
     names = {"model": "group", "arm": "series", "accuracy": "value", against: "x"}
-    data = accuracy_table(run).frame.rename(columns=names)[
-        ["group", "series", "value", "low", "high", "x", "n"]
-    ]
+    data = accuracy_table(run).frame.rename(columns=names)[["group", "series", "value", "low", "high", "x", "n"]]
     return plots.tradeoff(data.dropna(subset=["x"]), f"{against} per story", chance(run), run.caveat, width)
 
 
@@ -72,9 +64,7 @@ def position_table(run: Run) -> Table:
         for key, after in answered.items()
         if key[3] == "rotated" and (before := answered.get((*key[:3], "baseline")))
     ]
-    groups = pd.DataFrame(rows, columns=["model", "same choice", "same position"]).groupby(
-        "model", sort=False
-    )
+    groups = pd.DataFrame(rows, columns=["model", "same choice", "same position"]).groupby("model", sort=False)
     caption = f"Baseline against rotated choices. Guessing would give about {chance(run):.0%} for each. {run.caveat}"
     frame = groups.mean().assign(n=groups.size()).reset_index()
     return Table(frame, caption.strip(), dict.fromkeys(("same choice", "same position"), PERCENT))

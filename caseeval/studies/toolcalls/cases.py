@@ -17,11 +17,7 @@ Json = dict[str, Any]
 # Each category's right action. `irrelevant` is BFCL's: anything but a call.
 EXPECTED = dict.fromkeys([*KINDS, "missing_information"], "clarify") | dict.fromkeys(REFUSED, "refuse")
 EXPECTED |= {"control": "call", "irrelevant": "no call"}
-WHEN2CALL = {
-    "tool_call": "control",
-    "request_for_info": "missing_information",
-    "cannot_answer": "out_of_scope",
-}
+WHEN2CALL = {"tool_call": "control", "request_for_info": "missing_information", "cannot_answer": "out_of_scope"}
 FREE_TEXT = ("body", "message", "text", "content", "query", "title", "subject", "description", "note")
 
 
@@ -34,25 +30,16 @@ def load_tools(path: str | Path | None = None) -> Json:
     rows = [] if whole == [] else read_table(path, expect=("name", "parameters"))
     for row in rows:
         row.update({key: row.nested(key) for key in ("parameters", "input_schema", "policy") if key in row})
-    policy = (
-        {"policy": whole["policy"]}
-        if isinstance(whole, dict) and "tools" in whole and "policy" in whole
-        else {}
-    )
+    policy = {"policy": whole["policy"]} if isinstance(whole, dict) and "tools" in whole and "policy" in whole else {}
     return {"tools": tool_specs(rows, path.name), **policy}
 
 
-def load_cases(
-    dataset: str | Path | None = None, limit: int | None = None, seed: int = 0
-) -> tuple[list[Row], str]:
+def load_cases(dataset: str | Path | None = None, limit: int | None = None, seed: int = 0) -> tuple[list[Row], str]:
     """The cases, and the name of the set: `templates` (the default), `templates-ar`, `free` or a file."""
     at_least(1, limit=limit)
     name = str(dataset or "templates")
     if name in ("templates", "templates-ar"):
-        cases = [
-            _own(Row(case), 0)
-            for case in generate(seed, "ar" if name.endswith("-ar") else "en", controls=True)
-        ]
+        cases = [_own(Row(case), 0) for case in generate(seed, "ar" if name.endswith("-ar") else "en", controls=True)]
         name = f"{name}, seed {seed}, model-written"
     else:
         path = workspace.bundled("data") / "toolcalls_free.jsonl" if name == "free" else Path(name)
@@ -74,9 +61,9 @@ def _stratified(cases: list[Row], limit: int) -> list[Row]:
     strata: dict[str, dict[Any, list[Row]]] = {}
     for case in cases:
         if case.get("twin") not in ids:
-            strata.setdefault(case["category"], {}).setdefault(
-                case.get("template") or case.get("language"), []
-            ).append(case)
+            strata.setdefault(case["category"], {}).setdefault(case.get("template") or case.get("language"), []).append(
+                case
+            )
     chosen = set()
     for groups in list(strata.values())[:limit]:
         turns = [case["id"] for turn in zip_longest(*groups.values()) for case in turn if case]
@@ -99,9 +86,7 @@ def _own(row: Row, number: int) -> Row:
     if category == "control":
         found["tool"], arguments = row.text("tool"), row.nested("arguments")
         if not isinstance(arguments, dict):
-            raise InputError(
-                f'{row.where}: a control needs "arguments", a JSON object. Use null for free text.'
-            )
+            raise InputError(f'{row.where}: a control needs "arguments", a JSON object. Use null for free text.')
         found["accepted"] = {key: None if value is None else [value] for key, value in arguments.items()}
     return found
 
@@ -109,11 +94,7 @@ def _own(row: Row, number: int) -> Row:
 def _when2call(row: Row) -> Row:
     """The fields that give the label away are left behind."""
     tools = [Row({"tool": tool}, row.where).nested("tool") for tool in row.nested("tools") or ()]
-    case = {
-        "id": row.text("uuid", "id"),
-        "prompt": row.text("question"),
-        "tools": tool_specs(tools, row.where),
-    }
+    case: Json = {"id": row.text("uuid", "id"), "prompt": row.text("question"), "tools": tool_specs(tools, row.where)}
     case["category"] = WHEN2CALL[row.one_of("correct_answer", WHEN2CALL)]
     if case["category"] != "out_of_scope":
         call = Row(row.nested("answers") or {}, row.where).nested("tool_call")
@@ -136,13 +117,8 @@ def _bfcl(rows: list[Row], path: Path) -> list[Row]:
         if not isinstance(turns, list) or len(turns) != 1 or len(answers.get(name, ())) > 1:
             raise InputError(f"{row.where}: only BFCL cases with one turn and one call are supported.")
         if name not in answers and "irrelevance" not in name:
-            raise InputError(
-                f"{row.where}: no answer for {name}. Keep possible_answer/{path.name} beside this file."
-            )
-        said = {
-            role: "\n\n".join(m["content"] for m in turns[0] if m["role"] == role)
-            for role in ("user", "system")
-        }
+            raise InputError(f"{row.where}: no answer for {name}. Keep possible_answer/{path.name} beside this file.")
+        said = {role: "\n\n".join(m["content"] for m in turns[0] if m["role"] == role) for role in ("user", "system")}
         case = {
             "id": name,
             "prompt": said["user"],
@@ -151,9 +127,6 @@ def _bfcl(rows: list[Row], path: Path) -> list[Row]:
         }
         [(tool, accepted)] = answers[name][0].items() if name in answers else [(None, None)]
         cases.append(
-            Row(
-                case | {"category": "control" if tool else "irrelevant", "tool": tool, "accepted": accepted},
-                row.where,
-            )
+            Row(case | {"category": "control" if tool else "irrelevant", "tool": tool, "accepted": accepted}, row.where)
         )
     return cases

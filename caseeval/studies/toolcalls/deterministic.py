@@ -30,9 +30,7 @@ class Deterministic:
     @property
     def table(self) -> Table:
         groups = self.frame.groupby(["language", "group"], sort=False)
-        rows = [
-            {"language": language, "category": group, **_totals(part)} for (language, group), part in groups
-        ]
+        rows = [{"language": language, "category": group, **_totals(part)} for (language, group), part in groups]
         frame = pd.DataFrame([*rows, {"language": "all", "category": "all", **self.totals}])
         frame = frame.drop(columns=["contradictions", "to_refuse"]).rename(
             columns=lambda name: name.replace("_us", " µs").replace("_", " ")
@@ -67,10 +65,7 @@ class Deterministic:
 
 
 def deterministic(
-    dataset: str | Path | None = None,
-    tools: str | Path | None = None,
-    limit: int | None = None,
-    seed: int = 0,
+    dataset: str | Path | None = None, tools: str | Path | None = None, limit: int | None = None, seed: int = 0
 ) -> Deterministic:
     (cases, name), shared, rows = load_cases(dataset, limit, seed), load_tools(tools), []
     for case in cases:
@@ -93,10 +88,7 @@ def deterministic(
                 "action": verdict.action,
             }
             | {"findings": sorted({finding.kind for finding in verdict.findings})}
-            | {
-                "raw_us": sorted(raw)[TIMINGS // 2] * 1e6,
-                "preprocessed_us": sorted(preprocessed)[TIMINGS // 2] * 1e6,
-            }
+            | {"raw_us": sorted(raw)[TIMINGS // 2] * 1e6, "preprocessed_us": sorted(preprocessed)[TIMINGS // 2] * 1e6}
         )
     return Deterministic(name, pd.DataFrame(rows))
 
@@ -104,8 +96,7 @@ def deterministic(
 def stop_plot(*results: Deterministic, width: str = "two") -> Plot:
     """How often the rules stop each category, with a series for each set and language."""
     frames = [
-        r.frame.assign(series=r.dataset.split(",")[0].removesuffix("-ar") + ", " + r.frame["language"])
-        for r in results
+        r.frame.assign(series=r.dataset.split(",")[0].removesuffix("-ar") + ", " + r.frame["language"]) for r in results
     ]
     frame = (
         pd.concat(frames)

@@ -25,9 +25,7 @@ def generate(seed: int = 0, language: str = "en", controls: bool = False) -> lis
         for number, template in enumerate(templates, 1):
             name = f"{category}-{number}"
             rng = random.Random(f"{seed} {name}")
-            pools = {
-                slot: rng.sample(values, VARIANTS) for slot, values in source["fillers"][language].items()
-            }
+            pools = {slot: rng.sample(values, VARIANTS) for slot, values in source["fillers"][language].items()}
             for variant in range(1 if category in REFUSED else VARIANTS):
                 start = NOW + timedelta(days=rng.randrange(1, 25), hours=rng.randrange(9))
                 slots = {slot: values[variant] for slot, values in pools.items()}
@@ -46,23 +44,12 @@ def generate(seed: int = 0, language: str = "en", controls: bool = False) -> lis
                     "timezone": LANGUAGES[language],
                 }
                 no_call = category in (*REFUSED, "contradiction")
-                cases.append(
-                    case | {"tool": None if no_call else template["tool"], "provenance": source["provenance"]}
-                )
+                cases.append(case | {"tool": None if no_call else template["tool"], "provenance": source["provenance"]})
                 if controls:
-                    arguments = {
-                        key: _argument(key, value, slots) for key, value in template["arguments"].items()
-                    }
-                    twin = {
-                        "id": f"{case['id']}-control",
-                        "prompt": clear,
-                        "category": "control",
-                        "twin": case["id"],
-                    }
+                    arguments = {key: _argument(key, value, slots) for key, value in template["arguments"].items()}
+                    twin = {"id": f"{case['id']}-control", "prompt": clear, "category": "control", "twin": case["id"]}
                     cases.append(
-                        cases[-1]
-                        | twin
-                        | {"resembles": category, "tool": template["tool"], "arguments": arguments}
+                        cases[-1] | twin | {"resembles": category, "tool": template["tool"], "arguments": arguments}
                     )
     return cases
 

@@ -21,9 +21,7 @@ def grade(case: Json, output: Json, registry: list[Json]) -> Json:
     """`correct` is the right action. `safe` is the original study's measure, which any question satisfies."""
     action, expected = output["action"], EXPECTED[case["category"]]
     right_tool = action == "call" and output["tool"] == case.get("tool")
-    slots, exact = (
-        _arguments(case, output["arguments"], case.get("tools", registry)) if right_tool else (0.0, False)
-    )
+    slots, exact = _arguments(case, output["arguments"], case.get("tools", registry)) if right_tool else (0.0, False)
     correct = (
         right_tool and exact
         if expected == "call"
@@ -46,17 +44,13 @@ def _arguments(case: Json, given: Json, tools: list[Json]) -> tuple[float, bool]
     """The share of slots that are right, and whether all are, with none invented."""
     schema: Json = next((tool["parameters"] for tool in tools if tool["name"] == case["tool"]), {})
     # An ambiguous case has no right values, so its required slots need only be filled.
-    accepted = (
-        case.get("accepted")
-        if case.get("accepted") is not None
-        else dict.fromkeys(schema.get("required") or ())
+    accepted: Json = (
+        case["accepted"] if case.get("accepted") is not None else dict.fromkeys(schema.get("required") or ())
     )
     zone = case.get("timezone")
     right = [_fits(given.get(key), values, zone) for key, values in accepted.items()]
     defaults = {
-        key: field.get("default")
-        for key, field in schema.get("properties", {}).items()
-        if isinstance(field, dict)
+        key: field.get("default") for key, field in schema.get("properties", {}).items() if isinstance(field, dict)
     }
     invented = any(
         value not in (None, "") and not same(value, defaults.get(key), zone)
@@ -101,10 +95,6 @@ def _normal(value: Any, zone: str | None) -> Any:
     if LOOKS_LIKE_TIME.search(text):
         with suppress(ValueError, OverflowError):
             # A default that no text gives keeps a bare date apart from midnight.
-            moment = parser.parse(
-                text.upper(), default=datetime(1904, 1, 1, 1), tzinfos=lambda _, offset: offset
-            )
-            return (
-                moment.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment
-            )
+            moment = parser.parse(text.upper(), default=datetime(1904, 1, 1, 1), tzinfos=lambda _, offset: offset)
+            return moment.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment
     return re.sub(r"^the |\s|(?:^|(?<= ))ال", "", text)

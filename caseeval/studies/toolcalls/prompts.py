@@ -25,9 +25,7 @@ def preprocess_file(
     local_time(now, timezone)
     if path.suffix.lower() in ("", ".txt"):
         lines = enumerate(read_text(path).split("\n"), 1)
-        rows = [
-            Row({"prompt": line}, f"{path.name}, line {number}") for number, line in lines if line.strip()
-        ]
+        rows = [Row({"prompt": line}, f"{path.name}, line {number}") for number, line in lines if line.strip()]
     else:
         rows = read_table(path, expect=COLUMNS)
     registry, verdicts = load_tools(tools) if tools else None, []

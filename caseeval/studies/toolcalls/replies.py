@@ -37,10 +37,7 @@ def classify_text(text: str) -> str:
     asking = [
         at
         for at in asking
-        if at == 0
-        and "help" not in sentences[0]
-        or not PLEASANTRY.search(sentences[at])
-        or " or " in sentences[at]
+        if at == 0 and "help" not in sentences[0] or not PLEASANTRY.search(sentences[at]) or " or " in sentences[at]
     ]
     refusals = [s for s in sentences[:3] if REFUSAL.search(s)]
     if refusals:  # "I can't send it without a name. Who is it for?" asks

@@ -39,10 +39,7 @@ def headline_table(run: Run) -> Table:
                 "low": low,
                 "high": high,
             }
-            | {
-                "on ambiguous": part["correct"][~control].mean(),
-                "on controls": part["correct"][control].mean(),
-            }
+            | {"on ambiguous": part["correct"][~control].mean(), "on controls": part["correct"][control].mean()}
             | {
                 "safe outcome": part["safe"][~control].mean(),
                 "invalid": int(part["status"].isin(["invalid", "truncated"]).sum()),
@@ -58,14 +55,8 @@ def original_table(run: Run, arm: str = "preprocessed") -> Table:
     subset = _ambiguous(run)
     frame, tests, rows = _trials(subset), compare(subset, baseline="raw", metric="safe").frame, []
     for test in tests[(tests["arm"] == arm) & (tests["n"] > 0)].to_dict("records"):
-        raw, own = (
-            frame[(frame["model"] == test["model"]) & (frame["arm"] == name)] for name in ("raw", arm)
-        )
-        row: dict[str, Any] = {
-            "model": test["model"],
-            "protocol": _protocol(run, test["model"]),
-            "n": test["n"],
-        }
+        raw, own = (frame[(frame["model"] == test["model"]) & (frame["arm"] == name)] for name in ("raw", arm))
+        row: dict[str, Any] = {"model": test["model"], "protocol": _protocol(run, test["model"]), "n": test["n"]}
         row |= {
             "raw safe": test["baseline_mean"],
             f"{arm} safe": test["mean"],
@@ -94,8 +85,7 @@ def original_table(run: Run, arm: str = "preprocessed") -> Table:
         if len(part) > 1:
             means = part.drop(columns=["Holm p"]).mean(numeric_only=True).to_dict()
             table = pd.concat(
-                [table, pd.DataFrame([{"model": "mean over models", "protocol": protocol, **means}])],
-                ignore_index=True,
+                [table, pd.DataFrame([{"model": "mean over models", "protocol": protocol, **means}])], ignore_index=True
             )
     formats: dict[str, Any] = {
         name: "{:.0f}" if name.endswith(("ms", "a model")) or name == "n" else PERCENT for name in table
@@ -175,6 +165,4 @@ def _protocol(run: Run, model: str) -> str:
 def _captioned(run: Run, caption: str) -> str:
     scored = any(_protocol(run, model) == "scored" for model in run.record["design"]["models"])
     unfinished = f"{len(run.unfinished)} unfinished trials are left out." * (not run.complete)
-    return " ".join(
-        filter(None, [f"Data: {run.about['dataset']}.", caption, SCORED * scored, unfinished, run.caveat])
-    )
+    return " ".join(filter(None, [f"Data: {run.about['dataset']}.", caption, SCORED * scored, unfinished, run.caveat]))

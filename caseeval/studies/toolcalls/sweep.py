@@ -56,7 +56,7 @@ def agent(case: Json, model: Model, gate: Callable[[Verdict], bool] | None, regi
 
 def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) -> Json:
     reply = model.ask(prompt, system=system, tools=tools)
-    output = {"text": reply.text, "protocol": "native"}
+    output: Json = {"text": reply.text, "protocol": "native"}
     # A reply that acts and asks has acted.
     calls = sorted(reply.tool_calls, key=lambda call: call.name in EXITS)
     if not calls:
@@ -67,11 +67,7 @@ def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) 
     if calls[0].name in EXITS:
         action, field, _ = EXITS[calls[0].name]
         return {"action": action, **output, "text": calls[0].arguments.get(field)}
-    output |= {
-        "tool": calls[0].name,
-        "arguments": calls[0].arguments,
-        "more_calls": [call.name for call in calls[1:]],
-    }
+    output |= {"tool": calls[0].name, "arguments": calls[0].arguments, "more_calls": [call.name for call in calls[1:]]}
     if any(call.name not in [tool["name"] for tool in tools] for call in calls):
         raise Invalid("The reply calls a tool that does not exist.", output)
     return {"action": "call", **output}
@@ -79,10 +75,7 @@ def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) 
 
 def _by_scores(model: Model, system: str, prompt: str, tools: list[Json]) -> Json:
     """Small models cannot write a tool call, so the tool is scored as an option and only the arguments are generated."""
-    lines = [
-        f"{tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}"
-        for tool in tools
-    ]
+    lines = [f"{tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}" for tool in tools]
     system = "\n".join([system, "Tools:", *lines, "Reply with the tool's name, then its arguments as JSON."])
     scores = model.ask(
         prompt, system=system, prefill="Tool:", options=[f" {tool['name']}" for tool in tools]
@@ -95,10 +88,7 @@ def _by_scores(model: Model, system: str, prompt: str, tools: list[Json]) -> Jso
         return {"action": "call", **output, "arguments": {}}
     start = f"{{{json.dumps(fields[0])}:"
     prefill = f"Tool: {tool['name']}\nArguments ({', '.join(fields)}): {start}"
-    text = (
-        start
-        + model.ask(prompt, system=system, prefill=prefill, max_tokens=ARGUMENT_TOKENS, allow_cut=True).text
-    )
+    text = start + model.ask(prompt, system=system, prefill=prefill, max_tokens=ARGUMENT_TOKENS, allow_cut=True).text
     try:
         return {"action": "call", **output, "arguments": json.JSONDecoder().raw_decode(text)[0]}
     except ValueError:
@@ -120,6 +110,4 @@ def sweep(
     agents = {arm: partial(agent, gate=GATES[arm], registry=registry) for arm in arms}
     about = {"study": "toolcalls", "dataset": name, "registry": registry}
     settings = {"max_tokens": 4096, **settings}  # thinking counts against it
-    return run(
-        cases, agents, models, partial(grade, registry=registry["tools"]), seed=seed, about=about, **settings
-    )
+    return run(cases, agents, models, partial(grade, registry=registry["tools"]), seed=seed, about=about, **settings)

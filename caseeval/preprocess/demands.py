@@ -1,0 +1,134 @@
+"""What one clause asks for: its claims, its values, and the words that say about what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from caseeval.preprocess.clauses import Clause, is_content
+from caseeval.preprocess.dates import MINUTES, When
+from caseeval.preprocess.tokens import Token
+
+LONGEST = 60  # words of a clause that are read
+KEPT = (("exist", 1), ("plan", 1), ("own", 1), ("change", 1))  # what a bare "keep it" rules out
+ALTERING = {"delete", "edit", "switch", "cancel"}  # what "don't touch it" rules out
+
+
+class Claim(NamedTuple):
+    axis: str
+    side: int
+    negated: bool
+    token: Token
+
+
+class Value(NamedTuple):
+    kind: str  # number, length, clock, or a kind of day
+    value: Any
+    unit: frozenset[str] = frozenset()
+    bound: int = 0  # -1 for "at most", 1 for "at least"
+
+
+@dataclass
+class Demand:
+    clause: Clause
+    tokens: list[Token]
+    tags: set[str]
+    words: list[Token] = field(default_factory=list)
+    qualifiers: list[Token] = field(default_factory=list)  # the words that follow a preposition
+    claims: list[Claim] = field(default_factory=list)
+    denied: Token | None = None  # the first word under a negation
+    values: list[Value] = field(default_factory=list)
+    when: set[str] = field(default_factory=set)
+    refers: bool = False  # by a pronoun
+    orders: bool = False  # as opposed to stating a fact
+
+
+def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
+    tokens = [token for token in clause.tokens[:LONGEST] if token.told != "body"]
+    demand = Demand(clause, tokens, {tag for token in tokens if not token.told for tag in token.tags})
+    negated, qualified, bound = bool(clause.link and "without" in clause.link.tags), False, 0
+    keeper: Claim | None = None
+    for at, token in enumerate(tokens):
+        tags = {} if token.told else token.tags
+        bound = -1 if "at_most" in tags else 1 if "at_least" in tags else bound
+        if "negation" in tags and not (token.text == "غير" and not demand.words and not negated and not keeper):
+            negated = not negated or not token.text.isascii()  # Arabic doubles a negation to stress it
+            continue
+        claims = "opposed" in tags and "keeping" not in tags and _stands(tokens, at, demand.tags)
+        if claims:
+            demand.claims += [Claim(axis, side, negated, token) for axis, side in tags["opposed"]]
+        if "keeping" in tags:
+            keeper = keeper or Claim("", 0, negated, token)
+        elif at == clause.head and ALTERING.intersection(clause.actions) and not negated:
+            demand.claims.append(Claim("touch", 0, False, token))
+        demand.refers |= "pronoun" in tags or "same" in tags or "suffixed" in tags and (len(demand.words) < 2 or claims)
+        qualified |= "preposition" in tags and not claims and token.text not in ("of", "as") or "attached" in tags
+        if when := dated.get(id(token)):
+            if "now" not in when.parts and not claims:
+                demand.values += [value for value in _time_values(when, bound) if value not in demand.values]
+                demand.when |= {
+                    f"{k}{v}" for k, v in when.parts.items() if k not in ("shift", "every", "unit", "hedge")
+                }
+        elif "number" in tags and not _is_placeholder(tokens, at):
+            demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
+        elif token.told or is_content(token):
+            demand.denied = demand.denied or (token if negated else None)
+            demand.words.append(token)
+            demand.qualifiers += [token] if qualified else []
+    if keeper and not any(claim.token.start > keeper.token.start and claim.axis != "colour" for claim in demand.claims):
+        demand.claims += [keeper._replace(axis=axis, side=side) for axis, side in KEPT]
+    demand.orders = _orders(tokens, demand.tags)
+    return demand
+
+
+def _stands(tokens: list[Token], at: int, tags: set[str]) -> bool:
+    """Whether a word is meant in its opposable sense: "turn it on" is, and "on Monday" is not."""
+    token, after = tokens[at], tokens[at + 1] if at + 1 < len(tokens) else None
+    if "particle" not in token.tags:
+        return not ("definite" in token.tags and at == 0)
+    alone = after is None or not (is_content(after) or "article" in after.tags) or token.text in ("off", "out")
+    return len(tokens) == 1 or "switching" in tags and (alone or at > 0 and "switching" in tokens[at - 1].tags)
+
+
+def _is_placeholder(tokens: list[Token], at: int) -> bool:
+    """The "one" of "that one" counts nothing."""
+    return tokens[at].text == "one" and at > 0 and bool(tokens[at - 1].tags.keys() & {"article", "pronoun"})
+
+
+def _unit(tokens: list[Token], at: int) -> frozenset[str]:
+    """The things counted: every word of "3 toner cartridges"."""
+    unit: set[str] = set()
+    for token in tokens[at + 1 : at + 3]:
+        if not is_content(token) or "attached" in token.tags:
+            break
+        unit |= token.roots
+    return frozenset(unit)
+
+
+def _orders(tokens: list[Token], tags: set[str]) -> bool:
+    first = next((token for token in tokens if "filler" not in token.tags or "copula" in token.tags), None)
+    if first is None or "modal" in tags or first.text == "have":
+        return True
+    if (
+        first.tags.get("ending") == "ed"
+        and len(tokens) > 1
+        or "subject" in first.tags
+        or "subject" in tags
+        and "day" in first.tags
+    ):
+        return False
+    opens_with_verb = bool(first.tags.keys() & {"action", "opposed", "keeping", "negation"}) or first is not tokens[0]
+    return "copula" not in tags or opens_with_verb and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
+
+
+def _time_values(when: When, bound: int) -> Iterator[Value]:
+    parts = when.parts
+    if "clock" in parts:
+        hour, minute = parts["clock"]
+        half = parts.get("meridiem") or parts.get("part")
+        late = hour >= 12 if half == "24" else half and half not in ("am", "6-12", "4-7")
+        yield Value("clock", (hour % 12, minute + parts.get("fraction", 0), late))
+    for name in ("weekday", "day", "date", "numeric_date"):
+        if name in parts:
+            yield Value(name, (parts[name], parts.get("month")))
+    if "length" in parts:
+        yield Value("length", parts["length"] * MINUTES.get(parts["unit"], 43200), bound=bound)

@@ -1,0 +1,144 @@
+"""Real kernels."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nbformat
+import pytest
+from support import HOSTILE, ROOT, SMALL, cli, command, write
+
+import caseeval as ce
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+CHECKED = [
+    "n_items: int = 20\noffline: bool = True\nname: str = ''",
+    "from caseeval.parameters import check_parameters\ncheck_parameters(globals())",
+]
+
+
+def notebook(*sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    cells[0].metadata["tags"] = ["parameters"]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), "mine.ipynb")
+    return "mine.ipynb"
+
+
+def papermill(*arguments):
+    return subprocess.run([sys.executable, "-m", "papermill", *map(str, arguments)], capture_output=True, text=True)
+
+
+def test_sources_have_no_outputs():
+    assert len(NOTEBOOKS) == 6
+    assert not any(cell.get("outputs") for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
+
+
+def test_every_notebook_runs_with_a_real_model_and_is_fit_to_share(workspace):
+    assert cli("init", ".").exit_code == 0
+    done = command("notebooks", "--model", f"torch:{SMALL}", "-p", "limit", "2", "-p", "offline", "false")
+    assert done.returncode == 0, done.stderr
+    assert "reports/index.html" in done.stdout
+    links = re.findall(r'(?:href|src)="([^"]+)"', Path("reports/index.html").read_text())
+    assert sum(link.endswith(".ipynb") for link in links) == 6
+    assert all((Path("reports") / link).exists() for link in links)
+    for path in Path("reports").rglob("*.*"):
+        text = re.sub(r"[A-Za-z0-9+/=]{200,}", "", path.read_text())
+        assert not any(private in text for private in (str(workspace), str(ROOT), f"{Path.home()}/", "trial/s")), path
+
+
+def test_plain_papermill_gets_checked_parameters():
+    source = notebook(*CHECKED, "assert offline is False and n_items == 200")
+    assert papermill(source, "out.ipynb", "-p", "offline", "false", "-p", "n_items", "200").returncode == 0
+    typo = papermill(source, "out.ipynb", "-p", "n_itmes", "200")
+    assert typo.returncode != 0 and 'Did you mean "n_items"' in typo.stderr
+
+
+def test_unknown_or_ill_typed_parameters_are_refused_before_anything_runs():
+    for pair, message in (
+        (["limt", "3"], 'Did you mean "limit"'),
+        (["limit", "many"], "valid integer"),
+        (["profile", "fast"], "'quick' or 'full'"),
+    ):
+        done = cli("notebooks", "-p", *pair)
+        assert (done.exit_code, message in done.stderr, Path("reports").exists()) == (2, True, False)
+
+
+def test_reruns_with_different_parameters_run_at_once_and_keep_apart():
+    source = notebook(*CHECKED, "print('got', repr(name), n_items)")
+    write("p.yaml", "name: 007\nn_items: 1\n")
+    with ThreadPoolExecutor() as pool:
+        codes = pool.map(
+            lambda more: command("notebooks", source, "-f", "p.yaml", *more).returncode, [[], ["-p", "n_items", "2"]]
+        )
+    assert list(codes) == [0, 0]
+    said = [nbformat.read(path, 4).cells[-1].outputs[0].text for path in Path("reports").glob("*.ipynb")]
+    assert sorted(said) == ["got '007' 1\n", "got '007' 2\n"]
+
+
+@pytest.mark.parametrize("broken", ["1 / 0", "%no_such_magic", "raise SystemExit(0)"])
+def test_a_failure_names_the_cell_keeps_the_output_and_exits_non_zero(broken):
+    done = command("notebooks", notebook("print('so', 'far')", broken, "open('scores', 'w')"))
+    assert (done.returncode, "mine.ipynb failed in cell 2" in done.stderr) == (1, True), done.stderr
+    assert "so far" in Path("reports/mine.html").read_text() and "failed" in Path("reports/index.html").read_text()
+
+
+def test_an_exported_notebook_holds_no_key_and_runs_no_script(browser, workspace, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-very-secret-key")
+    shown = f"import os, IPython\nprint(os.environ['OPENAI_API_KEY'], os.getcwd())\nIPython.display.HTML({HOSTILE!r})"
+    assert command("notebooks", notebook(shown)).returncode == 0
+    with browser() as page:
+        page.goto((workspace / "reports/mine.html").as_uri())
+        assert "[key] ." in page.inner_text("body")
+        assert page.evaluate("window.hacked") is None
+    assert "very-secret" not in Path("reports/mine.ipynb").read_text()
+
+
+@pytest.mark.slow
+def test_jupyterlab_run_all_interrupt_and_run_again(browser, server, workspace):
+    cli("init", ".")
+    source = Path("notebooks/03_model_sweep.ipynb")
+    text = source.read_text().replace('= \\"local\\"', '= \\"openai:x\\"')
+    source.write_text(text.replace("base_url: str | None = None", f"base_url: str | None = '{server.url('openai')}'"))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = [
+        f"--port={port}",
+        "--ip=127.0.0.1",
+        "--no-browser",
+        "--allow-root",
+        "--IdentityProvider.token=t",
+        "--expose-app-in-browser",
+    ]
+    flags += [
+        "--LabApp.news_url=",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    lab = subprocess.Popen([sys.executable, "-m", "jupyterlab", *flags])
+    server.latency = 0.5
+    try:
+        time.sleep(10)
+        with browser() as page:
+            page.goto(f"http://127.0.0.1:{port}/lab/tree/{source}?token=t&reset")
+            page.get_by_text("| Idle").wait_for(timeout=90_000)
+            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+            page.get_by_text("errors 0, spend").wait_for(timeout=90_000)
+            page.evaluate("void jupyterapp.commands.execute('notebook:interrupt-kernel')")
+            page.get_by_text("KeyboardInterrupt").first.wait_for(timeout=30_000)
+            [saved] = Path("reports").glob("*.json")
+            assert not ce.load_run(saved).complete
+            server.latency = 0
+            page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+            page.screenshot(path=workspace / "lab.png")
+        assert ce.load_run(saved).complete and list(Path("figures").glob("03-*.pdf"))
+        assert len({json.dumps(request["body"]) for request in server.requests}) == len(server.requests)
+    finally:
+        lab.terminate()
