@@ -131,7 +131,7 @@ def _head(clause: Clause) -> int | None:
             return at if token.text != "know" or any(t.text == "let" for t in clause.tokens[:at]) else None
         if (
             PREAMBLE.isdisjoint(tags)
-            and not (at and clause.tokens[at - 1].text in ("let", "drop"))
+            and not (at and any(t.text in ("let", "drop") for t in clause.tokens[max(at - 2, 0) : at]))
             and token.text != "drop"
         ):
             return None

@@ -4,18 +4,34 @@ from collections.abc import Iterator
 
 from caseeval.preprocess.clauses import Prompt
 from caseeval.preprocess.dates import When
-from caseeval.preprocess.demands import Demand, Value, read_demand
+from caseeval.preprocess.demands import GENERIC, Demand, Value, read_demand
 from caseeval.preprocess.tokens import Token
 from caseeval.preprocess.verdict import Finding
 
 WINDOW = 6  # clauses that each one is compared with, which keeps the time linear
 UNDOING = ("un", "dis", "de")
+WITH = ("with", "مع", "وفيها", "فيها")
+# Properties that a request seldom gives two things, unlike a colour or a size.
+EXCLUSIVE = {
+    "diet",
+    "caffeine",
+    "ink",
+    "trip",
+    "presence",
+    "tone",
+    "order",
+    "sides",
+    "stops",
+    "sound",
+    "signed",
+    "page",
+}
 BINDING = {"modal", "keeping", "slot", "sole", "total", "same", "simultaneous"}  # these tie a clause to the same thing
 NAME_TAGS = {"capital", "attached", "definite", "person", "address", "suffixed"}
 
 
 def contradictions(prompt: Prompt, dates: list[When]) -> Iterator[Finding]:
-    if len(prompt.clauses) < 2:
+    if len(prompt.clauses) < 2 and not ("opposed" in prompt.tags and any(t.text in WITH for t in prompt.tokens)):
         return
     dated = {id(token): when for when in dates for token in prompt.tokens[when.first : when.last + 1]}
     demands = [read_demand(clause, dated) for clause in prompt.clauses]
@@ -25,9 +41,11 @@ def contradictions(prompt: Prompt, dates: list[When]) -> Iterator[Finding]:
     for at, later in enumerate(demands):
         if later.clause.asks or _corrects(demands[at + 1 : at + 2]):
             continue
+        yield from _within(later, prompt)
         for back in range(at - 1, max(at - WINDOW, 0) - 1, -1):
             earlier, between = demands[back], demands[back + 1 : at + 1]
             together = any("simultaneous" in demand.tags for demand in demands[back : at + 2])
+            together |= _too_early(earlier, later)
             if _separated(earlier, between, together):
                 break
             if earlier.clause.asks or earlier.tags & {"condition", "retracting"}:
@@ -38,6 +56,38 @@ def contradictions(prompt: Prompt, dates: list[When]) -> Iterator[Finding]:
                 span = (earlier.clause.tokens[0].start, later.clause.tokens[-1].end)
                 yield Finding("contradiction", span, reason, None, True)
                 break
+
+
+def _within(demand: Demand, prompt: Prompt) -> Iterator[Finding]:
+    """As in "a vegan pie with real beef"."""
+    claims = [claim for claim in demand.claims if claim.axis in EXCLUSIVE and not claim.negated]
+    for a, b in zip(claims, claims[1:], strict=False):
+        between = [token.text for token in demand.tokens if a.token.start < token.start < b.token.start]
+        swaps = demand.tags & {"condition", "sequence"} or any(claim.axis == "change" for claim in demand.claims)
+        if (
+            a.axis == b.axis
+            and a.side != b.side
+            and demand.orders
+            and not swaps
+            and set(between) & set(WITH)
+            and not {"a", "an"} & set(between)
+        ):
+            yield Finding(
+                "contradiction", (a.token.start, b.token.end), _conflict(prompt, a.token, b.token), None, True
+            )
+
+
+def _conflict(prompt: Prompt, first: Token, second: Token) -> str:
+    a, b = (prompt.text[token.start : token.end] for token in (first, second))
+    return f"“{a}” is both asked for and ruled out" if first.roots & second.roots else f"“{a}” conflicts with “{b}”"
+
+
+def _too_early(earlier: Demand, later: Demand) -> bool:
+    """ "Do it now" against "not before tomorrow"."""
+    at_once = "now" in earlier.tags or "day0" in earlier.when
+    return (
+        at_once and bool(later.denied) and "deadline" in later.tags and bool(later.when) and "clock" not in later.tags
+    )
 
 
 def _separated(earlier: Demand, between: list[Demand], together: bool) -> bool:
@@ -85,17 +135,12 @@ def _opposed(earlier: Demand, later: Demand, new: list[Token], together: bool, p
     for first, second, axis in [*_clashes(earlier, later), *_denials(earlier, later)]:
         claimed = [claim.token for claim in later.claims if claim.axis == axis]
         extra = [word for word in new if word is not second and word not in claimed]
-        if axis in prompt.lexicon.properties:
-            same = _one_thing(earlier, later, extra, together)
+        if axis in prompt.lexicon.properties or axis in EXCLUSIVE and "with" in [t.text for t in later.tokens[:1]]:
+            same = _one_thing(earlier, later, extra, together, axis in EXCLUSIVE)
         else:
             same = _same_object(earlier, later, first, second, extra, together)
         if same:
-            a, b = (prompt.text[token.start : token.end] for token in (first, second))
-            return (
-                f"“{a}” is both asked for and ruled out"
-                if first.roots & second.roots
-                else f"“{a}” conflicts with “{b}”"
-            )
+            return _conflict(prompt, first, second)
     return None
 
 
@@ -120,10 +165,23 @@ def _denials(earlier: Demand, later: Demand) -> Iterator[tuple[Token, Token, str
                     yield (word, denied, "") if one is earlier else (denied, word, "")
 
 
-def _one_thing(earlier: Demand, later: Demand, extra: list[Token], together: bool) -> bool:
+def _one_thing(earlier: Demand, later: Demand, extra: list[Token], together: bool, exclusive: bool) -> bool:
     """Two values of a property conflict only for one thing: "a large pizza and a small one" are two."""
     bound = later.refers or together or bool(later.tags & BINDING)
     another = "indefinite" in later.tags and not (later.refers or later.tags & {"modal", "same"})
+    # A clause with no subject or object of its own can only go on describing the last one.
+    opener = next((token for token in later.tokens if "filler" not in token.tags), later.clause.tokens[0])
+    if (
+        exclusive
+        and not another
+        and len(extra) <= 2
+        and not later.values
+        and opener not in extra
+        and "article" not in opener.tags
+    ):
+        aimed = any(token.text in ("for", "to") or token.tags.get("attached") == "ل" for token in later.tokens)
+        if not extra or not aimed and (bound or "with" in opener.text):
+            return True
     if another or extra and not bound:
         return False
     if extra:
@@ -139,9 +197,20 @@ def _same_object(
     own = [word for word in earlier.words if word is not first and not _among(word, later.words)]
     if second is later.denied and later.words[0] is not second:  # "send that email with no attachments"
         extra = [word for word in extra if word.start > second.start or not word.tags.keys() & {"action", "topic"}]
+    if (
+        later.denied and "total" in later.tags
+    ):  # "don't add anything": its own verb and a mere kind of thing add nothing
+        extra = [
+            word
+            for word in extra
+            if "action" not in word.tags
+            and not (word in later.qualifiers and GENERIC.intersection(word.tags.get("topic", ())))
+        ]
     if not extra:
-        bare = any(
-            len(demand.clause.tokens) == 1 and not demand.refers for demand in (earlier, later)
+        bare = (
+            len(earlier.clause.tokens) == 1
+            and not earlier.refers
+            or [t.text for t in later.tokens] in (["on"], ["off"], ["up"], ["down"], ["in"], ["out"])
         )  # "stop and start it"
         narrower = earlier.denied and not later.refers and any(word in earlier.qualifiers for word in own)
         return (together or not bare) and not narrower
@@ -245,7 +314,7 @@ def _two_names(earlier: Demand, later: Demand, new: list[Token]) -> bool:
     ):
         return False
     named = new[0] in later.qualifiers or bool(new[0].tags.keys() & {"capital", "address"}) or not new[0].text.isascii()
-    names = [word for word in earlier.words[1:] if word in earlier.qualifiers or "capital" in word.tags]
+    names = [word for word in earlier.words if word in earlier.qualifiers or "capital" in word.tags and word is not earlier.tokens[0]]
     only = "sole" in earlier.tags | later.tags and later.refers
     slot = "naming" in later.tags and bool(later.tags & {"modal", "sole", "copula"} or "sole" in earlier.tags)
     return named and (only or slot) and any(not _among(word, later.words) for word in names)

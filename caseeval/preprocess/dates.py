@@ -189,6 +189,8 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
     parts: dict[str, Any] = {"clock": (hour, minute)}
     if hour > 12 or hour == 0 or written and (tokens[at].text[0] == "0" or "digits" not in tags):
         parts["meridiem"] = "24"
+    elif written and hour >= 10:  # 11:00 is how the 24-hour clock writes it; 9:00 would be 09:00
+        parts["padded"] = True
     for name in ("oclock", "fraction", "meridiem", "zone"):
         if name in tokens[at + used].tags:
             parts[name] = tokens[at + used].text if name == "zone" else tokens[at + used].tags[name]

@@ -10,6 +10,8 @@ from caseeval.preprocess.tokens import Token
 
 LONGEST = 60  # words of a clause that are read
 KEPT = (("exist", 1), ("plan", 1), ("own", 1), ("change", 1))  # what a bare "keep it" rules out
+GENERIC = {"file", "message", "event"}
+FINAL = {"send", "delete", "order", "schedule", "cancel"}
 ALTERING = {"delete", "edit", "switch", "cancel"}  # what "don't touch it" rules out
 
 
@@ -46,7 +48,7 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
     tokens = [token for token in clause.tokens[:LONGEST] if token.told != "body"]
     demand = Demand(clause, tokens, {tag for token in tokens if not token.told for tag in token.tags})
     negated, qualified, bound = bool(clause.link and "without" in clause.link.tags), False, 0
-    keeper: Claim | None = None
+    keeper = Claim("", 0, False, clause.link) if clause.link and "keeping" in clause.link.tags else None
     for at, token in enumerate(tokens):
         tags = {} if token.told else token.tags
         bound = -1 if "at_most" in tags else 1 if "at_least" in tags else bound
@@ -60,16 +62,21 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             keeper = keeper or Claim("", 0, negated, token)
         elif at == clause.head and ALTERING.intersection(clause.actions) and not negated:
             demand.claims.append(Claim("touch", 0, False, token))
+        if "action" in tags and (negated and "total" in demand.tags or not negated and at == clause.head):
+            # "Don't contact her at all" rules out every way of doing it.
+            demand.claims += [Claim(f"any {action}", 0, negated, token) for action in tags["action"] if action in FINAL]
         demand.refers |= "pronoun" in tags or "same" in tags or "suffixed" in tags and (len(demand.words) < 2 or claims)
         qualified |= "preposition" in tags and not claims and token.text not in ("of", "as") or "attached" in tags
         if when := dated.get(id(token)):
             if "now" not in when.parts and not claims:
                 demand.values += [value for value in _time_values(when, bound) if value not in demand.values]
                 demand.when |= {
-                    f"{k}{v}" for k, v in when.parts.items() if k not in ("shift", "every", "unit", "hedge")
+                    f"{k}{v}" for k, v in when.parts.items() if k not in ("shift", "every", "unit", "hedge", "padded")
                 }
         elif "number" in tags and not _is_placeholder(tokens, at):
             demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
+        elif GENERIC.intersection(tags.get("topic", ())) and at and "demonstrative" in tokens[at - 1].tags:
+            continue  # "that file" only points back
         elif token.told or is_content(token):
             demand.denied = demand.denied or (token if negated else None)
             demand.words.append(token)
@@ -117,7 +124,8 @@ def _orders(tokens: list[Token], tags: set[str]) -> bool:
     ):
         return False
     opens_with_verb = bool(first.tags.keys() & {"action", "opposed", "keeping", "negation"}) or first is not tokens[0]
-    return "copula" not in tags or opens_with_verb and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
+    states = any("copula" in token.tags for token in tokens[:6])
+    return not states or opens_with_verb and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
 
 
 def _time_values(when: When, bound: int) -> Iterator[Value]:

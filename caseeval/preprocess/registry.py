@@ -17,6 +17,7 @@ Json = dict[str, Any]
 POLICY = ("deny_paths", "allow_paths", "deny_words", "allowed")
 FIRM = {"send", "delete", "cancel", "order"}  # verbs that place a prompt in scope whatever their object
 NO_SUBJECT = {"number", "day", "unit", "action", "some", "few"}
+FIRM_SIGNS = {f"action:{action}" for action in (*FIRM, "schedule")}
 EVERYDAY = {"message", "file", "event", "device"}  # too common in passing to show that a prompt is out of scope
 
 
@@ -46,7 +47,9 @@ class Registry:
         """The tool that shares most with the prompt. Its verbs count most."""
         said = _signs([token for token in prompt.tokens if not token.told]) & self.vocabulary
         verbs = {f"action:{action}" for clause in prompt.clauses for action in clause.actions}
-        if not said:
+        if not verbs and not prompt.tags.isdisjoint(("few", "some")):  # "get a few ..." is an order by any verb
+            verbs = {"action:order"} & self.vocabulary
+        if not said | verbs & self.vocabulary:
             return None
         return max(
             self.tools,
@@ -55,6 +58,7 @@ class Registry:
                 + 2 * len(said & t.named)
                 + 2 * len(said & t.described)
                 + len(said & t.mentioned)
+                + 2 * len(said & t.named & FIRM_SIGNS)
             ),
         )
 
@@ -217,7 +221,7 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
                 or not (dated or told)
             )
             needs |= {"hour"} if timed else {"day"} if dated or "date" in told else set()
-        elif described & {"action:delete", "action:cancel", "action:read", "action:edit"}:
+        elif described & {"action:delete", "action:cancel", "action:read", "action:edit", "action:switch"}:
             needs.add("scope")
     return Tool(
         spec["name"],

@@ -149,7 +149,7 @@ def _times(parts: Parts) -> list[timedelta]:
             hour % 12
             + (0 if start < 12 else 24 if start >= 18 and hour % 12 < 5 else 0 if start == 12 and hour == 11 else 12)
         ]
-    elif "year" in parts or "numeric_date" in parts:  # beside a written-out date, 10:30 is on the 24-hour clock
+    elif parts.keys() & {"year", "numeric_date", "padded"}:  # beside a written-out date, 10:30 is on the 24-hour clock
         hours = [hour] if hour > 6 else [hour, hour + 12]
     else:
         hours = [hour % 12, hour % 12 + 12]

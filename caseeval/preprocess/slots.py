@@ -5,6 +5,7 @@ from datetime import datetime
 
 from caseeval.preprocess.clauses import Clause, Prompt, is_content
 from caseeval.preprocess.dates import When
+from caseeval.preprocess.demands import GENERIC
 from caseeval.preprocess.resolution import resolve
 from caseeval.preprocess.tokens import Token
 from caseeval.preprocess.verdict import Finding
@@ -14,7 +15,6 @@ THIRD_PERSON = ("له", "لها", "لهم", "يله", "هوله", "هاله")
 OBJECT = ("ه", "ها", "هم", "يه", "يها", "يهم")
 TAKES_A_PERSON = ("tell", "notify", "ping", "inform", "dm", "text", "message", "email", "write to", "whatsapp", "msg",
                   "بلغ", "ابلغ", "اخبر", "خبر", "كلم", "راسل")  # fmt: skip
-GENERIC = {"file", "message", "event"}
 DAY_PARTS = {"day", "weekday", "date", "numeric_date", "offset"}
 
 
@@ -57,7 +57,7 @@ def recipients(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Ite
 
 
 def _is_name(token: Token) -> bool:
-    return "person" in token.tags or token.tags.keys() == {"capital"}
+    return "person" in token.tags or token.tags.keys() == {"capital"} and len(token.text) > 1
 
 
 def _is_thing(token: Token) -> bool:
@@ -68,7 +68,13 @@ def _introduces(clause: Clause) -> bool:
     """Any word has a capital at the start, and none has in Arabic: there, a name is an unknown word that acts."""
     first, *rest = (token for token in clause.tokens)
     unknown = _is_name(first) or not first.text.isascii() and first.tags.keys() <= {"attached"}
-    return unknown and len(rest) > 1 and not first.told or any(_is_name(token) for token in rest if not token.told)
+    return (
+        unknown
+        and len(rest) > 1
+        and "preposition" not in rest[0].tags
+        and not first.told
+        or any(_is_name(token) for token in rest if not token.told)
+    )
 
 
 def _recipient_gap(clause: Clause) -> Token | None:
@@ -183,12 +189,16 @@ def scopes(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterato
         return
     mentioned = False  # something that "it" can mean
     for clause in prompt.clauses:
-        if {"delete", "cancel", "read", "edit"} & set(clause.actions) and not clause.asks:
+        if {"delete", "cancel", "read", "edit", "switch"} & set(clause.actions) and not clause.asks:
             verb, *rest = clause.tokens[clause.head or 0 :]
             nouns = [token for token in rest if _is_thing(token) or token.text in ("everything", "all", "ones")]
             specific = (
                 any(
-                    t.told or "digits" in t.tags or is_content(t) and t not in nouns and "vague" not in t.tags
+                    t.told
+                    or "digits" in t.tags
+                    or is_content(t)
+                    and t not in nouns
+                    and not t.tags.keys() & {"vague", "few"}
                     for t in rest[:40]
                 )
                 or len(rest) > 40
@@ -227,8 +237,9 @@ def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], n
         if not (ordered and counted) or "order" in clause.actions and token is not clause.tokens[-1]
     ]
     for clause in prompt.clauses if "quantity" in needs and not vague and "number" not in prompt.tags else ():
-        if "order" in clause.actions and clause.tags.isdisjoint(("indefinite", "article")):  # "order pens"
+        if "order" in clause.actions:  # "order pens"
             verb, *rest = clause.tokens[clause.head or 0 :]
+            rest = rest if rest and (is_content(rest[0]) or "stock" in verb.text) and not any(map(_is_dual, rest)) else []
             vague += [
                 t
                 for t in rest[:3]

@@ -162,4 +162,6 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
     # Folding makes the feminine ة look like the pronoun ه.
     if text.endswith(("ه", "ها", "هم", "هو")) and "ة" not in piece and "definite" not in word.tags and len(text) > 2:
         word = word._replace(tags=word.tags | {"suffixed": True})
+    elif piece.endswith("ة") and "action" in word.tags:  # a noun or a name, such as نورة
+        word = word._replace(tags={tag: value for tag, value in word.tags.items() if tag != "action"})
     return [*pieces, (start, end, word)]

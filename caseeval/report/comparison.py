@@ -103,6 +103,10 @@ class Comparison:
         in_unit = all(pairs[["score_a", "score_b"]].fillna(0).stack().between(0, 1).all() for pairs in self.pairs)
         return in_unit and self.metric not in ("cost", "latency", "calls", "tokens")
 
+    @property
+    def _measure(self) -> str:
+        return f"the share {self.metric}" if self.metric in ("correct", "safe") and self._is_rate else self.metric
+
     def _amount(self, value: float) -> str:
         return points(value) if self._is_rate else f"{value:+.3g}"
 
@@ -117,7 +121,7 @@ class Comparison:
         where = f" on {row['model']}" if self.frame["model"].nunique() > 1 and row["model"] not in row["arm"] else ""
         p = p_value(row["p_adjusted"])
         figures = (
-            f"{self._amount(row['difference'])}{unit} in {self.metric} (95% interval {self._amount(row['ci_low'])} to "
+            f"{self._amount(row['difference'])}{unit} in {self._measure} (95% interval {self._amount(row['ci_low'])} to "
             f"{self._amount(row['ci_high'])}, {'Holm-adjusted ' * several}p {p if '<' in p else '= ' + p}, n = {row['n']})"
         )
         subject = f'"{row["arm"]}" against "{row["baseline"]}"{where}'
@@ -221,7 +225,7 @@ class Comparison:
         )
         data = pd.DataFrame({"group": group, "series": contrast if by_model else "", "value": frame["difference"]})
         data = data.assign(low=frame["ci_low"], high=frame["ci_high"], n=frame["n"], p_adjusted=frame["p_adjusted"])
-        label = f"change in {self.metric} from {bases}{', points' * self._is_rate} (95% interval)"
+        label = f"change in {self._measure} from {bases}{', points' * self._is_rate} (95% interval)"
         title = (
             frame["model"].iloc[0]
             if frame["model"].nunique() == 1
@@ -250,7 +254,7 @@ class Comparison:
         same = [name for name in ("model", "baseline", "n") if table.frame[name].nunique() == 1]
         shared = "; ".join(f"{name}: {table.frame[name].iloc[0]}" for name in same)
         caption = " ".join(
-            [f"{shared}." * bool(same), f"Paired differences in {self.metric}.", *self.notes, self.sentence]
+            [f"{shared}." * bool(same), f"Paired differences in {self._measure}.", *self.notes, self.sentence]
         )
         return Table(table.frame.drop(columns=[*same, "p", "detectable", "before"]), caption.strip(), table.formats)
 

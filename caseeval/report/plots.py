@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from caseeval.report.figures import COLOURS, DASHES, WIDTHS, Plot, plot, series_style, wrap
 from caseeval.stats.intervals import mean_interval
@@ -31,7 +31,7 @@ def dots(
     groups = [(wrap(name, 40 if wide else 19, 5), part) for name, part in data.groupby("group", sort=False)]
     heights = [max(len(part), 0.85 * len(name.splitlines())) + 0.7 for name, part in groups]
     keys = (len(kinds) if len(kinds) > 1 else 0) + sum(bool(name) for name in lines or ())
-    columns = 4 if wide else 2
+    columns = (5 if keys == 5 else 4) if wide else 2
     with plot(data, width, 0.7 + 0.14 * sum(heights) + 0.22 * -(-keys // columns), title, caveat) as figure:
         axes, factor = figure.subplots(), 100 if scale == "points" else 1
         centres = np.cumsum(heights) - np.array(heights) / 2
@@ -137,6 +137,6 @@ def risk_curve(data: pd.DataFrame, risk: float, caveat: str = "", width: str = "
             xlabel=f"share accepted (n={data['n'].max()})", ylabel="errors among accepted", xlim=(0, 1), ylim=(0, top)
         )
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(FuncFormatter(lambda share, _: f"{share * 100:g}%"))
         figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
     return figure

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 from caseeval import workspace
 
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("caseeval.report"), autoescape=True)
-PROGRESS = re.compile(r"\d+%\|.*\||^\s*$")
+PROGRESS = re.compile(r"\d+%\|.*\||trial/s|s/trial|^\s*$")
 
 
 def clean(notebook: Any) -> Any:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from caseeval.errors import InputError
 from caseeval.readers.rows import Row, blank
@@ -61,8 +62,15 @@ class Execution:
 
         def one(trial: Trial) -> None:
             self._run_trial(lane, trial)
+            self.on_trial(trial)
 
-        _join(self._start(one, iter(first), min(lane.parallel, len(first))))
+        _join(
+            self._start(
+                partial(self._run_trial, lane) if self.settings.timing else one,
+                iter(first),
+                min(lane.parallel, len(first)),
+            )
+        )
         for key in list(self.graded_fields):
             for item in self.items.values():
                 if blank(item.get(key, "absent")):
@@ -86,7 +94,6 @@ class Execution:
                     f'This happened in arm "{trial.arm}" or its grader, on {item.where}, with {trial.model}.'
                 )
                 raise
-        self.on_trial(trial)
 
     def _start(self, job: Callable[..., None], queue: Iterator[object], count: int) -> list[threading.Thread]:
         def work() -> None:

@@ -26,8 +26,8 @@ def methods(run: Run) -> str:
         else f"at temperature {temperature:g}"
     )
     sentences = [
-        f"On {run.record['created'][:10]} we ran {len(design['arms'])} arms ({', '.join(design['arms'])}) on "
-        f"{len(run.items)} items ({run.about.get('dataset', 'dataset')}, hash {design['dataset']}) with "
+        f"On {run.record['created'][:10]} we ran {len(design['arms'])} arm{'s' * (len(design['arms']) > 1)} ({', '.join(design['arms'])}) on "
+        f"{len(run.items)} items ({run.about['dataset'] + ', ' if 'dataset' in run.about else ''}dataset hash {design['dataset']}) with "
         f"{', '.join(models)}, {'once' if settings['repeats'] == 1 else str(settings['repeats']) + ' times'} each.",
         f"Unless an arm set its own, decoding was {decoding}, with at most {settings['max_tokens']} tokens a "
         f"reply and seed {settings['seed']}.",

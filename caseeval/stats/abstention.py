@@ -27,6 +27,8 @@ class Guarantee:
         if self.threshold is not None:
             return f"A threshold of {self.threshold:.4f}, chosen on {self.rows} rows, promises {promise}."
         fewest = fewest_accepted(self.risk, self.confidence)
+        if not self.rows:
+            return f"No rows are left over from the fit, and a promise of {promise} takes at least {fewest}."
         remedy = (
             f"About {self.labels_needed} labelled rows like these would."
             if self.labels_needed

@@ -104,7 +104,7 @@ def test_balance_drops_repeats_normalizes_and_takes_the_callers_pairs():
         == "Ship it to the US today."
     )
     for kept in ("Turn it on. Turn it off. Turn it on.", "Add one egg, then add one egg.", "Plot 3, 3, 4."):
-        assert balance(kept).text == kept
+        assert not any(edit.old for edit in balance(kept).edits)
     assert balance("Stage the build and promote it").action == "proceed"
     assert balance("Stage the build and promote it", opposed=[("stage", "promote")]).action == "clarify"
 

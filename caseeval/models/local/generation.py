@@ -8,7 +8,7 @@ import numpy as np
 from caseeval.models.local.tree import Logprobs, Tree
 
 BATCH = 32
-SLOTS = 4096  # a batch stops growing here: every sequence attends over the whole row
+SLOTS = 3072  # a batch stops growing here: every sequence attends over the whole row
 
 
 @dataclass

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from caseeval.models.local.tree import Logprobs
 
 PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
+BLOCK = 64
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")  # by architecture and transformers version
 
 
@@ -41,20 +42,34 @@ class TorchEngine:
             _prepack(self.model)
 
     def packed(self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]) -> Logprobs:
-        config = self.model.config
         with torch.inference_mode():
-            bias = torch.zeros(mask.shape, dtype=self.model.dtype, device=self.device)
-            bias.masked_fill_(~torch.from_numpy(mask).to(self.device), -torch.inf)
             hidden = self.model.model(
                 input_ids=torch.tensor([tokens], device=self.device),
                 position_ids=torch.tensor([positions], device=self.device),
                 use_cache=False,
                 tree_layers=self.layers,
-                tree_bias=bias.repeat(config.num_attention_heads // config.num_key_value_heads, 1),
+                tree_blocks=self._blocks(mask),
+                tree_end=mask.shape[1],
             ).last_hidden_state[0, rows]
             if not rows:
                 return np.empty((0, 0), np.float32)
             return self.model.lm_head(hidden.float()).log_softmax(-1).cpu().numpy()
+
+    def _blocks(self, mask: NDArray[np.bool_]) -> list[tuple[slice, Any, torch.Tensor]]:
+        """A few rows at a time, with only the slots that they see: most of a packed row is other items."""
+        config, blocks = self.model.config, []
+        size = BLOCK if self.device.type == "cpu" else len(mask)
+        for start in range(0, len(mask), size):
+            own = mask[start : start + size]
+            seen = np.flatnonzero(own.any(0))
+            dense = len(seen) > 0.9 * seen[-1]  # then a view is cheaper than a copy
+            slots = slice(0, int(seen[-1]) + 1) if dense else seen
+            bias = torch.from_numpy(np.where(own[:, slots], np.float32(0), -np.inf)).to(self.device, self.model.dtype)
+            bias = bias.repeat(config.num_attention_heads // config.num_key_value_heads, 1)
+            blocks.append(
+                (slice(start, start + size), slots if dense else torch.from_numpy(seen).to(self.device), bias)
+            )
+        return blocks
 
     def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
         with torch.inference_mode():
@@ -69,9 +84,8 @@ def _attend(
     module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, _mask: Any, **given: Any
 ) -> tuple[torch.Tensor, None]:
     """Attention over the tree's slots, in a buffer that is written in place."""
-    layers, bias = given["tree_layers"], given["tree_bias"]
+    layers, end = given["tree_layers"], given["tree_end"]
     _, heads, new, size = query.shape
-    end = bias.shape[1]
     buffer = layers.get(module.layer_idx)
     if buffer is None or buffer.shape[3] < end:
         grown = key.new_empty((2, 1, key.shape[1], end + 512, size))
@@ -79,11 +93,14 @@ def _attend(
             grown[..., : end - new, :] = buffer[..., : end - new, :]
         buffer = layers[module.layer_idx] = grown
     buffer[0, ..., end - new : end, :], buffer[1, ..., end - new : end, :] = key, value
-    # Query heads that share a key head become extra rows, so the keys are not copied for each.
-    output = torch.nn.functional.scaled_dot_product_attention(
-        query.reshape(1, key.shape[1], -1, size), *buffer[..., :end, :], attn_mask=bias, scale=given["scaling"]
-    )
-    return output.reshape(1, heads, new, size).transpose(1, 2), None
+    outputs = []
+    for rows, slots, bias in given["tree_blocks"]:
+        seen = buffer[..., slots, :] if isinstance(slots, slice) else buffer.index_select(3, slots)
+        # Query heads that share a key head become extra rows, so the keys are not copied for each.
+        grouped = query[:, :, rows].reshape(1, key.shape[1], -1, size)
+        output = torch.nn.functional.scaled_dot_product_attention(grouped, *seen, bias, scale=given["scaling"])
+        outputs.append(output.reshape(1, heads, -1, size).transpose(1, 2))
+    return torch.cat(outputs, dim=1), None
 
 
 class _Prepacked(torch.nn.Module):

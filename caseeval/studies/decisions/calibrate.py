@@ -193,7 +193,7 @@ class Calibration:
             f"On the {scores} confidences of {len(self.test)} rows. A fixed threshold promises nothing.",
             str(self.guarantee),
         ]
-        if self.operating.probabilities is not None and self.conformal_cutoff is not None:
+        if self.operating.probabilities is not None and self.conformal_cutoff is not None and len(self.choose):
             sets = self.operating.probabilities[self.test] >= self.conformal_cutoff
             covered = sets[np.arange(len(sets)), np.asarray(self.operating.labels)[self.test]].mean()
             notes.append(
