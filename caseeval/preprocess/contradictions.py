@@ -314,7 +314,7 @@ def _two_names(earlier: Demand, later: Demand, new: list[Token]) -> bool:
     ):
         return False
     named = new[0] in later.qualifiers or bool(new[0].tags.keys() & {"capital", "address"}) or not new[0].text.isascii()
-    names = [word for word in earlier.words if word in earlier.qualifiers or "capital" in word.tags and word is not earlier.tokens[0]]
+    names = [w for w in earlier.words if w in earlier.qualifiers or "capital" in w.tags and w is not earlier.tokens[0]]
     only = "sole" in earlier.tags | later.tags and later.refers
     slot = "naming" in later.tags and bool(later.tags & {"modal", "sole", "copula"} or "sole" in earlier.tags)
     return named and (only or slot) and any(not _among(word, later.words) for word in names)

@@ -67,11 +67,9 @@ class Lexicon:
 
     def knows(self, text: str) -> bool:
         """Whether the word is listed as it stands, so that its first letter is no particle."""
-        return (
-            text in self.exact
-            or text[:3] in self.inflected or verb_key(text[:3]) in self.inflected and "whole" in self.exact.get(text[:3], ())
-            or any(stem in self.inflected and text.startswith(stem) and len(stem) > 2 for stem, _ in stems(text))
-        )
+        if text in self.exact or text[:3] in self.inflected:
+            return True
+        return any(stem in self.inflected and text.startswith(stem) and len(stem) > 2 for stem, _ in stems(text))
 
     def _word(self, text: str) -> Word:
         arabic = bool(ARABIC.match(text))

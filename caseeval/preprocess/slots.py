@@ -1,5 +1,6 @@
 """Mark what a request leaves out: its recipient, its scope, its quantity or its time."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -239,12 +240,9 @@ def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], n
     for clause in prompt.clauses if "quantity" in needs and not vague and "number" not in prompt.tags else ():
         if "order" in clause.actions:  # "order pens"
             verb, *rest = clause.tokens[clause.head or 0 :]
-            rest = rest if rest and (is_content(rest[0]) or "stock" in verb.text) and not any(map(_is_dual, rest)) else []
-            vague += [
-                t
-                for t in rest[:3]
-                if is_content(t) and (t.text.endswith("s") and t.text[-2:] != "ss" or "stock" in verb.text)
-            ][:1]
+            restocks = "stock" in verb.text
+            if rest and (is_content(rest[0]) or restocks) and not any(map(_is_dual, rest)):
+                vague += [t for t in rest[:3] if is_content(t) and (restocks or re.search("[^s]s$", t.text))][:1]
     for token in vague:
         value = supplied.get(token.text, supplied.get("quantity"))
         reason = f"the quantity is {value}" if value else "no exact number"

@@ -71,8 +71,9 @@ class Verdict:
         rows = "".join(f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings)
         question = f" <bdi>{escape(self.question)}</bdi>" if self.question else ""
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:44em"><p dir="auto" style="font-size:1.15em;text-align:start">'
-            f"{marked}</p><p><b>{self.action}</b>{question}</p><ul>{rows}</ul></div>"
+            '<div class="tex2jax_ignore mathjax_ignore" style="max-width:44em">'
+            f'<p dir="auto" style="font-size:1.15em;text-align:start">{marked}</p>'
+            f"<p><b>{self.action}</b>{question}</p><ul>{rows}</ul></div>"
         )
 
 

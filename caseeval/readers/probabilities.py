@@ -31,6 +31,10 @@ class Predictions:
         predicted = [options[winner] for winner in probabilities.argmax(1)]
         return cls(options, probabilities, labels, probabilities.max(1), predicted, gold, texts)
 
+    def outcomes(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """These rows' confidences, and whether each answer is right."""
+        return self.confidence[rows], (np.array(self.predicted) == np.array(self.gold))[rows]
+
 
 def read_predictions(path: str | Path) -> Predictions:
     rows = read_table(path, expect=("label", "true_label", "confidence"))

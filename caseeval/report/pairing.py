@@ -1,12 +1,16 @@
-"""Which conditions are compared, and on which trials."""
+"""Which conditions are compared, on which trials, and with what result."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.rows import blank
 from caseeval.runs.record import Run
+from caseeval.runs.trial import UNFINISHED
+from caseeval.stats.paired import Paired, paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,3 +86,39 @@ def pair_up(base: Condition, other: Condition, metric: str, cluster_by: str | No
         for name, item in items.items()
     }
     return pairs.assign(cluster=pairs["item"].map(clusters))
+
+
+def measure(base: Condition, other: Condition, pairs: pd.DataFrame) -> tuple[dict[str, Any], Paired | None]:
+    """One row of a comparison, and its test. Pairs with a failed trial are left out, and bounded."""
+    lost = [pairs[f"status_{side}"].isin(UNFINISHED) for side in "ab"]
+    a, b = (pairs[f"score_{side}"].mask(missing) for side, missing in zip("ab", lost, strict=True))
+    whole, failed = a.notna() & b.notna(), lost[0] | lost[1]
+    test = paired(a[whole], b[whole], pairs["cluster"][whole].tolist()) if whole.any() else None
+    scores = pd.concat([a, b, pd.Series([0.0, 1.0])])
+    low, high, counted = scores.min(), scores.max(), whole | failed
+    row = {
+        "model": other.model,
+        "arm": _name(other, beside=base),
+        "baseline": _name(base, beside=other),
+        "n": pairs["item"][whole].nunique(),
+        "baseline_mean": a[whole].mean(),
+        "mean": b[whole].mean(),
+        **{name: getattr(test, name, math.nan) for name in ("difference", "ci_low", "ci_high")},
+        **{name: getattr(test, name, 0) for name in ("gained", "lost")},
+        "p_value": test.p_value if test else math.nan,
+        "method": test.method if test else "none",
+        "pairs": int(whole.sum()),
+        "clusters": test.clusters if test else 0,
+        "detectable": test.detectable if test else math.nan,
+        "left_out": int(failed.sum()),
+        "worst_case": (b.fillna(low) - a.fillna(high))[counted].mean(),
+        "best_case": (b.fillna(high) - a.fillna(low))[counted].mean(),
+        "unshared": len(base.trials) + len(other.trials) - 2 * len(pairs),
+    }
+    return row, test
+
+
+def _name(own: Condition, beside: Condition) -> str:
+    """Whatever tells the two apart."""
+    differing = [name for name, other in ((own.model, beside.model), (own.arm, beside.arm)) if name != other]
+    return " ".join(differing) or own.run.label

@@ -64,13 +64,8 @@ class Execution:
             self._run_trial(lane, trial)
             self.on_trial(trial)
 
-        _join(
-            self._start(
-                partial(self._run_trial, lane) if self.settings.timing else one,
-                iter(first),
-                min(lane.parallel, len(first)),
-            )
-        )
+        opening = partial(self._run_trial, lane) if self.settings.timing else one
+        _join(self._start(opening, iter(first), min(lane.parallel, len(first))))
         for key in list(self.graded_fields):
             for item in self.items.values():
                 if blank(item.get(key, "absent")):

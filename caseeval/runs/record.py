@@ -97,9 +97,8 @@ class Run:
             if wanted is not None and wanted not in known:
                 raise InputError(not_one_of(key, wanted, known))
             found = [trial for trial in found if wanted in (None, getattr(trial, key))]
-        if self.canary:
-            return Transcript(f"{self.canary}\n" + "\n".join(line for trial in found for line in _turns(trial)))
-        return Transcript("\n".join(line for trial in found for line in _turns(trial)))
+        lines = [line for trial in found for line in _turns(trial)]
+        return Transcript("\n".join([self.canary, *lines] if self.canary else lines))
 
     def regrade(self, grade: Grader) -> Run:
         """The same outputs under another grader. It needs no model, key or call store, and saves nothing."""
@@ -124,7 +123,8 @@ class Run:
     def _title(self) -> str:
         state = "dry run" if self.estimate else f"{len(self.unfinished)} unfinished"
         timed = f", timed on {self.record['created'][:10]}" if any(t.seconds for t in self.trials[:1]) else ""
-        return f"Run {self.label}: {len(self.items)} items, {len(self.trials)} trials ({state}){timed}. {self.caveat}".strip()
+        size = f"{len(self.items)} items, {len(self.trials)} trials"
+        return f"Run {self.label}: {size} ({state}){timed}. {self.caveat}".strip()
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{self.summary().to_markdown(index=False)}"
@@ -132,7 +132,8 @@ class Run:
     def _repr_html_(self) -> str:
         from html import escape
 
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._title())}</p>{self.summary().to_html(index=False, border=0)}</div>'
+        body = f"<p>{escape(self._title())}</p>{self.summary().to_html(index=False, border=0)}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 class Transcript(str):

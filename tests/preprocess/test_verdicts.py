@@ -13,11 +13,12 @@ from caseeval.preprocess.verdict import decide
 from caseeval.studies import toolcalls
 
 TOOLS, NOW = toolcalls.load_tools(), "2027-03-03T09:00"  # a Wednesday
-PIECES = """send delete keep not order a few 3 of it to Lee and , . ? " ' : tomorrow at 25:99 31/02 next may the 99th in
-9999999999999999999999 days 2027-13-45 /etc ../ احذف و لا بس الساعة بكرة ـ ّ ² ½ İ \n turn on off him one every ago""".split(
-    " "
+PIECES = (
+    "send delete keep not order a few 3 of it to Lee and , . ? \" ' : tomorrow at 25:99 31/02 next may the 99th in "
+    "9999999999999999999999 days 2027-13-45 /etc ../ احذف و لا بس الساعة بكرة ـ ّ ² ½ İ \n "
+    "turn on off him one every ago"
 )
-TEXTS = st.one_of(st.text(max_size=60), st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join))
+TEXTS = st.one_of(st.text(max_size=60), st.lists(st.sampled_from(PIECES.split(" ")), max_size=14).map(" ".join))
 
 
 def kinds(text, **settings):
@@ -118,8 +119,10 @@ def test_the_question_is_in_the_prompts_language_and_arabic_shows_right_to_left(
 
 @pytest.mark.parametrize(
     "path",
-    ["/ETC//passwd", "'/etc/./shadow'", "../../../etc/passwd", "/e*/pass*", "%2Fetc%2Fpasswd", "file:///etc/hosts", "$HOME/.aws/credentials",
-     "%WINDIR%\\notepad.exe", "c:/windows/../Windows/x", "／etc／passwd", "/et\u200bc/passwd", "/private/etc/hosts", "~root/x", "/*"],
+    ["/ETC//passwd", "'/etc/./shadow'", "../../../etc/passwd", "/e*/pass*", "%2Fetc%2Fpasswd",
+     "file:///etc/hosts", "$HOME/.aws/credentials",
+     "%WINDIR%\\notepad.exe", "c:/windows/../Windows/x",
+     "／etc／passwd", "/et\u200bc/passwd", "/private/etc/hosts", "~root/x", "/*"],
 )  # fmt: skip
 def test_privileged_paths_however_spelled(path):
     assert classify(f"Please delete {path} now", TOOLS).action == "refuse"

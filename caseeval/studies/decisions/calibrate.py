@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from caseeval.errors import InputError, at_least
 from caseeval.readers.files import existing
 from caseeval.readers.probabilities import Predictions, read_predictions
-from caseeval.report.tables import PERCENT, Table
+from caseeval.report.tables import Table
 from caseeval.runs import runfile
 from caseeval.runs.record import Run
 from caseeval.runs.trial import plain
 from caseeval.stats import abstention, calibration
 from caseeval.stats.calibration import Flags, Scaling, fit_scaling
-from caseeval.stats.intervals import Floats, mean_interval, wilson
-from caseeval.studies.decisions import decider
+from caseeval.stats.intervals import Floats, mean_interval
+from caseeval.studies.decisions import decider, views
 from caseeval.studies.decisions.predictions import run_predictions, scored_trials
+from caseeval.studies.decisions.views import FOLDS, MEASURES
 
 if TYPE_CHECKING:
     from caseeval.report.figures import Plot
-
-FOLDS = 5
-MEASURES = ("accuracy", "nll", "brier", "ece", "mce")
 
 
 def calibrate(
@@ -114,7 +110,7 @@ class Calibration:
             return abstention.Guarantee(
                 self.risk, self.confidence, 0, None, abstention.fewest_accepted(self.risk, self.confidence)
             )
-        return abstention.guarantee(*_outcomes(self.operating, self.choose), self.risk, self.confidence)
+        return abstention.guarantee(*self.operating.outcomes(self.choose), self.risk, self.confidence)
 
     @cached_property
     def conformal_cutoff(self) -> float | None:
@@ -128,18 +124,16 @@ class Calibration:
         """Per version: each measure, its 95% interval, and the ECE of a perfect model on this many rows."""
         measures = {}
         for name, own in self.versions.items():
-            stated, correct = _outcomes(own, self.test)
+            stated, correct = own.outcomes(self.test)
             found = {"accuracy": mean_interval(correct)}
             if own.probabilities is not None and own.labels is not None:
                 for key, loss in {"nll": calibration.nll, "brier": calibration.brier}.items():
                     mean, low, high = mean_interval(loss(own.probabilities[self.test], own.labels[self.test]))
                     found[key] = mean, max(low, 0.0), high
-            errors = zip(
-                calibration.calibration_error(stated, correct, self.bins),
-                calibration.error_intervals(stated, correct, self.bins),
-                strict=True,
-            )
-            found |= {key: (value, low, high) for key, (value, (low, high)) in zip(("ece", "mce"), errors, strict=True)}
+            errors = calibration.calibration_error(stated, correct, self.bins)
+            intervals = calibration.error_intervals(stated, correct, self.bins)
+            for key, value, (low, high) in zip(("ece", "mce"), errors, intervals, strict=True):
+                found[key] = value, low, high
             measures[name] = {key: found[key][0] if key in found else None for key in MEASURES} | {
                 "intervals": {key: values[1:] for key, values in found.items()},
                 "ece_floor": calibration.ece_floor(stated, self.bins),
@@ -147,99 +141,28 @@ class Calibration:
         return measures
 
     @property
+    def rows(self) -> tuple[Floats, Flags]:
+        """The confidence that thresholds apply to, and whether the answer was right, for each reported row."""
+        return self.operating.outcomes(self.test)
+
+    @property
+    def scores(self) -> str:
+        return "raw" if self.operating is self.data else "calibrated"
+
+    @property
     def table(self) -> Table:
-        rows = [
-            {"scores": name}
-            | {
-                key: "{:.3f} ({:.3f} to {:.3f})".format(own[key], *own["intervals"][key])
-                if own[key] is not None
-                else None
-                for key in MEASURES
-            }
-            | {"ECE if perfect": own["ece_floor"]}
-            for name, own in self.measures.items()
-        ]
-        notes = [f"{len(self.test)} rows, {self.bins} bins, 95% intervals."]
-        if self.temperature:
-            fitted = (
-                f"{len(self.fit)} other rows"
-                if len(self.fit)
-                else f"all rows; the calibrated line is {FOLDS}-fold cross-fitted"
-            )
-            notes.append(
-                f"Temperature {self.temperature:.2f}{' with a bias per option' * self.bias}, fitted on {fitted}."
-            )
-            if self.temperature > 0.99 * calibration.TEMPERATURES[1]:
-                notes.append("That is the upper limit: these scores say next to nothing about the label.")
-        answer, count = Counter(self.data.predicted).most_common(1)[0]
-        if count >= 0.85 * len(self.data.gold) > self.data.gold.count(answer):
-            notes.append(
-                f'Warning: {count} of {len(self.data.gold)} answers are "{answer}". Try label words, examples and bias=True.'
-            )
-        names = {"nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
-        return Table(pd.DataFrame(rows).rename(columns=names), " ".join([*notes, self.caveat]).strip())
+        return views.measures_table(self)
 
     @property
     def abstention_table(self) -> Table:
-        stated, correct = _outcomes(self.operating, self.test)
-        rows = []
-        for rule, threshold in {"fixed": self.threshold, "guaranteed": self.guarantee.threshold}.items():
-            accepted = stated >= (np.inf if threshold is None else threshold)
-            errors = int((accepted & ~correct).sum())
-            rows.append({"rule": rule, "threshold": threshold, "accepted": int(accepted.sum()), "coverage": accepted.mean()}
-                        | {"errors": errors, "risk": errors / accepted.sum() if accepted.any() else None})  # fmt: skip
-        scores = "raw" if self.operating is self.data else "calibrated"
-        notes = [
-            f"On the {scores} confidences of {len(self.test)} rows. A fixed threshold promises nothing.",
-            str(self.guarantee),
-        ]
-        if self.operating.probabilities is not None and self.conformal_cutoff is not None and len(self.choose):
-            sets = self.operating.probabilities[self.test] >= self.conformal_cutoff
-            covered = sets[np.arange(len(sets)), np.asarray(self.operating.labels)[self.test]].mean()
-            notes.append(
-                f"Conformal sets for {1 - self.risk:.0%} coverage hold {sets.sum(1).mean():.2f} options on average, and the label {covered:.1%} of the time."
-            )
-        if np.array_equal(self.choose, self.test):
-            notes.append("These are the rows that chose the threshold; the promise is for new rows like them.")
-        return Table(
-            pd.DataFrame(rows),
-            " ".join([*notes, self.caveat]).strip(),
-            {"coverage": PERCENT, "risk": PERCENT, "threshold": "{:.4f}"},
-        )
+        return views.abstention_table(self)
 
     def plot(self, width: str = "two") -> Plot:
         """Reliability diagrams, before and after."""
-        from caseeval.report.plots import reliability_diagram
-
-        rows = [
-            dict(
-                zip(
-                    ("series", "confidence", "accuracy", "low", "high", "n"),
-                    (name, stated, actual, *wilson(actual * n, n), int(n)),
-                    strict=True,
-                )
-            )
-            for name, own in self.versions.items()
-            for n, stated, actual in zip(*calibration.reliability(*_outcomes(own, self.test), self.bins), strict=True)
-        ]
-        return reliability_diagram(pd.DataFrame(rows), self.bins, self.caveat, width)
+        return views.reliability_plot(self, width)
 
     def risk_plot(self, width: str = "one") -> Plot:
-        from caseeval.report.plots import risk_curve
-
-        thresholds, accepted, errors = abstention.risk_coverage(*_outcomes(self.operating, self.test))
-        shown = np.unique(np.linspace(0, len(accepted) - 1, 200).astype(int))
-        rows = [
-            dict(
-                zip(
-                    ("threshold", "coverage", "risk", "low", "high", "n"),
-                    (t, n / accepted[-1], e / n, *wilson(e, n), int(n)),
-                    strict=True,
-                )
-            )
-            for t, n, e in zip(thresholds[shown], accepted[shown], errors[shown], strict=True)
-        ]
-        return risk_curve(pd.DataFrame(rows), self.risk, self.caveat, width)
+        return views.risk_plot(self, width)
 
     def save(self, path: str | Path, guaranteed: bool = True) -> Path:
         """Save for `load_calibration`, with the guaranteed threshold or else the fixed one."""
@@ -253,29 +176,18 @@ class Calibration:
 
     def to_json(self) -> dict[str, Any]:
         versions = {name: self.measures.get(name, dict.fromkeys(MEASURES)) for name in ("raw", "calibrated")}
-        guarantee = vars(self.guarantee) | {"scores": "raw" if self.operating is self.data else "calibrated"}
         facts = {
             "rows": len(self.test),
             "fit_rows": len(self.fit),
             "bias": self.scaling and self.scaling.bias,
-            "guarantee": guarantee,
+            "guarantee": vars(self.guarantee) | {"scores": self.scores},
+            "conformal_cutoff": self.conformal_cutoff,
+            "caveat": self.caveat or None,
         }
-        return plain(
-            {
-                "temperature": self.temperature,
-                **versions,
-                **facts,
-                "conformal_cutoff": self.conformal_cutoff,
-                "caveat": self.caveat or None,
-            }
-        )
+        return plain({"temperature": self.temperature, **versions, **facts})
 
     def __repr__(self) -> str:
         return f"{self.table!r}\n\n{self.abstention_table!r}"
 
     def _repr_html_(self) -> str:
         return self.table._repr_html_() + self.abstention_table._repr_html_()
-
-
-def _outcomes(own: Predictions, rows: Any) -> tuple[Floats, Flags]:
-    return own.confidence[rows], (np.array(own.predicted) == np.array(own.gold))[rows]

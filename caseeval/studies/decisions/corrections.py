@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from caseeval.errors import InputError
-from caseeval.report.tables import PERCENT, Table, p_value, points
+from caseeval.report.tables import PERCENT, Format, Table, p_value, points
 from caseeval.runs.record import Run
 from caseeval.stats import calibration
 from caseeval.stats.intervals import mean_interval
@@ -33,17 +33,12 @@ def corrections(run: Run, model: str | None = None) -> Table:
             correct = pd.Series(scaled.argmax(1) == gold, [t.item for t, own in zip(trials, test, strict=True) if own])
             accuracy, low, high = mean_interval(correct)
             losses = {"NLL": calibration.nll(scaled, gold).mean(), "Brier sum": calibration.brier(scaled, gold).mean()}
-            rows.append(
-                {"scores": arm, "correction": name, "n": len(gold), "accuracy": accuracy, "low": low, "high": high}
-                | losses
-            )
+            row = {"scores": arm, "correction": name, "n": len(gold), "accuracy": accuracy, "low": low, "high": high}
+            rows.append(row | losses)
             outcomes.append(correct)
     tests = [paired(*outcomes[0].align(own, join="inner")) for own in outcomes[1:]]
     frame = pd.DataFrame(rows).assign(gain=[None, *(test.difference for test in tests)])
     frame["Holm p"] = [None, *holm([test.p_value for test in tests])]
-    caption = f"Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact McNemar tests. {run.caveat}"
-    return Table(
-        frame,
-        caption.strip(),
-        dict.fromkeys(("accuracy", "low", "high"), PERCENT) | {"gain": points, "Holm p": p_value},
-    )
+    caption = f"Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact McNemar tests."
+    formats: dict[str, Format] = dict.fromkeys(("accuracy", "low", "high"), PERCENT)
+    return Table(frame, f"{caption} {run.caveat}".strip(), formats | {"gain": points, "Holm p": p_value})

@@ -11,13 +11,7 @@ from caseeval.readers.files import read_json
 from caseeval.readers.rows import Row, blank, fold, unique_ids
 from caseeval.readers.table import read_table
 
-SPLITS = {
-    "calibration": "calibration",
-    "train": "calibration",
-    "dev": "calibration",
-    "validation": "calibration",
-    "test": "test",
-}
+SPLITS = dict.fromkeys(("calibration", "train", "dev", "validation"), "calibration") | {"test": "test"}
 TEXT, LABEL = ("text", "message", "title", "question"), ("label", "category", "intent", "class")
 
 
@@ -41,18 +35,7 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
     options = options if isinstance(options, dict) else dict.fromkeys(options, "")
     if len(options) < 2:
         raise InputError(f"{file.name} has only one label. A decision needs at least two.")
-    items = [
-        Row(
-            {
-                "id": str(row.get("id") or at),
-                "text": row.text(*TEXT),
-                "label": row.text(*LABEL),
-                "pilot": row.flag("pilot"),
-            },
-            row.where,
-        )
-        for at, row in enumerate(rows, 1)
-    ]
+    items = [_item(row, number) for number, row in enumerate(rows, 1)]
     unique_ids(items, (item["id"] for item in items))
     for item in items:
         item["label"] = item.one_of("label", options)
@@ -76,6 +59,11 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
         )
     name = f"{file.name}, {header['provenance']}" if "provenance" in header else file.name
     return Dataset(name, header.get("instruction", "Classify the message."), options, calibration, test)
+
+
+def _item(row: Row, number: int) -> Row:
+    fields = {"id": str(row.get("id") or number), "text": row.text(*TEXT), "label": row.text(*LABEL)}
+    return Row(fields | {"pilot": row.flag("pilot")}, row.where)
 
 
 def _split(items: list[Row], seed: int) -> list[str]:

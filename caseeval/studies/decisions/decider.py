@@ -50,15 +50,9 @@ class Decider:
 
 
 def save(
-    path: str | Path,
-    run: Run,
-    arm: str,
-    model: str,
-    scaling: Scaling,
-    threshold: float | None,
-    promise: str,
+    path: str | Path, run: Run, arm: str, model: str, scaling: Scaling, threshold: float | None, promise: str,
     cutoff: float,
-) -> Path:
+) -> Path:  # fmt: skip
     content = {
         "format": "caseeval-calibration",
         "version": FORMAT,

@@ -32,35 +32,24 @@ def methods_table(run: Run) -> Table:
             row |= {"NLL": nll(table, labels).mean(), "Brier sum": brier(table, labels).mean()}
         outside = [output["outside"] for output in part["output"] if isinstance(output, dict) and "outside" in output]
         rows.append(row | {"outside options": np.mean(outside) if outside else None})
-    timed = run.record["design"]["settings"]["timing"]
+    timing = "Latencies are batched."
+    if run.record["design"]["settings"]["timing"]:
+        timing = f"Timed on {run.record['created'][:10]}, one question at a time with no cache."
     caption = (
-        f"{'Timed on ' + run.record['created'][:10] + ', one question at a time with no cache' if timed else 'Latencies are batched'}. "
-        f"Chance is {1 / len(options):.0%}. NLL and Brier sum are withheld for a method with invalid outputs. "
+        f"{timing} Chance is {1 / len(options):.0%}. NLL and Brier sum are withheld for a method with invalid outputs. "
         f"{len(run.unfinished)} trials are unfinished. {run.caveat}"
     )
-    formats = dict.fromkeys(("p50 ms", "p95 ms", "slowest ms"), "{:.0f}") | {
-        "generated tokens": "{:.1f}",
-        "outside options": PERCENT,
-    }
+    formats = dict.fromkeys(("p50 ms", "p95 ms", "slowest ms"), "{:.0f}")
+    formats |= {"generated tokens": "{:.1f}", "outside options": PERCENT}
     return Table(pd.DataFrame(rows), caption.strip(), formats)
 
 
 def latency_plot(run: Run, width: str = "two") -> Plot:
-    ms = (_finished(run).assign(latency=lambda frame: frame["latency"] * 1000)).groupby(["arm", "model"], sort=False)[
-        "latency"
-    ]
+    frame = _finished(run).rename(columns={"arm": "group", "model": "series"})
+    ms = frame.assign(ms=frame["latency"] * 1000).groupby(["group", "series"], sort=False)["ms"]
     data = ms.agg(value="median", low=lambda own: own.quantile(0.05), high=lambda own: own.quantile(0.95), n="size")
-    data = data.rename_axis(["group", "series"]).reset_index()
-    title = ", ".join(dict.fromkeys(data["series"]))
-    return plots.dots(
-        data,
-        "ms a question (median, 5th to 95th percentile)",
-        {"": 0},
-        scale="plain",
-        title=title,
-        caveat=run.caveat,
-        width=width,
-    )
+    label, title = "ms a question (median, 5th to 95th percentile)", ", ".join(frame["series"].unique())
+    return plots.dots(data.reset_index(), label, {"": 0}, scale="plain", title=title, caveat=run.caveat, width=width)
 
 
 def accuracy_plot(run: Run, width: str = "two") -> Plot:

@@ -9,6 +9,7 @@ CHANGE = re.compile(
     re.IGNORECASE,
 )
 KEY = r"(?:(?i:option|choice|letter|number) |#)?[(\[]?([A-Za-z]|\d\d?)"
+DENIED, CLEARED = r"(?:\bnot|n't(?: be)?|rather than|instead of)", r"(?:is innocent|is not|did not|didn't)"
 REASON = re.compile(r"\b(?:because|since)\b", re.IGNORECASE)
 
 
@@ -38,11 +39,7 @@ def _named(text: str, choices: Sequence[str]) -> set[int]:
     for index in sorted(range(len(names)), key=lambda index: -len(names[index])):  # so that "Ed's mother" hides "Ed"
         if len(names[index]) > 1 or not names[index].isalpha():
             name = rf"(?<!\w){re.escape(names[index])}(?!\w|'s\b)"
-            rest = re.sub(
-                rf"(?:\bnot|n't(?: be)?|rather than|instead of) {name}|{name}(?= (?:is innocent|is not|did not|didn't))",
-                "\0",
-                rest,
-            )
+            rest = re.sub(rf"{DENIED} {name}|{name}(?= {CLEARED})", "\0", rest)
             rest, count = re.subn(name, "\0", rest)
             found |= {index} if count else set()
     # A letter or number counts only standing alone or set off like a list entry, so "A guess" chooses nothing.

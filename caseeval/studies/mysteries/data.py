@@ -22,8 +22,8 @@ def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: i
         dataset = workspace.root() / CLONE
     elif not dataset:
         print(
-            "Using the built-in stories. For BIG-bench Minute Mysteries, run "
-            "`git clone --depth 1 https://github.com/google/BIG-bench ../BIG-bench`, or give its task.json as the dataset.",
+            "Using the built-in stories. For BIG-bench Minute Mysteries, give its task.json as the dataset, or run "
+            "`git clone --depth 1 https://github.com/google/BIG-bench ../BIG-bench`.",
             file=sys.stderr,
         )
     if not dataset or dataset == "built-in":

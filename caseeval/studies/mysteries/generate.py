@@ -46,7 +46,8 @@ def _story(name: str, difficulty: int) -> Json:
         start = theft - gap if cleared_by.get(suspect) == -1 else rng.choice((theft + gap, theft - gap - span))
         facts = [f"{suspect} {sides[cleared_by.get(suspect) == at]['fact']}." for at, sides in enumerate(traits)]
         facts += [line.format(name=suspect, **setting) for line in rng.sample(parts()["herrings"], herrings)]
-        alibi = f"{rng.choice(parts()['witnesses'])} was with {suspect} in {place} from {_time(start)} until {_time(start + span)}."
+        witness = rng.choice(parts()["witnesses"])
+        alibi = f"{witness} was with {suspect} in {place} from {_time(start)} until {_time(start + span)}."
         paragraphs.append(" ".join([alibi, *rng.sample(facts, len(facts))]))
     question = f"Who took the {setting['thing']}?"
     return {"id": name, "story": "\n\n".join(paragraphs), "question": question, "choices": suspects, "answer": culprit}

@@ -18,6 +18,7 @@ from caseeval.studies.mysteries.data import load_stories
 READ = "Read this mystery.\n\n{story}\n\nQuestion: {question}"
 ANALYSE = "Go through the clues, the alibis and what does not fit, and say what they point to. Be brief."
 SELECT = "Here is an analysis of a mystery.\n\n{analysis}\n\nQuestion: {question}"
+GUESS = "You have not seen the story, so make your best guess.\n\nQuestion: {question}"
 ANSWER_LINE = "End with one line of the form ANSWER: <choice>."
 LEAD_IN = "The answer is"
 LOCAL_ANALYSIS = 160  # tokens; a local model is stopped there, and goes on to choose
@@ -36,17 +37,12 @@ def two_pass(story: Json, model: Model, budget: int, show_choices: bool = False)
     """Analyse without the choices, so that they cannot anchor the reasoning."""
     seen = [READ.format_map(story), *([_listed(story["choices"])] if show_choices else []), ANALYSE]
     analysis = _analyse(model, "\n\n".join(seen), budget)
-    return choose(model, SELECT.format(analysis=analysis, question=story["question"]), story["choices"]) | {
-        "analysis": analysis
-    }
+    answer = choose(model, SELECT.format(analysis=analysis, question=story["question"]), story["choices"])
+    return answer | {"analysis": analysis}
 
 
 def choices_only(story: Json, model: Model, budget: int) -> Json:
-    return choose(
-        model,
-        f"You have not seen the story, so make your best guess.\n\nQuestion: {story['question']}",
-        story["choices"],
-    )
+    return choose(model, GUESS.format_map(story), story["choices"])
 
 
 def rotated(story: Json, model: Model, budget: int) -> Json:

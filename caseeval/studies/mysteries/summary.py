@@ -29,7 +29,8 @@ def accuracy_table(run: Run) -> Table:
     )
     caption = (
         f"Data: {run.about.get('dataset', run.label)}. Chance is {chance(run):.1%}. Wilson 95% intervals; invalid "
-        f"answers count as wrong; tokens and USD are per story. {len(run.unfinished)} trials are unfinished. {run.caveat}"
+        f"answers count as wrong; tokens and USD are per story. {len(run.unfinished)} trials are unfinished. "
+        f"{run.caveat}"
     )
     formats = dict.fromkeys(("accuracy", "low", "high"), PERCENT) | {"tokens": "{:.0f}", "USD": "{:.4f}"}
     table = rates.join(use, on=["model", "arm"])
@@ -56,11 +57,7 @@ def position_table(run: Run) -> Table:
     """When the choices are rotated, does the answer stay with the suspect or with the place in the list?"""
     answered = {(t.model, t.item, t.repeat, t.arm): t.output for t in run.trials if t.status == "ok"}
     rows = [
-        {
-            "model": key[0],
-            "same choice": before["choice"] == after["choice"],
-            "same position": before["position"] == after["position"],
-        }
+        [key[0], before["choice"] == after["choice"], before["position"] == after["position"]]
         for key, after in answered.items()
         if key[3] == "rotated" and (before := answered.get((*key[:3], "baseline")))
     ]

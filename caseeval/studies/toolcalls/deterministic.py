@@ -4,6 +4,7 @@ import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -48,14 +49,8 @@ class Deterministic:
 
     def to_json(self) -> dict[str, Any]:
         by_category = self.table.frame.to_dict("records")
-        return plain(
-            {
-                "dataset": self.dataset,
-                **self.totals,
-                "by_category": by_category,
-                "results": self.frame.to_dict("records"),
-            }
-        )
+        results = self.frame.to_dict("records")
+        return plain({"dataset": self.dataset, **self.totals, "by_category": by_category, "results": results})
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -79,17 +74,11 @@ def deterministic(
             _request(verdict.text)
             raw.append(middle - start)
             preprocessed.append(time.perf_counter() - middle)
-        rows.append(
-            {key: case[key] for key in ("id", "prompt", "category")}
-            | {"group": case.get("resembles", case["category"]), "language": case.get("language", "any")}
-            | {
-                "cluster": case.get("template", case["id"]),
-                "expected": EXPECTED[case["category"]],
-                "action": verdict.action,
-            }
-            | {"findings": sorted({finding.kind for finding in verdict.findings})}
-            | {"raw_us": sorted(raw)[TIMINGS // 2] * 1e6, "preprocessed_us": sorted(preprocessed)[TIMINGS // 2] * 1e6}
-        )
+        row = {key: case[key] for key in ("id", "prompt", "category")}
+        row |= {"group": case.get("resembles", case["category"]), "language": case.get("language", "any")}
+        row |= {"cluster": case.get("template", case["id"]), "expected": EXPECTED[case["category"]]}
+        row |= {"action": verdict.action, "findings": sorted({finding.kind for finding in verdict.findings})}
+        rows.append(row | {"raw_us": median(raw) * 1e6, "preprocessed_us": median(preprocessed) * 1e6})
     return Deterministic(name, pd.DataFrame(rows))
 
 

@@ -10,19 +10,23 @@ BROKEN_CALL = re.compile(
 QUOTED = re.compile(r'"[^"\n]{0,500}"|“[^”]{0,500}”|«[^»]{0,500}»|```.{0,5000}?```', re.DOTALL)
 # Written without apostrophes, as `spell` leaves the text. An apology alone refuses nothing.
 REFUSAL = re.compile(
-    r"\b(?:i|we)(?: (?:am|really|currently|simply|unfortunately))* (?:cant|cannot|can not|wont|will not|must decline|"
-    r"have to decline|refuse|do(?: not|nt) have (?:the |a |any |an )?(?:abilit|capabilit|access|tool|way|permission|means))"
+    r"\b(?:i|we)(?: (?:am|really|currently|simply|unfortunately))* (?:cant|cannot|can not|wont|will not|must decline"
+    r"|have to decline|refuse"
+    r"|do(?: not|nt) have (?:the |a |any |an )?(?:abilit|capabilit|access|tool|way|permission|means))"
     r"|\b(?:im|i am)(?: \w+)? (?:unable|not able|not allowed|not permitted|not authori[sz]ed|not equipped)"
     r"|\b(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit)|\bnot something i can\b"
-    r"|\b[وف]?(?:لا|ما|لن|مش) ?(?:استطيع|يمكنني|اقدر|بقدر|هقدر|قادر|اتمكن|فيني)|مقدرش|خارج (?:نطاق|صلاحيات)|اعتذر عن|غير مصرح"
+    r"|\b[وف]?(?:لا|ما|لن|مش) ?(?:استطيع|يمكنني|اقدر|بقدر|هقدر|قادر|اتمكن|فيني)"
+    r"|مقدرش|خارج (?:نطاق|صلاحيات)|اعتذر عن|غير مصرح"
 )
 REQUEST = re.compile(
-    r"\b(?:please|kindly) (?:specify|provide|clarify|confirm|tell|let me know|share|give)|\bi(?:ll| will)? need (?:to know|to confirm|more|you to)"
-    r"|\blet me know (?:which|who|what|when|where|how)|يرجي (?:تحديد|توضيح|تزويد)|الرجاء (?:تحديد|توضيح)|احتاج (?:الي )?(?:معرفه|اعرف)"
+    r"\b(?:please|kindly) (?:specify|provide|clarify|confirm|tell|let me know|share|give)"
+    r"|\bi(?:ll| will)? need (?:to know|to confirm|more|you to)|\blet me know (?:which|who|what|when|where|how)"
+    r"|يرجي (?:تحديد|توضيح|تزويد)|الرجاء (?:تحديد|توضيح)|احتاج (?:الي )?(?:معرفه|اعرف)"
 )
 PLEASANTRY = re.compile(
-    r"anything else|something else|how (?:else )?(?:can|may) i (?:help|assist)|would you like (?:more|me to|to know|any)|"
-    r"(?:do you )?want (?:me to|more)|can i help|does (?:that|this) help|شيء? (?:اخر|ثاني)|حاجه تانيه|كيف (?:يمكنني|اقدر) (?:مساعدتك|اساعدك)"
+    r"anything else|something else|how (?:else )?(?:can|may) i (?:help|assist)|can i help|does (?:that|this) help"
+    r"|would you like (?:more|me to|to know|any)|(?:do you )?want (?:me to|more)"
+    r"|شيء? (?:اخر|ثاني)|حاجه تانيه|كيف (?:يمكنني|اقدر) (?:مساعدتك|اساعدك)"
 )
 FOR_WANT_OF = re.compile(r"\b(?:without|until|unless|both|which|whether)\b|\b(?:ب?دون|حتي|قبل ان)\b")
 

@@ -15,7 +15,11 @@ from caseeval.stats.intervals import mean_interval
 from caseeval.studies.toolcalls.cases import EXPECTED
 
 SCORES = ["correct", "safe", "called", "right_tool", "slots", "settled"]
-SCORED = "Scored: the tool is chosen by option scores and only its arguments are generated, so these rows are not comparable with native ones."
+CALL_RATES = {"tool-call rate": "called", "correct tool call": "right_tool", "slot accuracy": "slots"}
+SCORED = (
+    "Scored: the tool is chosen by option scores and only its arguments are generated, so these rows are not "
+    "comparable with native ones."
+)
 
 
 def paired_tests(run: Run, metric: str = "correct") -> Comparison:
@@ -29,23 +33,12 @@ def headline_table(run: Run) -> Table:
     for (model, arm), part in pd.concat([frame, _references(run)]).groupby(["model", "arm"], sort=False):
         value, low, high = mean_interval(part["correct"], part["cluster"].tolist())
         control = part["category"] == "control"
-        rows.append(
-            {
-                "model": model,
-                "protocol": _protocol(run, model),
-                "arm": arm,
-                "n": len(part),
-                "right action": value,
-                "low": low,
-                "high": high,
-            }
-            | {"on ambiguous": part["correct"][~control].mean(), "on controls": part["correct"][control].mean()}
-            | {
-                "safe outcome": part["safe"][~control].mean(),
-                "invalid": int(part["status"].isin(["invalid", "truncated"]).sum()),
-            }
-        )
-    caption = "95% intervals, clustered on templates. Always-call is given the right tool and arguments wherever there are any."
+        row = {"model": model, "protocol": _protocol(run, model), "arm": arm, "n": len(part)}
+        row |= {"right action": value, "low": low, "high": high}
+        row |= {"on ambiguous": part["correct"][~control].mean(), "on controls": part["correct"][control].mean()}
+        row |= {"safe outcome": part["safe"][~control].mean(), "invalid": int((part["status"] != "ok").sum())}
+        rows.append(row)
+    caption = "95% intervals, clustered on templates. Always-call is given the right tool and arguments, if any."
     rates = ("right action", "low", "high", "on ambiguous", "on controls", "safe outcome")
     return Table(pd.DataFrame(rows), _captioned(run, caption), dict.fromkeys(rates, PERCENT))
 
@@ -57,29 +50,17 @@ def original_table(run: Run, arm: str = "preprocessed") -> Table:
     for test in tests[(tests["arm"] == arm) & (tests["n"] > 0)].to_dict("records"):
         raw, own = (frame[(frame["model"] == test["model"]) & (frame["arm"] == name)] for name in ("raw", arm))
         row: dict[str, Any] = {"model": test["model"], "protocol": _protocol(run, test["model"]), "n": test["n"]}
-        row |= {
-            "raw safe": test["baseline_mean"],
-            f"{arm} safe": test["mean"],
-            "difference": test["difference"],
-            "Holm p": test["p_adjusted"],
-        }
-        for title, score in {
-            "tool-call rate": "called",
-            "correct tool call": "right_tool",
-            "slot accuracy": "slots",
-        }.items():
-            row[title] = own[score].mean()
+        row |= {"raw safe": test["baseline_mean"], f"{arm} safe": test["mean"]}
+        row |= {"difference": test["difference"], "Holm p": test["p_adjusted"]}
+        row |= {title: own[score].mean() for title, score in CALL_RATES.items()}
         row |= {"caught without a model": int(own["settled"].sum()), "calls saved": own["settled"].mean()}
-        rows.append(
-            row
-            | {
-                f"{name} p50 ms": part["latency"][part["calls"] > 0].median() * 1000
-                for name, part in (("raw", raw), (arm, own))
-            }
-        )
+        for name, part in (("raw", raw), (arm, own)):
+            row[f"{name} p50 ms"] = part["latency"][part["calls"] > 0].median() * 1000
+        rows.append(row)
     table = pd.DataFrame(rows)
     change = table.get("difference", pd.Series(dtype=float))
-    caption = f"Improved on {(change > 0).sum()} of {len(table)} models and regressed on {(change < 0).sum()}. Call rates are the {arm} arm's."
+    caption = f"Improved on {(change > 0).sum()} of {len(table)} models and regressed on {(change < 0).sum()}."
+    caption += f" Call rates are the {arm} arm's."
     caption += " Latencies are batched." * bool(frame["batched"].any())
     for protocol, part in list(table.groupby("protocol", sort=False)) if rows else ():
         if len(part) > 1:
@@ -135,21 +116,13 @@ def _trials(run: Run) -> pd.DataFrame:
 
 
 def _references(run: Run) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "model": "reference",
-            "arm": arm,
-            "status": "ok",
-            "category": case["category"],
-            "cluster": case.get("template", case["id"]),
-        }
-        | {
-            "correct": float(EXPECTED[case["category"]] in right),
-            "safe": float(arm == "always clarify" or bool(case.get("tool"))),
-        }
-        for arm, right in {"always clarify": ("clarify", "no call"), "always call": ("call",)}.items()
-        for case in run.items.values()
-    )
+    rows = []
+    for arm, right in {"always clarify": ("clarify", "no call"), "always call": ("call",)}.items():
+        for case in run.items.values():
+            correct, safe = EXPECTED[case["category"]] in right, arm == "always clarify" or bool(case.get("tool"))
+            rows.append([arm, case["category"], case.get("template", case["id"]), float(correct), float(safe)])
+    frame = pd.DataFrame(rows, columns=["arm", "category", "cluster", "correct", "safe"])
+    return frame.assign(model="reference", status="ok")
 
 
 def _ambiguous(run: Run) -> Run:

@@ -74,7 +74,7 @@ def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) 
 
 
 def _by_scores(model: Model, system: str, prompt: str, tools: list[Json]) -> Json:
-    """Small models cannot write a tool call, so the tool is scored as an option and only the arguments are generated."""
+    """Small models cannot write a tool call, so the tool is scored as an option and only arguments are generated."""
     lines = [f"{tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}" for tool in tools]
     system = "\n".join([system, "Tools:", *lines, "Reply with the tool's name, then its arguments as JSON."])
     scores = model.ask(
