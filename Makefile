@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 profile ?= quick
 
 .PHONY: reproduce test test-slow lab reference bench
@@ -12,7 +13,7 @@ test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
@@ -34,13 +35,13 @@ $(VENV)/.base:
 	$(PYTHON) -m venv $(VENV)
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		echo "Installing PyTorch for the CPU"; \
-		$(BIN)/pip install -q torch==2.13.0+cpu 2>/dev/null \
-		|| { $(BIN)/pip install -q uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu torch; } \
+		$(INSTALL) torch==2.13.0+cpu 2>/dev/null \
+		|| { $(INSTALL) uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu torch; } \
 		|| echo "No CPU build of PyTorch was found, so the default build will be installed."; \
 	fi
 	touch $@
 
 $(VENV)/.local $(VENV)/.dev $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
 	@echo "Installing caseeval[local,$*]"
-	$(BIN)/pip install -q -e ".[local,$*]"
+	$(INSTALL) -e ".[local,$*]"
 	touch $@

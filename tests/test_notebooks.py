@@ -39,9 +39,10 @@ def test_sources_have_no_outputs():
     assert not any(cell.get("outputs") for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
 
 
-def test_every_notebook_runs_with_a_real_model_and_is_fit_to_share(workspace):
+@pytest.mark.parametrize("model", ["mock", pytest.param(f"torch:{SMALL}", marks=pytest.mark.slow)])
+def test_every_notebook_runs_and_is_fit_to_share(workspace, model):
     assert cli("init", ".").exit_code == 0
-    done = command("notebooks", "--model", f"torch:{SMALL}", "-p", "limit", "2", "-p", "offline", "false")
+    done = command("notebooks", "--model", model, "-p", "limit", "2", "-p", "offline", "false")
     assert done.returncode == 0, done.stderr
     assert "reports/index.html" in done.stdout
     links = re.findall(r'(?:href|src)="([^"]+)"', Path("reports/index.html").read_text())

@@ -44,7 +44,7 @@ def init(folder: Path) -> None:
     from caseeval import batch
 
     batch.init(folder)
-    click.echo(f"Next: cd {folder} && caseeval notebooks")
+    click.echo(f"Made a workspace in {folder.resolve()}. Run `caseeval notebooks` there.")
 
 
 COMMANDS = (notebooks, init)

@@ -72,40 +72,35 @@ def parse(text: str, lexicon: Lexicon) -> Prompt:
         asking = clause.sentence if "question" in first.tags and not first.told else asking
         clause.asks |= asking == clause.sentence
         clause.head = _head(clause) if "action" in clause.tags else None
-        # A message runs to the end of its sentence, or to the next order that is joined on.
-        joined_order = clause.head is not None and not (clause.link and "colon" in clause.link.tags)
-        if telling == clause.sentence and not joined_order:
-            body: int | None = 0
-            clause.head = None
+        if telling == clause.sentence and not _ends_message(clause):
+            clause.head, body = None, clause.tokens
         else:
-            body = _body(clause) if "send" in clause.actions or "reporting" in clause.tags else None
-            ends_in_colon = "send" in clause.actions and text[clause.tokens[-1].end : clause.tokens[-1].end + 1] == ":"
-            telling = (
-                clause.sentence
-                if body is not None and body < len(clause.tokens) and not clause.tokens[body].told or ends_in_colon
-                else -1
-            )
-        for token in clause.tokens[body:] if body is not None else ():
+            body = _body(clause) if "action" in clause.tags or "reporting" in clause.tags else []
+            ends_in_colon = "send" in clause.actions and text.startswith(":", clause.tokens[-1].end)
+            runs_on = body and not body[0].told and "titling" not in clause.tags or ends_in_colon
+            telling = clause.sentence if runs_on else -1
+        for token in body:
             token.told = token.told or "body"
     return Prompt(text, tokens, clauses, set().union(*(clause.tags for clause in clauses)), lexicon)
 
 
+def _ends_message(clause: Clause) -> bool:
+    """A message runs to the end of its sentence, or to the next order that is joined on, or "but don't tell her"."""
+    if clause.link and "colon" in clause.link.tags:
+        return False
+    sends = any("send" in t.tags.get("action", ()) or t.tags.get("base") == "tell" for t in clause.tokens)
+    return clause.head is not None or sends and "negation" in clause.tags and "me" not in clause.tags
+
+
 def _means_but(tokens: list[Token], at: int) -> bool:
     """بس is "but" before a verb or a negation, and "only" elsewhere."""
-    following = [token for token in tokens[at + 1 : at + 3] if "stop" not in token.tags]
-    but = (
-        bool(following)
-        and BREAKS.isdisjoint(following[0].tags)
-        and any(
-            token.tags.keys() & {"negation", "modal", "keeping"}
-            or token is following[0]
-            and token.tags.keys() & {"action", "opposed"}
-            for token in following
-        )
-    )
-    if not but:
-        tokens[at].tags = {"sole": True}
-    return but
+    following = [token.tags for token in tokens[at + 1 : at + 3] if "stop" not in token.tags]
+    if following and BREAKS.isdisjoint(following[0]):
+        demands = any(tags.keys() & {"negation", "modal", "keeping", "at_most", "at_least"} for tags in following)
+        if demands or following[0].keys() & {"action", "opposed"}:
+            return True
+    tokens[at].tags = {"sole": True}
+    return False
 
 
 def _mark_question(clauses: list[Clause]) -> None:
@@ -126,32 +121,29 @@ def _head(clause: Clause) -> int | None:
         tags = token.tags
         if token.told or "subject" in tags and "modal" not in clause.tags:
             return None
+        # "Let Lee know" and "drop Lee a line" have their verb last.
+        split = any(t.text in ("let", "drop") for t in clause.tokens[max(at - 2, 0) : at + 1])
         if "action" in tags and not tags.get("definite") and tags.get("ending") not in ("ed", "s", "es"):
-            # "Let Lee know" and "drop Lee a line" have their verb last.
             return at if token.text != "know" or any(t.text == "let" for t in clause.tokens[:at]) else None
-        if (
-            PREAMBLE.isdisjoint(tags)
-            and not (at and any(t.text in ("let", "drop") for t in clause.tokens[max(at - 2, 0) : at]))
-            and token.text != "drop"
-        ):
+        if PREAMBLE.isdisjoint(tags) and not split:
             return None
     return None
 
 
-def _body(clause: Clause) -> int | None:
-    """Where the words to pass on begin."""
-    start, sending = clause.head or 0, "send" in clause.actions
+def _body(clause: Clause) -> list[Token]:
+    """The words to pass on."""
+    negated = [at + 1 for at, token in enumerate(clause.tokens[:-1]) if "negation" in token.tags]
+    start = negated[0] if clause.head is None and negated else clause.head or 0
+    verb = clause.tokens[start].text
+    sending = "send" in clause.tokens[start].tags.get("action", ()) and (clause.head is not None or bool(negated))
     for at, token in enumerate(clause.tokens[start + 1 :], start + 1):
-        tags, after = token.tags, at - start
-        if (
-            "reporting" in tags
-            or sending
-            and "content" in tags
-            and (after > 1 or clause.tokens[start].text == "know" or token.text != "that")
+        tags, addressed = token.tags, at > start + 1
+        # In "send that file", the word only points.
+        introduces = "content" in tags and (addressed or verb == "know" or token.text != "that")
+        if "reporting" in tags or sending and introduces:
+            return clause.tokens[at + 1 :]
+        if sending and (
+            "subject" in tags or addressed and verb in ("قول", "قل") or (verb, token.text) == ("tell", "to")
         ):
-            return at + 1
-        if sending and after > 1 and clause.tokens[start].text in ("قول", "قل"):
-            return at
-        if sending and ("subject" in tags or token.text == "to" and clause.tokens[start].text == "tell"):
-            return at
-    return None
+            return clause.tokens[at:]
+    return []

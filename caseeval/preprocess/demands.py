@@ -42,6 +42,33 @@ class Demand:
     when: set[str] = field(default_factory=set)
     refers: bool = False  # by a pronoun
     orders: bool = False  # as opposed to stating a fact
+    dated: list[Token] = field(default_factory=list)
+
+    @property
+    def single(self) -> bool:
+        """It asks for one thing only, so that a second value cannot be for a second thing."""
+        return bool(self.tags & {"exact", "sole"}) or any(
+            t.tags.get("number") == 1 and "digits" not in t.tags for t in self.tokens
+        )
+
+    @property
+    def today(self) -> bool:
+        return all(part.startswith(("day0", "part", "clock", "meridiem")) for part in self.when)
+
+    @property
+    def preserves(self) -> bool:
+        return any((claim.axis, claim.side) in KEPT for claim in self.claims)
+
+
+class Pair(NamedTuple):
+    earlier: Demand
+    later: Demand
+    new: list[Token]  # the later clause's words that nothing before it has
+    together: bool  # they are said to hold at one time
+
+
+def among(token: Token, words: list[Token]) -> bool:
+    return any(token.roots & word.roots for word in words)
 
 
 def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
@@ -56,7 +83,8 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             negated = not negated or not token.text.isascii()  # Arabic doubles a negation to stress it
             continue
         claims = "opposed" in tags and "keeping" not in tags and _stands(tokens, at, demand.tags)
-        if claims:
+        # In "don't send the private files", the negation is spent on the verb.
+        if claims and not (demand.denied and demand.denied.acts and "particle" not in tags):
             demand.claims += [Claim(axis, side, negated, token) for axis, side in tags["opposed"]]
         if "keeping" in tags:
             keeper = keeper or Claim("", 0, negated, token)
@@ -66,12 +94,19 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             # "Don't contact her at all" rules out every way of doing it.
             demand.claims += [Claim(f"any {action}", 0, negated, token) for action in tags["action"] if action in FINAL]
         demand.refers |= "pronoun" in tags or "same" in tags or "suffixed" in tags and (len(demand.words) < 2 or claims)
+        qualified &= tags.keys().isdisjoint(("modal", "copula", "keeping"))
         qualified |= "preposition" in tags and not claims and token.text not in ("of", "as") or "attached" in tags
         if when := dated.get(id(token)):
+            demand.dated.append(token)
+            bound = tags.get("limit", bound)
+
             if "now" not in when.parts and not claims:
                 demand.values += [value for value in _time_values(when, bound) if value not in demand.values]
+                demand.when |= {token.text} if "soon" in tags else set()
                 demand.when |= {
-                    f"{k}{v}" for k, v in when.parts.items() if k not in ("shift", "every", "unit", "hedge", "padded")
+                    f"{k}{v}"
+                    for k, v in when.parts.items()
+                    if k not in ("shift", "every", "unit", "hedge", "padded", "soon")
                 }
         elif "number" in tags and not _is_placeholder(tokens, at):
             demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
@@ -83,6 +118,9 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             demand.qualifiers += [token] if qualified else []
     if keeper and not any(claim.token.start > keeper.token.start and claim.axis != "colour" for claim in demand.claims):
         demand.claims += [keeper._replace(axis=axis, side=side) for axis, side in KEPT]
+    if len(tokens) > 2 and tokens[0].text == "make that" and tokens[1] in demand.words:
+        demand.tags.discard("correction")  # "make that six" corrects, and "make that ticket a return" refers
+        demand.refers = True
     demand.orders = _orders(tokens, demand.tags)
     return demand
 
@@ -92,7 +130,16 @@ def _stands(tokens: list[Token], at: int, tags: set[str]) -> bool:
     token, after = tokens[at], tokens[at + 1] if at + 1 < len(tokens) else None
     if "particle" not in token.tags:
         return not ("definite" in token.tags and at == 0)
-    alone = after is None or not (is_content(after) or "article" in after.tags) or token.text in ("off", "out")
+    lasting = after is not None and after.text in ("all", "طول", "طوال")  # "on all night"
+    alone = (
+        after is None or lasting or not (is_content(after) or "article" in after.tags) or token.text in ("off", "out")
+    )
+    if token.text in ("on", "off") and (
+        after is None or lasting or alone and tokens[at - 1].tags.keys() & {"copula", "suffixed"}
+    ):
+        return True
+    if token.text == "in" and after is not None and "switching" not in tokens[at - 1].tags:
+        return False
     return len(tokens) == 1 or "switching" in tags and (alone or at > 0 and "switching" in tokens[at - 1].tags)
 
 
@@ -112,18 +159,14 @@ def _unit(tokens: list[Token], at: int) -> frozenset[str]:
 
 
 def _orders(tokens: list[Token], tags: set[str]) -> bool:
-    first = next((token for token in tokens if "filler" not in token.tags or "copula" in token.tags), None)
-    if first is None or "modal" in tags or first.text == "have":
+    """Whether the clause asks for something, as opposed to stating a fact."""
+    first = next((t for t in tokens if "filler" not in t.tags or t.tags.keys() & {"copula", "keeping"}), None)
+    if first is None or "modal" in tags or first.text == "have" or "keeping" in first.tags:
         return True
-    if (
-        first.tags.get("ending") == "ed"
-        and len(tokens) > 1
-        or "subject" in first.tags
-        or "subject" in tags
-        and "day" in first.tags
-    ):
+    past = first.tags.get("ending") == "ed" and len(tokens) > 1
+    if past or "subject" in first.tags or "subject" in tags and "day" in first.tags:
         return False
-    opens_with_verb = bool(first.tags.keys() & {"action", "opposed", "keeping", "negation"}) or first is not tokens[0]
+    opens_with_verb = bool(first.tags.keys() & {"action", "opposed", "negation"}) or first is not tokens[0]
     states = any("copula" in token.tags for token in tokens[:6])
     return not states or opens_with_verb and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
 
@@ -134,7 +177,9 @@ def _time_values(when: When, bound: int) -> Iterator[Value]:
         hour, minute = parts["clock"]
         half = parts.get("meridiem") or parts.get("part")
         late = hour >= 12 if half == "24" else half and half not in ("am", "6-12", "4-7")
-        yield Value("clock", (hour % 12, minute + parts.get("fraction", 0), late))
+        yield Value("clock", (hour % 12 * 60 + minute + parts.get("fraction", 0), late), bound=bound)
+    elif "part" in parts:
+        yield Value("part", tuple(map(int, parts["part"].split("-"))), bound=bound)
     for name in ("weekday", "day", "date", "numeric_date"):
         if name in parts:
             yield Value(name, (parts[name], parts.get("month")))

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.preprocess.morphology import ARABIC, bare_forms, roots, spell, stems, verb_key
+from caseeval.preprocess.morphology import ARABIC, bare_forms, derived_from, roots, spell, stems, verb_key
 
 Tags = dict[str, Any]
 Pairs = tuple[tuple[str, str], ...]
 FOLDER = Path(__file__).parent / "lexicons"
 TABLES = ("questions", "words", "values", "opposed", "properties", "actions", "subjects", "schema")
 OPEN_CLASS = ("opposed", "action", "topic", "schema")  # these tags hold tuples, since a word can have several
+
+
+CLOSED_CLASS = {"modal", "number", "weekday", "day", "pronoun", "sequence", "correction", "preposition"}  # no stems
 
 
 class Word(NamedTuple):
@@ -56,6 +59,8 @@ class Lexicon:
         words = spell(entry).replace("-", " ").split()
         if not words:
             return
+        if any(word[0] == "و" and len(word) > 2 for word in words[1:]):  # the tokenizer may split this و off
+            self._add(re.sub(r" و(?=\S\S)", " و ", " ".join(words)), tag, value)
         if len(words) > 1:
             tags = self.phrases.setdefault(words[0], {}).setdefault(tuple(words[1:]), {})
         elif tag in OPEN_CLASS:
@@ -67,47 +72,49 @@ class Lexicon:
 
     def knows(self, text: str) -> bool:
         """Whether the word is listed as it stands, so that its first letter is no particle."""
-        if text in self.exact or text[:3] in self.inflected:
-            return True
-        return any(stem in self.inflected and text.startswith(stem) and len(stem) > 2 for stem, _ in stems(text))
+        own = [stem for stem, _ in stems(text) if text.startswith(stem) and len(stem) > 2]
+        listed = text in self.exact or "whole" in self.exact.get(text[:3], ()) and verb_key(text[:3]) in self.inflected
+        return listed or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
 
     def _word(self, text: str) -> Word:
-        arabic = bool(ARABIC.match(text))
-        forms = bare_forms(text) if arabic else [text]
-        form = next((form for form in forms if form in self.exact), text)
+        if ARABIC.match(text):
+            forms, tags = bare_forms(text), self._arabic_tags(text)
+        else:
+            forms, tags = [text], self._english_tags(text)
+        phrases = [phrase for form in forms for phrase in self.phrases.get(form, {}).items()]
+        for stem, _ in stems(text)[1:] if text.isascii() else ():  # "getting rid of"
+            phrases += [(rest, own) for rest, own in self.phrases.get(stem, {}).items() if own.keys() & set(OPEN_CLASS)]
+        phrases.sort(key=lambda phrase: -len(phrase[0]))
+        return Word(text, tags, roots(text) | roots(tags.get("base", text)), phrases)
+
+    def _english_tags(self, text: str) -> Tags:
+        found = [(self.inflected[stem], ending) for stem, ending in stems(text) if stem in self.inflected]
+        if not found:
+            return dict(self.exact.get(text, ()))
+        # "Closed" is listed as a state, and is also a form of "close".
+        sides = tuple(side for tags, _ in found for side in tags.get("opposed", ()))
+        return {**self.exact.get(text, {}), **found[0][0], "ending": found[0][1]} | (
+            {"opposed": sides} if sides else {}
+        )
+
+    def _arabic_tags(self, text: str) -> Tags:
+        form = next((form for form in bare_forms(text) if form in self.exact), text)
         tags = dict(self.exact.get(form, ()))
-        if (
-            form != text
-            and len(form) < 3
-            and "someone" not in tags
-            or text not in self.exact
-            and verb_key(text) in self.inflected
-        ):  # too short to be found under a particle
+        too_short = len(form) < 3 and "someone" not in tags  # to be found under a particle
+        if form != text and (too_short or verb_key(text) in self.inflected):
             tags = {}
-        if arabic and "whole" not in self.exact.get(text, ()):
+        if "whole" not in self.exact.get(text, ()):
             if text[0] in "لب" and text not in self.exact or text.startswith("عال"):
                 tags["attached"] = text[0]
             if text.startswith(("ال", "لل", "بال", "عال")):
                 tags["definite"] = True
-        closed = tags.keys() & {"modal", "number", "weekday", "day", "pronoun", "sequence", "correction", "preposition"}
-        for stem, ending in () if arabic and closed else stems(text):
-            found = {**self.inflected.get(stem, {}), **(self.inflected.get(verb_key(stem), {}) if arabic else {})}
-            if found:
-                tags |= found | {"ending": ending}
-                if arabic and text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
-                    tags.pop("attached", None)
-                    tags.pop("definite", None)
-                break
-        starts = dict.fromkeys([*forms, *(stem for stem, _ in stems(text) if not arabic)])
-        phrases = [
-            (rest, own)
-            for start in starts
-            for rest, own in self.phrases.get(start, {}).items()
-            if start in forms or own.keys() & set(OPEN_CLASS)
-        ]
-        return Word(
-            text, tags, roots(text) | roots(tags.get("base", text)), sorted(phrases, key=lambda phrase: -len(phrase[0]))
-        )
+        for stem, ending in () if tags.keys() & CLOSED_CLASS else stems(text):
+            if found := {**self.inflected.get(stem, {}), **self.inflected.get(verb_key(stem), {})}:
+                if text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
+                    tags = {tag: value for tag, value in tags.items() if tag not in ("attached", "definite")}
+                return tags | found | {"ending": ending}
+        sides = (self.inflected.get(verb_key(verb), {}).get("opposed") for verb in derived_from(text))
+        return tags | next(({"opposed": own} for own in sides if own and not tags.keys() & CLOSED_CLASS), {})
 
 
 def _rows(data: dict[str, Any]) -> Iterator[tuple[Any, str, Any]]:

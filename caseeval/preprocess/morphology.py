@@ -13,30 +13,18 @@ _SPELLING = str.maketrans(
 # Each particle, and what it leaves of the article.
 PARTICLES = (("ال", ""), ("ب", ""), ("ل", ""), ("لل", "ال"), ("لل", ""), ("بال", ""), ("عال", "ال"), ("عال", ""),
              ("هال", ""), ("فال", ""), ("كال", ""), ("ف", ""))  # fmt: skip
-VERB_PREFIXES = (
-    "",
-    "ا",
-    "ت",
-    "ي",
-    "ن",
-    "بت",
-    "بي",
-    "يت",
-    "تت",
-    "ات",
-    "ين",
-    "تن",
-    "ه",
-    "ح",
-    "هت",
-    "حت",
-    "سا",
-    "فا",
-    "ف",
-    "لت",
-)
+VERB_PREFIXES = ("", "ا", "ت", "ي", "ن", "بت", "بي", "يت", "تت", "ات", "ين", "تن", "ه", "ح", "هت", "حت", "سا", "فا",
+                 "ف", "لت", "ليت")  # fmt: skip
+SHORT_VERBS = ("دق", "رد", "رش", "صب", "دز", "فك", "لف", "عط", "دع", "لغ", "طف", "سد", "مد", "بع")
 SUFFIXES = ("", "ه", "ها", "هم", "ي", "ا", "و", "وا", "ني", "نا", "ات", "ين", "ته", "تي", "تها", "يه", "يها", "يهم",
-            "وه", "لي", "لنا", "له", "لها", "لهم", "يلي", "يله", "هو", "هولي", "هاله", "هوله", "اتي", "ك")  # fmt: skip
+            "وه", "لي", "لنا", "له", "لها", "لهم", "يلي", "يله", "هو", "هولي", "هاله", "هوله", "اتي", "ك",
+            "هن", "يهن", "لو", "هوش", "وها", "وهم")  # fmt: skip
+
+
+ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ied", "y"), ("ed", "e"), ("ed", ""), ("ing", "e"), ("ing", ""))
+
+
+DERIVED = re.compile("ت(..)ي(.)|ا(..)ا(.)|م(..)و(.)|مت(...)")
 
 
 def spell(word: str) -> str:
@@ -71,28 +59,27 @@ def stems(word: str) -> list[tuple[str, str]]:
     return sorted(dict.fromkeys(found), key=lambda pair: -len(pair[0]))
 
 
+def derived_from(word: str) -> list[str]:
+    """The verbs that an Arabic noun or participle may come from: سجل for تسجيل, ظهر for إظهار, رفع for مرفوع."""
+    matches = (DERIVED.fullmatch(stem) for stem, _ in stems(word))
+    return ["".join(filter(None, match.groups())) for match in matches if match]
+
+
 def roots(word: str) -> frozenset[str]:
     """Two words that share one of these are taken for forms of the same word."""
     if not ARABIC.match(word):
         forms = [stem for stem, _ in _english(word)]
         return frozenset([*forms, *(re.sub(r"(?<=.{4})(?:ment|ation|ion)$", "", form) for form in forms)])
-    cores = {stem for stem, _ in stems(word) if len(stem) > 2}
-    cores |= {stem[1:] for stem in cores if re.fullmatch("ت..ي.", stem)}  # the verbal noun تسجيل of سجل
-    return frozenset({word, *cores, *(bare for stem in cores if len(bare := re.sub("[اويء]", "", stem)) > 2)})
+    cores = {stem for stem, _ in stems(word) if len(stem) > 2 or stem in SHORT_VERBS}
+    cores |= {word[1:]} if word[0] == "ع" and len(word) > 4 else set()  # ع for على
+    cores |= set(derived_from(word))
+    consonants = {bare for stem in cores if len(bare := re.sub("(?<=.)[وي]|[اء]", "", stem)) > 2}
+    return frozenset({word, *cores, *consonants, *(c[0] + c[2:] for c in consonants if len(c) == 4 and c[1] == "ت")})
 
 
 def _english(word: str) -> list[tuple[str, str]]:
     found = [(word, "")]
-    for ending, restored in (
-        ("s", ""),
-        ("es", ""),
-        ("ies", "y"),
-        ("ied", "y"),
-        ("ed", "e"),
-        ("ed", ""),
-        ("ing", "e"),
-        ("ing", ""),
-    ):
+    for ending, restored in ENDINGS:
         if word.endswith(ending) and len(stem := word[: -len(ending)] + restored) > 2 and not word.endswith("ss"):
             found.append((stem, ending))
             if ending in ("ed", "ing") and stem[-1] == stem[-2]:

@@ -15,7 +15,7 @@ Needs = frozenset[str]  # of the matched tool: recipient, scope, quantity, day, 
 THIRD_PERSON = ("له", "لها", "لهم", "يله", "هوله", "هاله")
 OBJECT = ("ه", "ها", "هم", "يه", "يها", "يهم")
 TAKES_A_PERSON = ("tell", "notify", "ping", "inform", "dm", "text", "message", "email", "write to", "whatsapp", "msg",
-                  "بلغ", "ابلغ", "اخبر", "خبر", "كلم", "راسل")  # fmt: skip
+                  "بلغ", "ابلغ", "اخبر", "خبر", "كلم", "راسل", "اكتب الي")  # fmt: skip
 DAY_PARTS = {"day", "weekday", "date", "numeric_date", "offset"}
 
 
@@ -210,7 +210,7 @@ def scopes(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterato
                 (t for t in rest if "pronoun" in t.tags), verb if verb.tags.get("ending") in OBJECT else None
             )
             vague = nouns or pointer and not mentioned or any("vague" in token.tags for token in rest)
-            if vague and not specific and not (mentioned and pointer and not nouns):
+            if vague and not specific and not (mentioned and pointer and (not nouns or pointer is verb)):
                 words = [token for token in rest if token in nouns or token is pointer or "vague" in token.tags] or [
                     verb
                 ]

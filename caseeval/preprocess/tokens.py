@@ -27,6 +27,8 @@ PUNCTUATION = {
     ":": "colon", "*": "correction", "$": "currency", "%": "currency",
 }  # fmt: skip
 NEGATED_VERB = re.compile(r"(?:ما?)([تي].{2,})ش|(?:ما)([تي].{3,})|(.{3,}(?:ه|ها|هم|و))ش")
+# Only a shadda tells "raise" from "on", and "postpone" from "another". These spellings keep them apart.
+DOUBLED = {"علّ": ("عل", "اعل"), "أخّر": ("اخر", "تاخر")}
 Piece = tuple[int, int, Word]
 
 
@@ -37,6 +39,10 @@ class Token:
         self.start, self.end = start, end
         self.text, self.tags, self.roots = word.text, word.tags, word.roots
         self.told = ""  # "quote" or "body" for words that are passed on, not acted on
+
+    @property
+    def acts(self) -> bool:
+        return "action" in self.tags
 
     def __repr__(self) -> str:
         return f"{self.text}{list(self.tags)}"
@@ -62,14 +68,11 @@ def tokenize(text: str, lexicon: Lexicon) -> list[Token]:
                 opened = len(tokens)
             continue
         for rest, tags in word.phrases:
-            if (
-                at < len(pieces)
-                and pieces[at][2].text == rest[0]
-                and tuple(p[2].text for p in pieces[at : at + len(rest)]) == rest
-            ):
-                at += len(rest)
-                joined = " ".join((word.text, *rest))
-                end, word = pieces[at - 1][1], Word(joined, tags, frozenset([joined]), [])
+            following = [piece[2] for piece in pieces[at : at + len(rest)]]
+            if tuple(part.text for part in following) == rest:
+                at, joined = at + len(rest), " ".join((word.text, *rest))
+                parts = following[-1].roots if "opposed" in tags and not joined.isascii() else ()  # علي الصوت
+                end, word = pieces[at - 1][1], Word(joined, tags, frozenset([joined, *parts]), [])
                 break
         token = Token(start, end, word)
         if "number" in word.tags and tokens and _joins_number(tokens[-1], token):
@@ -141,16 +144,16 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
             return [(start, end, _plain(text, {"clock": text, "digits": True}))]
         digits = text.replace(",", "").rstrip("stndrh")
         number = float(digits) if digits.replace(".", "").isdecimal() else 0.0
-        return [
-            (
-                start,
-                end,
-                _plain(text, {"number": number, "digits": True} | ({"ordinal": True} if text[-1].isalpha() else {})),
-            )
-        ]
+        ordinal = {"ordinal": True} if text[-1].isalpha() else {}
+        return [(start, end, _plain(text, {"number": number, "digits": True, **ordinal}))]
     if not ARABIC.match(text):
         word = lexicon.word(text.replace(".", ""))
-        return [(start, end, word._replace(tags=word.tags | {"capital": True}) if piece.istitle() else word)]
+        if piece[-2:] in ("'s", "’s"):
+            word = word._replace(roots=word.roots | {text[:-1]})
+        named = re.sub("['’]s$", "", piece).istitle()
+        return [(start, end, word._replace(tags=word.tags | {"capital": True}) if named else word)]
+    for written, (plain, verb) in DOUBLED.items():
+        text = text.replace(plain, verb, 1) if piece.removeprefix("و").startswith(written) else text
     pieces: list[Piece] = []
     if text[0] == "و" and len(text) > 2 and not lexicon.knows(text):
         pieces, start, text = [(start, start + 1, lexicon.word("و"))], start + 1, text[1:]
