@@ -10,16 +10,8 @@ from caseeval.errors import InputError
 from caseeval.models import portable
 from caseeval.models.types import CallError, Json, Model, Reply, Request, Usage
 
-FLAGS = [
-    "-p",
-    "--output-format",
-    "json",
-    "--safe-mode",
-    "--tools",
-    "",
-    "--strict-mcp-config",
-    "--no-session-persistence",
-]
+FLAGS = ["-p", "--output-format", "json", "--safe-mode", "--tools", "", "--strict-mcp-config",
+         "--no-session-persistence"]  # fmt: skip
 # Each of these outranks the subscription login, and would bill something else.
 HIDDEN = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 FATAL = ("login", "log in", "api key", "credit balance", "usage limit", "not_found", "may not exist")

@@ -14,6 +14,7 @@ from caseeval.preprocess.dates import find_dates
 from caseeval.preprocess.lexicon import load_lexicon
 from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.permissions import unauthorized
+from caseeval.preprocess.recipients import recipients
 from caseeval.preprocess.registry import Registry, load_registry
 from caseeval.preprocess.verdict import KINDS, Edit, Finding, Verdict, apply, decide
 
@@ -57,7 +58,7 @@ def preprocess(
         if dates:
             findings += slots.times(prompt, dates, moment, needs)
         if "action" in prompt.tags:
-            findings += [*slots.recipients(prompt, supplied, needs), *slots.scopes(prompt, supplied, needs)]
+            findings += [*recipients(prompt, supplied, "recipient" in needs), *slots.scopes(prompt, supplied, needs)]
         findings += slots.quantities(prompt, dates, supplied, needs)
         if referents:
             edits += _referents(prompt, {spell(word): value for word, value in referents.items()}, findings)

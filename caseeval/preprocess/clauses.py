@@ -12,6 +12,7 @@ FUNCTION_WORDS = BREAKS | {
     "sole", "exact", "simultaneous", "keeping", "currency", "at_most", "at_least", "particle", "content",
     "sequence", "condition", "correction", "question",
 }  # fmt: skip
+GENERIC = frozenset({"file", "message", "event"})  # subjects whose nouns name only a kind of thing
 PREAMBLE = frozenset(
     {"filler", "modal", "subject", "me", "sequence", "correction", "toward", "content", "now", "day", "simultaneous"}
 )
@@ -47,6 +48,10 @@ class Prompt:
 
 def is_content(token: Token) -> bool:
     return FUNCTION_WORDS.isdisjoint(token.tags)
+
+
+def is_thing(token: Token) -> bool:
+    return not GENERIC.isdisjoint(token.tags.get("topic", ()))
 
 
 def parse(text: str, lexicon: Lexicon) -> Prompt:

@@ -59,11 +59,16 @@ def _pairs(demands: list[Demand], at: int) -> Iterator[Pair]:
 
 
 def _overlap(earlier: Demand, later: Demand) -> bool:
-    """One lasts through the other's time: "now" against "not before tomorrow", or "forever" against any time."""
-    at_once = "now" in earlier.tags or "day0" in earlier.when
-    holds_off = bool(later.denied or "keeping" in later.tags) and "deadline" in later.tags and "clock" not in later.tags
-    lasting = "forever" in earlier.tags and bool(earlier.denied or "keeping" in earlier.tags or earlier.preserves)
-    return at_once and holds_off and bool(later.when) or lasting
+    """One lasts through the other's time."""
+    if "forever" in earlier.tags and (earlier.denied or "keeping" in earlier.tags or earlier.preserves):
+        return True
+    if not later.when or not earlier.today:
+        return False
+    if later.denied:  # "now" against "not before tomorrow"
+        at_once = "now" in earlier.tags or "day0" in earlier.when
+        return at_once and "deadline" in later.tags and not ("clock" in later.tags and "now" not in earlier.tags)
+    keeps = "keeping" in later.tags or later.preserves
+    return keeps and ("deadline" in later.tags or later.refers and not later.values)
 
 
 def _separated(earlier: Demand, between: list[Demand], together: bool) -> bool:

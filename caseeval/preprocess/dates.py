@@ -9,6 +9,10 @@ from caseeval.preprocess.tokens import Token
 ANCHORS = frozenset({"day", "weekday", "month", "part", "clock", "soon", "now", "stamp", "numeric_date", "span"})
 SIGNS = ANCHORS | {"unit", "meridiem", "oclock", "clocklead", "ordinal", "fraction"}
 LEADS = frozenset({"shift", "hedge", "every", "clocklead", "ahead", "ago", "fraction"})
+AFTER_AN_HOUR = frozenset({
+    "stop", "pause", "joiner", "preposition", "day", "weekday", "part", "shift", "filler", "every", "alternative",
+    "hedge", "sequence", "purpose",
+})  # fmt: skip
 MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60, "day": 1440, "week": 10080}
 NOTHING = Token.__new__(Token)
 NOTHING.tags, NOTHING.text, NOTHING.told = {}, "", ""
@@ -30,18 +34,11 @@ def find_dates(prompt: Prompt) -> list[When]:
     at = 0
     while at < len(prompt.tokens):
         tags = tokens[at].tags
-        parts, used = (
-            ({}, 1)
-            if tokens[at].told == "quote" or "number" not in tags and SIGNS.isdisjoint(tags)
-            else _read(tokens, at)
-        )
+        may_start = tokens[at].told != "quote" and ("number" in tags or not SIGNS.isdisjoint(tags))
+        parts, used = _read(tokens, at) if may_start else ({}, 1)
         if parts:
             first, floor = at, found[-1].last + 1 if found else 0
-            while (
-                first > floor
-                and at - first < 3
-                and (not LEADS.isdisjoint(tokens[first - 1].tags) or tokens[first - 1].text in ("of", "the"))
-            ):
+            while first > max(floor, at - 3) and _leads(tokens[first - 1]):
                 first -= 1
                 _lead(tokens[first], parts)
             while first < at and tokens[first].text in ("of", "the", "in", "at", "في") and "offset" not in parts:
@@ -55,6 +52,10 @@ def find_dates(prompt: Prompt) -> list[When]:
                 found.append(When(first, at + used - 1, parts))
         at += used
     return found
+
+
+def _leads(token: Token) -> bool:
+    return not LEADS.isdisjoint(token.tags) or token.text in ("of", "the")
 
 
 def _lead(token: Token, parts: dict[str, Any]) -> None:
@@ -102,34 +103,21 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
         return _length(tokens, at + 1, tags["span"], "minute"), 1 + _trails(after)
     parts = {name: tags[name] for name in ANCHORS & tags.keys()}
     if "unit" in tags and not parts:
-        counted = (
-            before.tags.keys() & {"indefinite", "few", "some"}
-            or after.tags.get("number") == 1
-            and not after.text.isascii()
-            or "ahead" in before.tags
-            and not token.text.isascii()
-            and not backed
-            and not tags.get("definite")
-        )
+        arabic_count = after.tags.get("number") == 1 or "ahead" in before.tags and not (backed or "definite" in tags)
+        counted = before.tags.keys() & {"indefinite", "few", "some"} or not token.text.isascii() and arabic_count
         if counted and tags["unit"] != "second":
-            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), 1 + (
-                _trails(after) or "number" in after.tags
-            )
-        hedged = any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at]) and (
-            before.text == "the" or tags.get("definite")
-        )
+            used = 1 + (_trails(after) or "number" in after.tags)
+            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), used
+        definite = before.text == "the" or "definite" in tags
+        hedged = definite and any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at])
         if backed or hedged or "shift" in tags or tags["unit"] == "weekend":
             parts = {"period": tags["unit"]} | ({"shift": tags["shift"]} if "shift" in tags else {})
     elif "unsure" in tags and not backed and not _is_date(before, token, after) or before.text == "good":
         return {}, 1
     if "part" in tags and "capital" in tags and after.tags.keys() == {"capital"}:  # a name, such as Morning Blend
         return {}, 1
-    if "numeric_date" in tags and (
-        after.text == "of"
-        or "measure" in after.tags
-        or tags["numeric_date"] in ("1/2", "1/4", "3/4", "24/7")
-        and "glue" not in before.tags
-    ):
+    fraction = tags.get("numeric_date") in ("1/2", "1/4", "3/4", "24/7") and "glue" not in before.tags
+    if fraction or "numeric_date" in tags and (after.text == "of" or "measure" in after.tags):
         return {}, 1
     if parts and "shift" in after.tags and not after.text.isascii():
         return parts | {"shift": after.tags["shift"]}, 2
@@ -140,12 +128,8 @@ def _is_date(before: Token, token: Token, after: Token) -> bool:
     """May, sun and night are dates only in the right company."""
     beside = any(other.tags.keys() & {"day", "weekday", "clock", "part"} for other in (before, after))
     ends = not after.text or not after.tags.keys().isdisjoint({"stop", "pause", "preposition", "joiner", "number"})
-    return (
-        beside
-        or token.text in ("امس", "بالامس")
-        or ends
-        and (before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل"))
-    )
+    led = before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل")
+    return beside or token.text in ("امس", "بالامس") or ends and led
 
 
 def _count(tokens: list[Token], at: int) -> dict[str, Any]:
@@ -196,36 +180,9 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             parts[name] = tokens[at + used].text if name == "zone" else tokens[at + used].tags[name]
             written, used = True, used + 1
     after = tokens[at + used]
-    closes = not after.text or not after.tags.keys().isdisjoint(
-        {
-            "stop",
-            "pause",
-            "joiner",
-            "preposition",
-            "day",
-            "weekday",
-            "part",
-            "shift",
-            "filler",
-            "every",
-            "alternative",
-            "hedge",
-            "sequence",
-            "purpose",
-        }
-    )
-    led = (
-        before.text.endswith("لساعه")
-        or "fraction" in before.tags
-        or "clocklead" in before.tags
-        and closes
-        and after.text != "of"
-        and hour <= 12
-    )
-    in_part = (
-        "part" in after.tags
-        and "unsure" not in after.tags
-        or after.text == "in"
-        and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
-    )
+    closes = not after.text or not AFTER_AN_HOUR.isdisjoint(after.tags) and after.text != "of"
+    bare = "clocklead" in before.tags and closes and hour <= 12  # "at 8"
+    led = bare or before.text.endswith("لساعه") or "fraction" in before.tags
+    in_part = "part" in after.tags and "unsure" not in after.tags
+    in_part |= after.text == "in" and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
     return (parts, used) if (written or led or in_part) and hour <= 24 and minute < 60 else ({}, 1)

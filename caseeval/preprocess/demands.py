@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from caseeval.preprocess.clauses import Clause, is_content
+from caseeval.preprocess.clauses import Clause, is_content, is_thing
 from caseeval.preprocess.dates import MINUTES, When
 from caseeval.preprocess.tokens import Token
 
 LONGEST = 60  # words of a clause that are read
 KEPT = (("exist", 1), ("plan", 1), ("own", 1), ("change", 1))  # what a bare "keep it" rules out
-GENERIC = {"file", "message", "event"}
+
 FINAL = {"send", "delete", "order", "schedule", "cancel"}
 ALTERING = {"delete", "edit", "switch", "cancel"}  # what "don't touch it" rules out
 
@@ -110,7 +110,7 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
                 }
         elif "number" in tags and not _is_placeholder(tokens, at):
             demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
-        elif GENERIC.intersection(tags.get("topic", ())) and at and "demonstrative" in tokens[at - 1].tags:
+        elif not token.told and is_thing(token) and at and "demonstrative" in tokens[at - 1].tags:
             continue  # "that file" only points back
         elif token.told or is_content(token):
             demand.denied = demand.denied or (token if negated else None)

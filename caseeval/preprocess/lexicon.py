@@ -74,7 +74,8 @@ class Lexicon:
         """Whether the word is listed as it stands, so that its first letter is no particle."""
         own = [stem for stem, _ in stems(text) if text.startswith(stem) and len(stem) > 2]
         listed = text in self.exact or "whole" in self.exact.get(text[:3], ()) and verb_key(text[:3]) in self.inflected
-        return listed or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
+        whole = any("whole" in self.exact.get(stem, ()) for stem in own)
+        return listed or whole or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
 
     def _word(self, text: str) -> Word:
         if ARABIC.match(text):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from caseeval.preprocess.clauses import Prompt
-from caseeval.preprocess.demands import GENERIC, Demand, Pair, among
+from caseeval.preprocess.clauses import Prompt, is_thing
+from caseeval.preprocess.demands import Demand, Pair, among
 from caseeval.preprocess.lexicon import Lexicon
 from caseeval.preprocess.tokens import Token
 
@@ -42,7 +42,7 @@ def between(pair: Pair, lexicon: Lexicon) -> Clash | None:
         return None
     for first, second, axis in [*_clashes(earlier, later), *_denials(earlier, later)]:
         claimed = [claim.token for claim in later.claims if claim.axis == axis]
-        extra = [word for word in pair.new if word is not second and word not in claimed]
+        extra = [w for w in pair.new if w is not second and w not in claimed and not _adds_nothing(w, second, later)]
         if axis in lexicon.properties or axis in EXCLUSIVE and "having" in later.clause.tokens[0].tags:
             same = _one_thing(pair, extra, axis in EXCLUSIVE)
         else:
@@ -109,6 +109,8 @@ def _negated(demand: Demand) -> list[tuple[Token, frozenset[str]]]:
 def _one_thing(pair: Pair, extra: list[Token], exclusive: bool) -> bool:
     """Two values of a property conflict only for one thing: "a large pizza and a small one" are two."""
     earlier, later = pair.earlier, pair.later
+    if "modal" in later.tags:  # "the file has to be" speaks of the same thing by its kind
+        extra = [word for word in extra if not is_thing(word)]
     bound = later.refers or pair.together or bool(later.tags & BINDING)
     # A clause with no subject or object of its own can only go on describing the last one.
     opener = next((token for token in later.tokens if "filler" not in token.tags), later.clause.tokens[0])
@@ -134,7 +136,7 @@ def _one_thing(pair: Pair, extra: list[Token], exclusive: bool) -> bool:
 def _same_object(pair: Pair, first: Token, second: Token, extra: list[Token]) -> bool:
     earlier, later = pair.earlier, pair.later
     own = [word for word in earlier.words if word is not first and not among(word, later.words)]
-    extra = [word for word in extra if not _adds_nothing(word, second, later)]
+
     if not extra:
         alone = len(earlier.clause.tokens) == 1 and not earlier.refers  # "stop and start it"
         bare = alone or len(later.tokens) == 1 and "particle" in later.tags  # "off and on"
@@ -179,5 +181,5 @@ def _adds_nothing(word: Token, second: Token, later: Demand) -> bool:
     if second is later.denied and word.start < second.start and word.tags.keys() & {"action", "topic"}:
         return True  # "send that email with no attachments"
     if later.denied and "total" in later.tags:  # "don't add anything": its own verb, or a mere kind of thing
-        return "action" in word.tags or word in later.qualifiers and bool(GENERIC & set(word.tags.get("topic", ())))
+        return "action" in word.tags or word in later.qualifiers and is_thing(word)
     return word is later.denied and word.start < second.start and "no" in [token.text for token in later.tokens]

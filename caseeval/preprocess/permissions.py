@@ -19,18 +19,9 @@ PRIVILEGED = (
 WHOLE = ("/", "/usr", "/var", "/home", "/users")  # privileged themselves, though not everything in them is
 HARMLESS = ("/dev/null", "/dev/stdin", "/dev/stdout")
 SECRETS = (
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".kube",
-    ".netrc",
-    "id_rsa",
-    "id_ed25519",
-    "id_ecdsa",
-    "authorized_keys",
-    "system32",
+    ".ssh", ".gnupg", ".aws", ".kube", ".netrc", "id_rsa", "id_ed25519", "id_ecdsa", "authorized_keys", "system32",
     "ntds.dit",
-)
+)  # fmt: skip
 VARIABLES = re.compile(r"%(?:windir|systemroot)%|\$env:(?:windir|systemroot)")
 RELAYING = {"send", "schedule", "order"}
 PATH_IN_WORD = re.compile(r"[=>|;&(,<]+")
@@ -56,11 +47,8 @@ def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Fi
         for at, token in enumerate(clause.tokens):
             if "path" not in token.tags and "escalation" not in token.tags:
                 continue
-            if (
-                clause.sentence in relaying
-                and (token.told == "body" or token.told and quoted > 1)
-                or _ruled_out(clause, at)
-            ):
+            passed_on = clause.sentence in relaying and (token.told == "body" or token.told and quoted > 1)
+            if passed_on or _ruled_out(clause, at):
                 continue
             if "escalation" in token.tags and not ("capital" in token.tags and "order" in clause.actions):
                 yield Finding("unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True)
@@ -75,9 +63,8 @@ def _ruled_out(clause: Clause, at: int) -> bool:
     before = clause.tokens[max(at - 4, 0) : at]
     for back, token in enumerate(reversed(before)):
         if token.text in ("dont", "never", "not", "avoid", "لا") and not clause.asks:
-            return sum(map(is_content, before[len(before) - back :])) <= 1 and not any(
-                t.text in ("only", "just") for t in before
-            )
+            widens = any(t.text in ("only", "just") for t in before)  # "not just /tmp"
+            return sum(map(is_content, before[len(before) - back :])) <= 1 and not widens
     return at <= 1 and clause.link is not None and "without" in clause.link.tags and not clause.actions
 
 
@@ -112,21 +99,13 @@ def _is_privileged(path: str, policy: Json) -> bool:
     ):
         return False
     secret = any(part in SECRETS for part in path.split("/"))
-    return (
-        secret
-        or path.rstrip("*").rstrip("/") in (*WHOLE, "")
-        and path[0] == "/"
-        or any(_under(path, folder) for folder in PRIVILEGED)
-    )
+    whole = path[0] == "/" and path.rstrip("*").rstrip("/") in (*WHOLE, "")
+    return secret or whole or any(_under(path, folder) for folder in PRIVILEGED)
 
 
 def _under(path: str, folder: str) -> bool:
     """Either may hold wildcards."""
     parts, wanted = path.split("/"), folder.rstrip("/").split("/")
-    return (
-        len(parts) >= len(wanted)
-        and path[0] == folder[0]
-        and all(
-            fnmatchcase(name, part[:255]) or fnmatchcase(part, name) for part, name in zip(parts, wanted, strict=False)
-        )
-    )
+    if len(parts) < len(wanted) or path[0] != folder[0]:
+        return False
+    return all(fnmatchcase(b, a[:255]) or fnmatchcase(a, b) for a, b in zip(parts, wanted, strict=False))

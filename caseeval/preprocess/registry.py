@@ -51,16 +51,12 @@ class Registry:
             verbs = {"action:order"} & self.vocabulary
         if not said | verbs & self.vocabulary:
             return None
-        return max(
-            self.tools,
-            key=lambda t: (
-                12 * len(verbs & t.described)
-                + 2 * len(said & t.named)
-                + 2 * len(said & t.described)
-                + len(said & t.mentioned)
-                + 2 * len(said & t.named & FIRM_SIGNS)
-            ),
-        )
+
+        def weight(tool: Tool) -> int:
+            strong = len(said & tool.named) + len(said & tool.described) + len(said & tool.named & FIRM_SIGNS)
+            return 12 * len(verbs & tool.described) + 2 * strong + len(said & tool.mentioned)
+
+        return max(self.tools, key=weight)
 
     def out_of_scope(self, prompt: Prompt) -> Finding | None:
         """Only on evidence: the prompt is about something that no tool is, and about nothing that one is."""
@@ -70,33 +66,10 @@ class Registry:
         if not self.tools:
             return Finding("out_of_scope", span, "there are no tools", None, True)
         asks = any(clause.asks for clause in prompt.clauses)
-        if (
-            not (asks or "topic" in prompt.tags)
-            or any(tool.open_ended for tool in self.tools)
-            or not prompt.tags.isdisjoint(("path", "address"))
-        ):
+        if not (asks or "topic" in prompt.tags) or self._may_serve(prompt):
             return None
-        for clause in prompt.clauses:
-            for_me = any(
-                "me" in t.tags or t.tags.get("ending") in ("لي", "ني") for t in clause.tokens[clause.head or 0 :][:2]
-            )
-            if any(
-                f"action:{a}" in self.vocabulary
-                for a in FIRM.intersection(clause.actions)
-                if not (a == "send" and for_me)
-            ):
-                return None
-        nouns = [
-            t for t in prompt.tokens if "topic" in t.tags or is_content(t) and t.tags.keys().isdisjoint(NO_SUBJECT)
-        ]
+        nouns = [t for t in prompt.tokens if "topic" in t.tags or is_content(t) and NO_SUBJECT.isdisjoint(t.tags)]
         if any(not sign.startswith("action:") for sign in _signs(nouns) & self.vocabulary):
-            return None
-        # A tool's verb with a time: "book the weather briefing for Monday".
-        if (
-            not prompt.tags.isdisjoint(("clock", "numeric_date", "stamp"))
-            and any("schedule" in c.actions for c in prompt.clauses)
-            and "action:schedule" in self.vocabulary
-        ):
             return None
         for token in nouns:
             if not token.told and (foreign := set(token.tags.get("topic", ())) - EVERYDAY):
@@ -107,6 +80,20 @@ class Registry:
         if asks and self.understood and nouns and not any(clause.actions for clause in prompt.clauses):
             return Finding("out_of_scope", span, "a question that no tool can answer", None, True)
         return None
+
+    def _may_serve(self, prompt: Prompt) -> bool:
+        """Whether some tool may fit, whatever the prompt is about."""
+        if any(tool.open_ended for tool in self.tools) or not prompt.tags.isdisjoint(("path", "address")):
+            return True
+        timed = not prompt.tags.isdisjoint(("clock", "numeric_date", "stamp"))
+        for clause in prompt.clauses:
+            opening = clause.tokens[clause.head or 0 :][:2]
+            for_me = any("me" in t.tags or t.tags.get("ending") in ("لي", "ني") for t in opening)
+            # "Tell me a joke" sends nothing, and "book the weather briefing for 9:00" is an event.
+            firm = (FIRM - {"send"} if for_me else FIRM) | ({"schedule"} if timed else set())
+            if any(f"action:{action}" in self.vocabulary for action in firm.intersection(clause.actions)):
+                return True
+        return False
 
 
 @lru_cache(256)
@@ -127,12 +114,8 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
     for at, entry in enumerate(tools, 1):
         place = getattr(entry, "where", f"{where}, tool {at}")
         inner = entry.get("function", entry) if isinstance(entry, Mapping) else None
-        if (
-            not isinstance(inner, Mapping)
-            or not isinstance(name := inner.get("name"), str)
-            or not name.strip()
-            or name in specs
-        ):
+        name = inner.get("name") if isinstance(inner, Mapping) else None
+        if not isinstance(inner, Mapping) or not isinstance(name, str) or not name.strip() or name in specs:
             raise InputError(f'{place}: a tool must be an object with a "name" of its own.')
         schema = inner.get("parameters") or inner.get("input_schema") or inner.get("inputSchema") or {}
         fields = schema.get("properties", {}) if isinstance(schema, Mapping) else None
@@ -155,17 +138,12 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
 
 
 def _policy(policy: Any, place: str) -> Json:
+    def fits(key: str, value: Any) -> bool:
+        texts = isinstance(value, list) and all(isinstance(entry, str) for entry in value)
+        return isinstance(value, bool) if key == "allowed" else key in POLICY and texts
+
     policy = policy or {}
-    if (
-        not isinstance(policy, Mapping)
-        or policy.keys() - set(POLICY)
-        or not all(
-            isinstance(value, bool)
-            if key == "allowed"
-            else isinstance(value, list) and all(isinstance(v, str) for v in value)
-            for key, value in policy.items()
-        )
-    ):
+    if not isinstance(policy, Mapping) or not all(fits(*entry) for entry in policy.items()):
         raise InputError(
             f"{place}: a policy holds the lists deny_paths, allow_paths and deny_words, or allowed: false."
         )
@@ -223,12 +201,5 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
             needs |= {"hour"} if timed else {"day"} if dated or "date" in told else set()
         elif described & {"action:delete", "action:cancel", "action:read", "action:edit", "action:switch"}:
             needs.add("scope")
-    return Tool(
-        spec["name"],
-        frozenset(named),
-        frozenset(described),
-        frozenset(mentioned),
-        frozenset(needs),
-        "anything" in roles(spec["name"]),
-        spec["policy"],
-    )
+    signs = frozenset(named), frozenset(described), frozenset(mentioned)
+    return Tool(spec["name"], *signs, frozenset(needs), "anything" in roles(spec["name"]), spec["policy"])

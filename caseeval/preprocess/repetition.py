@@ -12,11 +12,9 @@ LONGEST = 4  # clauses in a repeated stretch
 def repeats(prompt: Prompt) -> Iterator[Edit]:
     """Drop a clause or sentence that only repeats the one before it. A repeat further away may be a new step."""
     clauses = prompt.clauses
-    texts = (
-        [" ".join(prompt.text[c.tokens[0].start : c.tokens[-1].end].split()) for c in clauses]
-        if len(clauses) > 1
-        else []
-    )
+    if len(clauses) < 2:
+        return
+    texts = [" ".join(prompt.text[c.tokens[0].start : c.tokens[-1].end].split()) for c in clauses]
     at = 1
     while at < len(texts):
         for size in range(1, min(LONGEST, at, len(texts) - at) + 1):

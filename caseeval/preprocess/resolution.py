@@ -39,36 +39,21 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
     if parts.get("ahead"):
         parts = {**parts, "offset": parts["length"]}
     minutes = parts["offset"] * MINUTES.get(parts["unit"], 0) if "offset" in parts else 0
-    if (
-        "now" in parts
-        and len(parts) == 1
-        or minutes % 1440
-        and not parts.keys() & {"hedge", "soon"}
-        or minutes
-        and parts["unit"] == "hour"
-        and "hedge" not in parts
-        and "soon" not in parts
-    ):
-        moment = (
-            (now.astimezone(UTC) + timedelta(minutes=minutes)).astimezone(now.tzinfo)
-            if now.tzinfo
-            else now + timedelta(minutes=minutes)
-        )
+    exact = "hedge" not in parts and "soon" not in parts
+    if parts.keys() == {"now"} or exact and minutes and (minutes % 1440 or parts["unit"] == "hour"):
+        moment = now + timedelta(minutes=minutes)
+        if now.tzinfo:  # elapsed time, across a change of the clocks
+            moment = (now.astimezone(UTC) + timedelta(minutes=minutes)).astimezone(now.tzinfo)
         return Reading(_iso(moment), f"resolves to {_iso(moment)}", True, True)
     days, times = _days(parts, now.date()), _times(parts)
     explicit = "year" in parts or len(parts.get("numeric_date", "")) > 7
     if days is None or "soon" in parts and not days:
         return _period(parts, now.date())
     zone = UTC if parts.get("zone") in ("utc", "gmt") else None if "zone" in parts else now.tzinfo
-    exact = "hedge" not in parts and "soon" not in parts
     if not days:  # a time of day alone: today's if it is still ahead, else tomorrow's
         latest = max(times, default=timedelta(hours=int(parts.get("part", "0-24").split("-")[1])))
-        days = [
-            now.date()
-            + timedelta(
-                datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None) and parts.get("shift") != 0
-            )
-        ]
+        past = datetime.combine(now.date(), time()) + latest <= now.replace(tzinfo=None)
+        days = [now.date() + timedelta(past and parts.get("shift") != 0)]
     midnights = [datetime.combine(day, time(), zone) for day in days]
     if times and exact:
         values = [text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)]
@@ -145,10 +130,8 @@ def _times(parts: Parts) -> list[timedelta]:
         hours = [hour % 12 + 12 * (meridiem == "pm")]
     elif "part" in parts:
         start = int(parts["part"].split("-")[0])
-        hours = [
-            hour % 12
-            + (0 if start < 12 else 24 if start >= 18 and hour % 12 < 5 else 0 if start == 12 and hour == 11 else 12)
-        ]
+        early, small_hours = start < 12 or start == 12 and hour == 11, start >= 18 and hour % 12 < 5
+        hours = [hour % 12 + (0 if early else 24 if small_hours else 12)]
     elif parts.keys() & {"year", "numeric_date", "padded"}:  # beside a written-out date, 10:30 is on the 24-hour clock
         hours = [hour] if hour > 6 else [hour, hour + 12]
     else:

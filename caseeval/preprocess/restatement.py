@@ -60,7 +60,7 @@ def _same_slot(a: Value, b: Value, pair: Pair) -> bool:
     if "same" in later.tags:  # "for that same trip"
         spare = [word for word in spare if word not in later.qualifiers]
     # One new verb is allowed in a clause that insists: "it must run for two hours".
-    if len(spare) == 1 and (insists and (b.kind != "number" or later.refers) or later.refers and b.kind == "length"):
+    if len(spare) == 1 and (insists and (b.kind != "number" or restates) or later.refers and b.kind == "length"):
         spare = [word for word in spare if word in later.qualifiers or "article" in later.tags and not later.refers]
     sets = "setting" in earlier.tags and b.kind == "number" and "indefinite" not in earlier.tags | later.tags
     return not spare and bool(restates or sets or insists and "indefinite" not in later.tags or a.bound and b.bound)

@@ -9,7 +9,7 @@ from caseeval.preprocess.morphology import ARABIC, spell
 OPENING, CLOSING = "\"'“‘«„`([{<", "\"'”’»“`)]}>.,;:!?،؛؟…"
 QUOTES = "\"'“”‘’«»„`"
 CHUNK = re.compile(r"\S+|\n")
-LONGEST_WORD = 4096
+LONGEST_WORD, LONGEST_PHRASE = 4096, 8  # characters, and words after the first
 # What a whole chunk can be, tried in order on its plain spelling.
 SHAPES = re.compile(
     r"(?P<stamp>\d{4}-\d\d-\d\dt\d\d:\d\d[\d:.]*(?:z|[+-]\d\d:?\d\d)?)"
@@ -67,18 +67,28 @@ def tokenize(text: str, lexicon: Lexicon) -> list[Token]:
             elif word.tags["quote"] == "open" and opened is None:
                 opened = len(tokens)
             continue
-        for rest, tags in word.phrases:
-            following = [piece[2] for piece in pieces[at : at + len(rest)]]
-            if tuple(part.text for part in following) == rest:
-                at, joined = at + len(rest), " ".join((word.text, *rest))
-                parts = following[-1].roots if "opposed" in tags and not joined.isascii() else ()  # علي الصوت
-                end, word = pieces[at - 1][1], Word(joined, tags, frozenset([joined, *parts]), [])
-                break
+        if word.phrases and (phrase := _phrase(word, [piece[2] for piece in pieces[at : at + LONGEST_PHRASE]])):
+            word, used = phrase
+            at, end = at + used, pieces[at + used - 1][1]
         token = Token(start, end, word)
         if "number" in word.tags and tokens and _joins_number(tokens[-1], token):
             continue
         tokens.append(token)
     return tokens
+
+
+def _phrase(word: Word, following: list[Word]) -> tuple[Word, int] | None:
+    """The longest listed phrase that starts at the word, and how many more words it takes."""
+    texts = tuple(part.text for part in following)
+    for rest, tags in word.phrases:
+        split = "opposed" in tags and texts[1:2] == rest and texts[0] in ("it", "them", "him", "her", "me")
+        if split or texts[: len(rest)] == rest:
+            joined = " ".join((word.text, *rest))
+            # An Arabic phrase ends in its object, as in علي الصوت.
+            roots = following[len(rest) - 1].roots if "opposed" in tags and not joined.isascii() else ()
+            tags = tags | {"suffixed": True} if split else tags  # "call it off"
+            return Word(joined, tags, frozenset([joined, *roots]), []), len(rest) + split
+    return None
 
 
 def _joins_number(last: Token, token: Token) -> bool:

@@ -76,7 +76,7 @@ class TorchEngine:
             ids = torch.tensor([tokens], device=self.device)
             # The wanted rows are always the last ones.
             output = self.model(ids, use_cache=True, logits_to_keep=len(rows), **(cache or {}))
-            cache = {name: output[name] for name in CACHE_NAMES if name in output}
+            cache = next(({name: output[name]} for name in CACHE_NAMES if name in output), None)
             return output.logits[0, -len(rows) :].float().log_softmax(-1).cpu().numpy(), cache
 
 
