@@ -1,6 +1,7 @@
 """The local scorer beside lm-evaluation-harness: the same model, precision, prompts and threads, in one run."""
 
 import json
+import sys
 
 import numpy as np
 import torch
@@ -16,8 +17,8 @@ from caseeval.studies import decisions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ours = ce.load_model(f"torch:{MODEL}", precision="float32")
-peers = {size: HFLM(str(ours.folder), dtype="float32", device="cpu", batch_size=size) for size in (1, 8, 32)}
-prompter = Prompter(peers[1].tokenizer)
+harness = HFLM(str(ours.folder), dtype="float32", device="cpu")
+prompter = Prompter(harness.tokenizer)
 
 
 def requests(task, texts, **settings):
@@ -33,9 +34,12 @@ def score(batch):
 def peer_score(batch, sizes):
     pairs = [(prompter.text(request), option) for request in batch for option in request.options]
     instances = [Instance("loglikelihood", {}, pair, at) for at, pair in enumerate(pairs)]
-    seconds, results = min(
-        timed(lambda size=size: peers[size].loglikelihood(instances, disable_tqdm=True)) for size in sizes
-    )
+    runs = []
+    for size in sizes:
+        harness.batch_size_per_gpu = size
+        runs.append(timed(lambda: harness.loglikelihood(instances, disable_tqdm=True)))
+        print(f"lm-evaluation-harness, batch size {size}: {runs[-1][0]:.1f} s", file=sys.stderr)
+    seconds, results = min(runs)
     return seconds, softmax(np.reshape([logprob for logprob, _ in results], (len(batch), -1)), axis=1)
 
 
@@ -56,7 +60,7 @@ def main():
     peer_score(requests(few, texts[:2]), [1])
     for name, task, least in (("few-shot", few, 10), ("zero-shot", zero, None)):
         batch = requests(task, texts)
-        (own, mine), (peer, theirs) = score(batch), peer_score(batch, peers)
+        (own, mine), (peer, theirs) = score(batch), peer_score(batch, (1, 4, 16))
         tokens = [prompter.encode(prompter.text(request)) for request in batch]
         shared = next(at for at, column in enumerate(zip(*tokens, strict=False)) if len(set(column)) > 1)
         extra = sum(map(len, tokens)) / len(tokens) - shared
@@ -69,7 +73,7 @@ def main():
         )
         gap = np.abs(mine - theirs).max()
         yield "  largest gap in probability", f"{gap:.0e}", "at most 1e-3", gap <= 1e-3
-        weights = sum(weight.numel() for weight in peers[1].model.model.layers.parameters())
+        weights = sum(weight.numel() for weight in harness.model.model.layers.parameters())
         used, peak = 2 * weights * (shared + 64 * extra) / own, matrix_speed()
         yield (
             "  share of the CPU's matrix speed",
