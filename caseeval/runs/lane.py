@@ -15,6 +15,7 @@ ATTEMPTS = 8
 FIRST_ATTEMPTS = 4  # when the model has not answered once, and is not asking us to wait
 LONGEST_WAIT = 600.0
 OUTAGE = 20  # calls in a row that use up their attempts before the model is given up
+FIRST_OUTAGE = 4  # the same, when it has not answered once
 BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
 
 
@@ -85,7 +86,7 @@ class Lane:
             return retrying(self._attempt, key, request)
         except CallError as error:
             self._failures += _transient(error)
-            if error.kind == "fatal" or self._failures >= (OUTAGE if self._answered else 4):
+            if error.kind == "fatal" or self._failures >= (OUTAGE if self._answered else FIRST_OUTAGE):
                 self.stop(str(error))
             raise
 

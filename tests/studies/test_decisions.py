@@ -94,6 +94,12 @@ def test_a_format_1_calibration_still_opens():
     assert (decision.label, odds) == ("bug", pytest.approx(2.718281828 ** (9.9 / saved["temperature"])))
 
 
+def test_a_damaged_calibration_names_what_it_lacks():
+    text = (SAMPLES / "calibration-v1.json").read_text().replace('"temperature"', '"heat"')
+    with pytest.raises(ce.InputError, match='c.json is damaged: it has no "temperature"'):
+        ce.load_calibration(write("c.json", text))
+
+
 def test_calibrate_fits_on_the_first_rows_and_reports_on_the_rest():
     write("p.csv", "p_a,p_b,label\n" + "0.9,0.1,a\n" * 3 + "0.9,0.1,b\n" + "0.9,0.1,a\n" * 2)
     result = json.loads(cli("calibrate", "p.csv", "--fit-rows", 4, "--json").stdout)

@@ -21,7 +21,7 @@ from caseeval.models.types import MAX_TOKENS, CallError, Json, Model, Reply, Req
 from caseeval.workspace import digest
 
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
-CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/decisions.md has the measurement behind this choice
+CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/benchmarks.md has the measurement behind this choice
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
 FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.tiktoken"]
 Job = tuple[Request, Future[Reply]]

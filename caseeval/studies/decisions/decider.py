@@ -16,6 +16,10 @@ from caseeval.stats.calibration import Scaling
 from caseeval.studies.decisions.task import Task
 
 FORMAT = 1
+FIELDS = (
+    "version", "model", "identity", "task", "rotate", "prompt", "temperature", "bias", "threshold", "promise",
+    "conformal_cutoff",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,10 @@ def load_calibration(path: str | Path, model: str | Model | None = None, task: T
     saved, name = read_json(path)[0][1], Path(path).name
     if not isinstance(saved, dict) or saved.get("format") != "caseeval-calibration":
         raise InputError(f"{name} is not a calibration file. Make one with calibrate(run).save(path).")
-    if saved["version"] > FORMAT:
+    if saved.get("version", FORMAT) > FORMAT:
         raise InputError(f"{name} has format {saved['version']}, from a newer caseeval. Upgrade caseeval.")
+    if missing := [key for key in FIELDS if key not in saved]:
+        raise InputError(f'{name} is damaged: it has no "{missing[0]}". Save the calibration again.')
     if not isinstance(model, Model):
         model = load_model(model or saved["model"], None if model else saved["identity"].get("address"))
     task, identity = task or Task(**saved["task"]), model.identity()
