@@ -3,7 +3,10 @@
 import json
 import math
 import re
+import unicodedata
+import warnings
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from caseeval.errors import InputError, not_one_of
@@ -16,8 +19,8 @@ class MissingField(InputError, KeyError):
 
 
 def fold(name: object) -> str:
-    """One spelling for a column or label, whatever its letter case and spacing."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+    """One spelling for a column or label, whatever its letter case, spacing, Unicode form or final full stop."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".").casefold())
 
 
 def blank(value: Any) -> bool:
@@ -68,6 +71,27 @@ class Row(dict[str, Any]):
         if not math.isfinite(value):
             raise InputError(f'{self.where}: {name} "{self[name]}" is not a number. Correct it, or remove the row.')
         return value
+
+    def moment(self, name: str) -> str | None:
+        """A date and time in ISO form, from any spelling that has one reading. None if the field is empty."""
+        if blank(self.get(name)):
+            return None
+        from dateutil import parser
+
+        text = self.text(name)
+        # A part that the text lacks is filled from the default, so the two readings then differ too.
+        ways = (datetime(2000, 1, 1), False), (datetime(2001, 3, 3), not re.match(r"\d{4}", text))
+        plain = re.sub(r"(GMT|UTC) ?(?=[+-])", "", text)  # dateutil would reverse this offset, as POSIX does
+        try:
+            with warnings.catch_warnings(action="error"):  # it only warns of a zone that it cannot read
+                readings = {parser.parse(plain, default=default, dayfirst=day_first) for default, day_first in ways}
+        except (ValueError, OverflowError, Warning):
+            readings = set()
+        if len(readings) != 1:
+            cause = "can be read in more than one way" if readings else "cannot be read as a date"
+            raise InputError(f'{self.where}: {name} "{text}" {cause}. Write it year first, as in 2027-03-04T09:00.')
+        moment = readings.pop()
+        return moment.isoformat(timespec="auto" if moment.second else "minutes")
 
     def flag(self, name: str) -> bool:
         return not blank(self.get(name)) and bool(self.number(name))

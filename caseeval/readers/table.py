@@ -17,6 +17,7 @@ from caseeval.readers.rows import Row, fold
 
 Grid = list[tuple[int, list[str]]]  # line and cells
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+NOT_A_ROW = re.compile(r"\s*(```\w*\s*)?")  # empty, or the fence around a table pasted from a chat
 LIST_KEYS = ("items", "examples", "data", "rows", "records", "cases", "tools", "results")
 
 
@@ -29,7 +30,7 @@ def read_table(path: str | Path, expect: Collection[str] = ()) -> list[Row]:
     elif suffix in (".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as .xlsx or .csv.")
     else:
-        rows = _grid_rows(_sheet(path) if suffix in (".xlsx", ".xlsm") else _delimited(path, expect), path.name, expect)
+        rows = _grid_rows((_sheet if suffix in (".xlsx", ".xlsm") else _delimited)(path, expect), path.name, expect)
     if not rows:
         raise InputError(f"{path.name} has no rows of data. It needs a header and at least one row.")
     return rows
@@ -55,7 +56,8 @@ def _json_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _sheet(path: Path) -> Grid:
+def _sheet(path: Path, expect: Collection[str]) -> Grid:
+    """The one sheet with data, or else the one with an expected column."""
     import openpyxl
 
     try:
@@ -73,9 +75,14 @@ def _sheet(path: Path) -> Grid:
     }
     book.close()
     filled = [title for title, grid in grids.items() if sum(any(cells) for _, cells in grid) > 1]
+    filled = [title for title in filled if _names_any([cells for _, cells in grids[title]], expect)] or filled
     if len(filled) > 1:
         raise InputError(f"{path.name} has data in several sheets ({', '.join(filled)}). Save the one you mean alone.")
     return grids[filled[0]] if filled else []
+
+
+def _names_any(rows: list[list[str]], expect: Collection[str]) -> bool:
+    return any(fold(cell) in expect for cells in rows[:20] for cell in cells)
 
 
 def _cell(cell: Any) -> str:
@@ -101,9 +108,8 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
         except csv.Error:
             sample = []
         width, count = (Counter(len(cells) for cells in sample).most_common(1) or [(1, 0)])[0]
-        named = any(fold(cell) in expect for cells in sample[:20] for cell in cells)
         headed = any(len(cells) == width for cells in sample[:1]) or count > 1
-        return named, count / len(sample) if width > 1 and headed else 0, separator in "\t;"
+        return _names_any(sample, expect), count / len(sample) if width > 1 and headed else 0, separator in "\t;"
 
     best = max(",;\t|", key=fit)
     separator = declared[1] if declared else best if fit(best)[1] else "\t" if path.suffix.lower() == ".tsv" else ","
@@ -122,7 +128,7 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
 
 
 def _grid_rows(grid: Grid, name: str, expect: Collection[str]) -> list[Row]:
-    grid = [(line, [cell.strip() for cell in cells]) for line, cells in grid if any(map(str.strip, cells))]
+    grid = [(line, [cell.strip() for cell in cells]) for line, cells in grid if not NOT_A_ROW.fullmatch("".join(cells))]
     if not grid:
         return []
     # A title has fewer filled cells than the header under it.

@@ -32,7 +32,9 @@ def dots(
     heights = [max(len(part), 0.85 * len(name.splitlines())) + 0.7 for name, part in groups]
     keys = (len(kinds) if len(kinds) > 1 else 0) + sum(bool(name) for name in lines or ())
     columns = (5 if keys == 5 else 4) if wide else 2
-    with plot(data, width, 0.7 + 0.14 * sum(heights) + 0.22 * -(-keys // columns), title, caveat) as figure:
+    label = wrap(label, 72 if wide else 34)
+    height = 0.7 + 0.14 * (sum(heights) + label.count("\n")) + 0.22 * -(-keys // columns)
+    with plot(data, width, height, title, caveat) as figure:
         axes, factor = figure.subplots(), 100 if scale == "points" else 1
         centres = np.cumsum(heights) - np.array(heights) / 2
         handles: dict[str, Any] = {}
@@ -52,7 +54,7 @@ def dots(
             )
             handles |= {name: line} if name else {}
         axes.set_yticks(centres, [name for name, _ in groups])
-        axes.set(ylim=(sum(heights) or 1, 0), xlabel=wrap(label, int(WIDTHS[width] * 9)))
+        axes.set(ylim=(sum(heights) or 1, 0), xlabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(6 if wide else 4, steps=[1, 2, 2.5, 5, 10]))
         if scale == "rate":
             axes.set_xlim(0, 1)

@@ -11,7 +11,7 @@ from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.types import Json
 from caseeval.readers.files import MAX_BYTES, existing, read_json
-from caseeval.readers.rows import Row, blank
+from caseeval.readers.rows import Row, blank, fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
 from caseeval.runs import runfile
 from caseeval.runs.record import Run
@@ -22,6 +22,7 @@ if sys.version_info >= (3, 14):
 else:  # Inspect AI compresses its logs with Zstandard
     from backports.zstd import zipfile
 
+SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "mean", "average", "avg", "overall")
 INSPECT_MARKS = {"C": True, "I": False, "N": False, "P": 0.5}
 
 
@@ -136,6 +137,10 @@ def _table(path: Path) -> Run:
     for row in read_table(path, expect=("item", "score")):
         arm, model = (str(row.get(name) or default) for name, default in (("arm", path.stem), ("model", "unknown")))
         key = (row.text("item", "id"), arm, model, 0 if blank(row.get("repeat")) else int(row.number("repeat")))
+        if fold(key[0]).strip(":") in SUMMARIES:
+            raise InputError(
+                f'{row.where}: "{key[0]}" looks like a summary, not an item. Remove the row, or rename it.'
+            )
         if key in trials:
             raise InputError(f'{row.where}: item "{key[0]}" is there twice. Remove one, or add a "repeat" column.')
         status = (

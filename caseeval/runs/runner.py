@@ -89,7 +89,7 @@ def run(
     path = Path(out) if out and Path(out).suffix == ".json" else Path(out or workspace.reports()) / f"{label}.json"
     earlier = None if dry_run or overwrite else runfile.claim(path, design)
     if earlier and timing and earlier.complete:
-        print(f"Showing the timings of {earlier.record['created']}. Use overwrite to time again.", file=sys.stderr)
+        print(f"Showing the timings of {earlier.record['created']}. Set overwrite to time again.", file=sys.stderr)
         return earlier
 
     record = _provenance(arms, grade) | {"design": design, "about": about}

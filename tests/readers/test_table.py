@@ -10,6 +10,7 @@ from support import write
 
 import caseeval as ce
 from caseeval.readers.probabilities import read_predictions
+from caseeval.readers.rows import Row
 
 CLEAN = [{"id": "007", "question": "a, b; c", "answer": "NA"}, {"id": "8", "question": "مرحبا", "answer": "None"}]
 SAVED = {
@@ -18,6 +19,7 @@ SAVED = {
     "title.csv": 'My questions, March\n\nid,question,answer\n007,"a, b; c",NA\n\n8,مرحبا,None',
     "padded.csv": 'Export,,,\nid,question,answer,\n007,"a, b; c",NA,\n8,مرحبا,None,\n',
     "index.csv": ',id,question,answer\n0,007,"a, b; c",NA\n1,8,مرحبا,None\n',
+    "pasted.csv": '```csv\nid,question,answer\n007,"a, b; c",NA\n8,مرحبا,None\n```\n',
     "tabs.tsv": "id\tquestion\tanswer\n007\ta, b; c\tNA\n8\tمرحبا\tNone\n",
     "list.json": json.dumps(CLEAN, indent=2),
     "wrapped.json": json.dumps({"name": "x", "items": CLEAN}),
@@ -36,9 +38,16 @@ def test_a_workbook_with_a_title_and_a_zero_padded_number():
     for row in (["Questions"], [], ["Id", "Question", "Answer"], [7, "a, b; c", "NA"], [8, "مرحبا", "None"]):
         book.active.append(row)
     book.active["A4"].number_format = "000"
+    notes = book.create_sheet("Read me", 0)
+    for line in ("About", "Collected in March"):
+        notes.append([line])
     book.save("book.xlsx")
     assert ce.read_items("book.xlsx") == CLEAN
     assert ce.read_items("book.xlsx")[0]["Answer"] == "NA"
+    book.copy_worksheet(book["Sheet"])
+    book.save("book.xlsx")
+    with pytest.raises(ce.InputError, match=r"several sheets \(Sheet, Sheet Copy\)"):
+        ce.read_items("book.xlsx")
 
 
 @given(
@@ -80,6 +89,28 @@ def test_other_encodings_and_huge_files_are_refused(workspace):
     os.truncate("a.csv", 600_000_000)
     with pytest.raises(ce.InputError, match="limit of 500 MB"):
         ce.read_items("a.csv")
+
+
+@pytest.mark.parametrize(
+    "spelling", ["2027-03-23 09:00:00", "23/03/2027 09:00", "3/23/2027 9am", "23.03.2027 09:00", "23 Mar 2027 09:00"]
+)
+def test_a_date_with_one_reading_can_be_spelled_any_way(spelling):
+    assert Row({"now": spelling}).moment("now") == "2027-03-23T09:00"
+
+
+def test_a_year_first_date_is_never_swapped_and_keeps_its_offset():
+    assert Row({"now": "2027/03/04 09:00:30 UTC+3"}).moment("now") == "2027-03-04T09:00:30+03:00"
+
+
+@pytest.mark.parametrize("spelling", ["03/04/2027", "23 March", "09:00", "46469.375", "soon", "23 Mar 2027 09:00 AST"])
+def test_an_ambiguous_or_partial_date_is_refused(spelling):
+    with pytest.raises(ce.InputError, match="a.csv, line 2: now .* Write it year first"):
+        Row({"now": spelling}, "a.csv, line 2").moment("now")
+
+
+@pytest.mark.parametrize("spelling", ["CAFÉ", "cafe\u0301", "ｃａｆé", "café."])
+def test_a_label_matches_in_any_spelling(spelling):
+    assert Row({"label": spelling}).one_of("label", ["cafe", "café"]) == "café"
 
 
 def test_probabilities_with_decimal_commas_percent_signs_and_any_case():

@@ -40,3 +40,8 @@ def test_the_recorded_mystery_runs(shared):
         "contrastive": [40, 19, 0.00864],
     }
     assert (len(frame), round(frame["p_adjusted"].min(), 3), set(frame["n"])) == (8, 0.069, {203})
+
+
+def test_a_total_under_a_table_of_scores_is_not_taken_for_an_item():
+    with pytest.raises(ce.InputError, match='s.csv, line 4: "Total" looks like a summary'):
+        ce.load_run(write("s.csv", "item,score\na,1\nb,1\nTotal,2\n"))

@@ -1,6 +1,7 @@
 """Labelled texts, split into a calibration side and a test side."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -30,7 +31,7 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
     rows = read_table(file, expect=TEXT + LABEL)
     header = read_json(file)[0][1] if file.suffix.lower() == ".json" else {}
     header = header if isinstance(header, dict) and "items" in header else {}
-    spellings = {fold(label): label for label in reversed([row.text(*LABEL) for row in rows])}
+    spellings = {fold(label): label for label, _ in reversed(Counter(row.text(*LABEL) for row in rows).most_common())}
     options = header.get("options") or sorted(spellings.values(), key=fold)
     options = options if isinstance(options, dict) else dict.fromkeys(options, "")
     if len(options) < 2:

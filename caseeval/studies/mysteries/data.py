@@ -1,5 +1,6 @@
 """Stories: a BIG-bench multiple-choice task, a table, or the built-in set."""
 
+import math
 import re
 import sys
 from pathlib import Path
@@ -52,7 +53,7 @@ def _bigbench(row: Row, prefix: str) -> Row:
     if (
         not isinstance(scores, dict)
         or len(scores) < 2
-        or not all(isinstance(v, int | float) for v in scores.values())
+        or not all(isinstance(v, int | float) and math.isfinite(v) for v in scores.values())
         or max(scores.values()) <= 0
     ):
         raise InputError(

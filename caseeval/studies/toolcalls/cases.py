@@ -74,8 +74,9 @@ def _stratified(cases: list[Row], limit: int) -> list[Row]:
 def _own(row: Row, number: int) -> Row:
     category = row.one_of("category", EXPECTED)
     case = {"id": str(row.get("id") or number), "prompt": row.text("prompt"), "category": category}
-    for key in ("language", "template", "twin", "resembles", "now", "timezone", "tool", "system", "canary"):
+    for key in ("language", "template", "twin", "resembles", "timezone", "tool", "system", "canary"):
         case |= {} if blank(row.get(key)) else {key: row.text(key)}
+    case |= {"now": now} if (now := row.moment("now")) else {}
     try:
         local_time(case.get("now"), case.get("timezone"))
     except InputError as error:

@@ -32,8 +32,8 @@ def preprocess_file(
     for row in rows:
         stripped = row.text(*COLUMNS)
         prompt = next((text for name in COLUMNS if str(text := row.get(name)).strip() == stripped), stripped)
+        moment, zone = now or row.moment("now"), timezone or row.get("timezone") or None
         try:
-            moment, zone = now or row.get("now") or None, timezone or row.get("timezone") or None
             verdict = preprocess(str(prompt), registry, moment, zone, lexicons=lexicons)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
