@@ -29,7 +29,7 @@ Job = tuple[Request, Future[Reply]]
 
 class LocalModel(Model):
     local = can_score = works_offline = True
-    parallel = 32
+    parallel = 128  # arms share many of their requests, and a decoding step costs much the same for 1 as for 16
 
     def __init__(self, provider: str, model: str = "", precision: str | None = None) -> None:
         self.provider, self.asked_precision = provider, precision

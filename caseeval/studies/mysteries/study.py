@@ -20,6 +20,7 @@ ANALYSE = "Go through the clues, the alibis and what does not fit, and say what 
 SELECT = "Here is an analysis of a mystery.\n\n{analysis}\n\nQuestion: {question}"
 GUESS = "You have not seen the story, so make your best guess.\n\nQuestion: {question}"
 ANSWER_LINE = "End with one line of the form ANSWER: <choice>."
+OPENING = "The first thing to notice is that"  # left to itself, a small model answers first and explains after
 LEAD_IN = "The answer is"
 LOCAL_ANALYSIS = 160  # tokens; a local model is stopped there, and goes on to choose
 
@@ -101,7 +102,9 @@ def _listed(choices: list[str]) -> str:
 
 
 def _analyse(model: Model, prompt: str, budget: int) -> str:
-    return model.ask(prompt, max_tokens=budget if model.local else None, allow_cut=model.local).text.strip()
+    if model.local:
+        return OPENING + model.ask(prompt, prefill=OPENING, max_tokens=budget, allow_cut=True).text.rstrip()
+    return model.ask(prompt).text.strip()
 
 
 def run_modes(
