@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from caseeval.errors import InputError
+from caseeval.errors import InputError, not_one_of
 from caseeval.preprocess import repetition, slots
 from caseeval.preprocess.clauses import Prompt, parse
 from caseeval.preprocess.contradictions import contradictions
 from caseeval.preprocess.dates import find_dates
-from caseeval.preprocess.lexicon import load_lexicon
+from caseeval.preprocess.lexicon import Lexicon, load_lexicon
 from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.permissions import unauthorized
 from caseeval.preprocess.recipients import recipients
@@ -22,6 +22,7 @@ __all__ = ["KINDS", "Finding", "Verdict", "balance", "classify", "compile_tools"
 
 MAX_PROMPT = 1_000_000  # characters
 STAGES = ("restore", "balance", "classify")
+DEFAULTS = ("recipient", "scope", "quantity")
 WITHOUT_TOOLS = frozenset({"recipient", "scope"})  # whatever the tool, sending needs the one and deleting the other
 
 
@@ -45,7 +46,9 @@ def preprocess(
     """
     if not isinstance(text, str) or len(text) > MAX_PROMPT:
         raise InputError(f"A prompt must be text of at most {MAX_PROMPT:,} characters. Shorten it.")
-    lexicon = load_lexicon(tuple(map(str, lexicons)), tuple((a, b) for a, b in opposed))
+    for slot in (defaults or {}).keys() - set(DEFAULTS):
+        raise InputError(not_one_of("default", slot, DEFAULTS))
+    lexicon = _lexicon(lexicons, opposed)
     prompt, moment = parse(text, lexicon), local_time(now, timezone)
     registry = None if tools is None else load_registry(tools, lexicon)
     tool = registry.match(prompt) if registry else None
@@ -101,7 +104,7 @@ def classify(text: str, tools: Any = None, **given: Any) -> Verdict:
 
 def compile_tools(tools: Any, lexicons: Iterable[str | Path] = ()) -> Registry:
     """Read a registry once, to pass as `tools` to many calls."""
-    return load_registry(tools, load_lexicon(tuple(map(str, lexicons)), ()))
+    return load_registry(tools, _lexicon(lexicons, ()))
 
 
 def local_time(now: datetime | str | None, timezone: str | None) -> datetime | None:
@@ -116,6 +119,14 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     if moment is None or zone is None:
         return moment
     return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def _lexicon(files: Iterable[str | Path], opposed: Iterable[tuple[str, str]]) -> Lexicon:
+    pairs = list(opposed)
+    if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+        raise InputError('Give opposed as a list of pairs, as in [("stage", "promote")].')
+    listed = [files] if isinstance(files, str | Path) else files
+    return load_lexicon(tuple(map(str, listed)), tuple((a, b) for a, b in pairs))
 
 
 def _referents(prompt: Prompt, referents: Mapping[str, str], findings: list[Finding]) -> list[Edit]:

@@ -14,6 +14,8 @@ AFTER_AN_HOUR = frozenset({
     "hedge", "sequence", "purpose",
 })  # fmt: skip
 MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60, "day": 1440, "week": 10080}
+DAYS = frozenset({"day", "weekday", "date", "numeric_date"})
+COUNTED_FROM = {"from": 1, "after": 1, "before": -1, "من": 1, "بعد": 1, "قبل": -1}
 NOTHING = Token.__new__(Token)
 NOTHING.tags, NOTHING.text, NOTHING.told = {}, "", ""
 
@@ -30,13 +32,15 @@ class When:
 def find_dates(prompt: Prompt) -> list[When]:
     if SIGNS.isdisjoint(prompt.tags):
         return []
-    tokens, found = [*prompt.tokens, NOTHING, NOTHING, NOTHING], list[When]()
+    tokens, found = [*prompt.tokens, *[NOTHING] * 6], list[When]()
     at = 0
     while at < len(prompt.tokens):
         tags = tokens[at].tags
         may_start = tokens[at].told != "quote" and ("number" in tags or not SIGNS.isdisjoint(tags))
         parts, used = _read(tokens, at) if may_start else ({}, 1)
-        if parts:
+        if parts and found and (moved := _counted_from(tokens, found[-1], at, parts)):
+            found[-1].parts, found[-1].last = moved, at + used - 1
+        elif parts:
             first, floor = at, found[-1].last + 1 if found else 0
             while first > max(floor, at - 3) and _leads(tokens[first - 1]):
                 first -= 1
@@ -52,6 +56,23 @@ def find_dates(prompt: Prompt) -> list[When]:
                 found.append(When(first, at + used - 1, parts))
         at += used
     return found
+
+
+def _counted_from(tokens: list[Token], earlier: When, at: int, parts: dict[str, Any]) -> dict[str, Any] | None:
+    """As in "a week from tomorrow" and "two days before next Friday": the day, with how far it is moved."""
+    between = tokens[earlier.last + 1 : min(at, earlier.last + 5)]
+    own, sign = earlier.parts, COUNTED_FROM.get(between[0].text) if between else None
+    if not sign or DAYS.isdisjoint(parts) or not DAYS.isdisjoint(own) or "unit" not in own:
+        return None
+    if not all(_leads(token) or token.text == "يوم" for token in between[1:]):
+        return None
+    shift = next(({"shift": token.tags["shift"]} for token in between if "shift" in token.tags), {})
+    minutes = sign * own.get("offset", own.get("length", 0)) * MINUTES.get(own["unit"], 0)
+    lasting = any(token.text in ("for", "لمده") for token in tokens[max(earlier.first - 2, 0) : earlier.first])
+    if lasting and minutes % 1440:  # "for two hours from Friday at noon"
+        return None
+    clear = minutes and not minutes % 1440 and not lasting
+    return parts | shift | ({"moved": minutes // 1440} if clear else {"unclear": True})
 
 
 def _leads(token: Token) -> bool:
@@ -81,9 +102,11 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
         if parts or "number" not in tags:
             return parts, used
         if "unit" in after.tags and "ordinal" not in tags and tokens[at + 2].text not in ("hand", "old"):
-            return _length(tokens, at + 2, tags["number"], after.tags["unit"]), 2 + _trails(tokens[at + 2])
-        if after.text in ("full", "whole") and "unit" in tokens[at + 2].tags:
-            return _length(tokens, at + 3, tags["number"], tokens[at + 2].tags["unit"]), 3
+            return _length(tokens, at, 2, tags["number"], after.tags["unit"])
+        if after.text in ("full", "whole", "and a half") and "unit" in tokens[at + 2].tags:
+            return _length(
+                tokens, at, 3, tags["number"] + after.tags.get("fraction", 0) / 60, tokens[at + 2].tags["unit"]
+            )
         gap = after.text in ("of", "من")
         if "month" in tokens[at + 1 + gap].tags and 1 <= tags["number"] <= 31:
             return _with_year(
@@ -100,14 +123,19 @@ def _read(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
             return _with_year(tokens, at, {"month": tags["month"], "date": int(number)}, 2 + gap)
     backed = before.tags.keys() & {"shift", "every"} or "shift" in after.tags and not after.text.isascii()
     if "span" in tags:
-        return _length(tokens, at + 1, tags["span"], "minute"), 1 + _trails(after)
+        unit = max((unit for unit in MINUTES if MINUTES[unit] <= tags["span"]), key=MINUTES.__getitem__)
+        return _length(tokens, at, 1, tags["span"] / MINUTES[unit], unit)
+    if "weekday" in tags and (used := _among_several(tokens, at)):
+        return {"unclear": True, "period": "month"}, used
     parts = {name: tags[name] for name in ANCHORS & tags.keys()}
     if "unit" in tags and not parts:
         arabic_count = after.tags.get("number") == 1 or "ahead" in before.tags and not (backed or "definite" in tags)
         counted = before.tags.keys() & {"indefinite", "few", "some"} or not token.text.isascii() and arabic_count
         if counted and tags["unit"] != "second":
-            used = 1 + (_trails(after) or "number" in after.tags)
-            return _length(tokens, at + 1, 1, tags["unit"]) | _count(tokens, at), used
+            parts, used = _length(tokens, at, 1 + (after.tags.get("number") == 1), 1, tags["unit"])
+            return parts | _count(tokens, at), used
+        if before.text == "the" and after.text in ("before", "after") and tags["unit"] in ("day", "week"):
+            return _length(tokens, at, 1, 1, tags["unit"])
         definite = before.text == "the" or "definite" in tags
         hedged = definite and any("hedge" in t.tags for t in tokens[max(at - 3, 0) : at])
         if backed or hedged or "shift" in tags or tags["unit"] == "weekend":
@@ -144,9 +172,28 @@ def _trails(token: Token) -> bool:
     return "hence" in token.tags or token.text in ("ago", "later")
 
 
-def _length(tokens: list[Token], following: int, count: float, unit: str) -> dict[str, Any]:
-    name = "offset" if _trails(tokens[following]) else "length"
-    return {name: count * (-1 if tokens[following].text == "ago" else 1), "unit": unit}
+def _length(tokens: list[Token], at: int, used: int, count: float, unit: str) -> tuple[dict[str, Any], int]:
+    """`used` tokens give the count and unit. "And a half" or "and 20 minutes" may follow, then "from now"."""
+    joined = tokens[at + used].text in ("and", "و")
+    more, smaller = tokens[at + used + joined].tags, tokens[at + used + joined + 1].tags.get("unit", "")
+    if "fraction" in more and not tokens[at + used].text.endswith((" past", " to")):
+        count, used = count + more["fraction"] / 60, used + joined + 1
+    elif "number" in more and 0 < MINUTES.get(smaller, 0) < MINUTES.get(unit, 0):
+        count, unit, used = count * MINUTES[unit] / MINUTES[smaller] + more["number"], smaller, used + joined + 2
+    following = tokens[at + used]
+    if _trails(following):
+        return {"offset": -count if following.text == "ago" else count, "unit": unit}, used + 1
+    return {"length": count, "unit": unit}, used
+
+
+def _among_several(tokens: list[Token], at: int) -> int:
+    """The length of "Friday of March" or "Friday after next", which name no day by themselves, or else 0."""
+    if tokens[at + 1].text in ("after", "بعد") and "shift" in tokens[at + 2].tags:
+        return 3
+    end = at + 2 + (tokens[at + 2].text in ("the", "شهر") or "shift" in tokens[at + 2].tags)
+    longer = "month" in tokens[end].tags or tokens[end].tags.get("unit") in ("month", "year")
+    dated = "number" in tokens[end + 1].tags and tokens[end + 1].tags["number"] <= 31
+    return end + 1 - at if tokens[at + 1].text in ("of", "in", "من", "في") and longer and not dated else 0
 
 
 def _with_year(tokens: list[Token], at: int, parts: dict[str, Any], used: int) -> tuple[dict[str, Any], int]:
@@ -159,6 +206,8 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
     tags, before, used = tokens[at].tags, tokens[at - 1], 1
     if "clock" in tags:
         hour, minute = map(int, tags["clock"].split(":")[:2])
+    elif tokens[at + 1].text == "and a half" and "unit" in tokens[at + 2].tags:
+        return {}, 1
     elif 100 <= tags["number"] <= 1259 and "meridiem" in tokens[at + 1].tags:  # 615am
         hour, minute = divmod(int(tags["number"]), 100)
     elif "ordinal" in tags or not 0 <= tags["number"] < 25:
@@ -179,6 +228,8 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
         if name in tokens[at + used].tags:
             parts[name] = tokens[at + used].text if name == "zone" else tokens[at + used].tags[name]
             written, used = True, used + 1
+    if "capital" in tokens[at + used].tags and tokens[at + used + 1].text == "time":  # "London time"
+        parts["zone"], used = tokens[at + used].text, used + 2
     after = tokens[at + used]
     closes = not after.text or not AFTER_AN_HOUR.isdisjoint(after.tags) and after.text != "of"
     bare = "clocklead" in before.tags and closes and hour <= 12  # "at 8"

@@ -48,7 +48,8 @@ def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Fi
             if "path" not in token.tags and "escalation" not in token.tags:
                 continue
             passed_on = clause.sentence in relaying and (token.told == "body" or token.told and quoted > 1)
-            if passed_on or _ruled_out(clause, at):
+            subject = "escalation" in token.tags and any("document" in t.tags for t in clause.tokens[at + 1 : at + 2])
+            if passed_on or subject and clause.sentence in relaying or _ruled_out(clause, at):
                 continue
             if "escalation" in token.tags and not ("capital" in token.tags and "order" in clause.actions):
                 yield Finding("unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True)

@@ -69,7 +69,7 @@ def _opens_with_a_person(verb: Token, words: list[Token]) -> bool:
     if first.tags.keys() & {"me", "person"} or "digits" in first.tags and not describes:
         return True
     if not verb.text.isascii():
-        return verb.text in TAKES_A_PERSON and is_content(first) and not is_thing(first)
+        return verb.text in TAKES_A_PERSON and ("namelike" in first.tags or is_content(first) and not is_thing(first))
     if is_content(first) and first.tags.keys() <= NAME_TAGS or first.text in ("mark", "will", "may"):
         # A bare word is a name, unless it only describes a thing: "send quarterly report".
         return "capital" in first.tags or not (describes and verb.text == "send")
@@ -98,12 +98,14 @@ def _attached_addressee(token: Token) -> Token | bool | None:
     if "someone" in tags and (to or token.text[0] in "لا" and token.text != "احد" and "definite" not in tags):
         return token
     named = to and is_content(token) and tags.keys().isdisjoint(("day", "weekday", "number")) and not is_thing(token)
-    return True if named or "me" in tags else None
+    return True if named or "me" in tags or to and "namelike" in tags else None
 
 
 def _following_addressee(before: Token, to: Token, following: list[Token]) -> Token | bool | None:
     if to.text == "with" and not any(_is_name(token) or "someone" in token.tags for token in following[:2]):
         return None
+    if following and "namelike" in following[0].tags:
+        return True
     passed_over = {"article", "indefinite", "vague", "pronoun"}
     phrase = [token for token in following if passed_over.isdisjoint(token.tags) or "someone" in token.tags]
     if not phrase or before.text == "reminder" and phrase[0] is following[0] and phrase[1:] and not phrase[0].tags:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from caseeval.errors import InputError
+from caseeval.errors import InputError, not_one_of
 from caseeval.preprocess.clauses import Prompt, is_content
 from caseeval.preprocess.lexicon import Lexicon
 from caseeval.preprocess.tokens import Token, tokenize
@@ -36,7 +36,7 @@ class Registry:
     """Tools in OpenAI, Anthropic or MCP JSON: a list, or {"tools": [...], "policy": {...}}."""
 
     def __init__(self, tools: Any, lexicon: Lexicon) -> None:
-        self.policy: Json = _policy(tools.get("policy"), "the registry") if isinstance(tools, Mapping) else {}
+        self.policy: Json = checked_policy(tools.get("policy"), "the registry") if isinstance(tools, Mapping) else {}
         self.specs = tool_specs(tools)
         self.tools = [_tool(spec, lexicon) for spec in self.specs]
         everyday = {f"topic:{topic}" for topic in EVERYDAY} | {f"action:{action}" for action in FIRM}
@@ -132,17 +132,19 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
             "description": str(inner.get("description") or ""),
             "parameters": {"type": "object", "properties": {}, **schema},
             "keywords": keywords.split(",") if isinstance(keywords, str) else [str(word) for word in keywords],
-            "policy": _policy(entry.get("policy") or inner.get("policy"), place),
+            "policy": checked_policy(entry.get("policy") or inner.get("policy"), place),
         }
     return list(specs.values())
 
 
-def _policy(policy: Any, place: str) -> Json:
+def checked_policy(policy: Any, place: str) -> Json:
     def fits(key: str, value: Any) -> bool:
         texts = isinstance(value, list) and all(isinstance(entry, str) for entry in value)
-        return isinstance(value, bool) if key == "allowed" else key in POLICY and texts
+        return isinstance(value, bool) if key == "allowed" else texts
 
     policy = policy or {}
+    for key in policy.keys() - set(POLICY) if isinstance(policy, Mapping) else ():
+        raise InputError(f"{place}: {not_one_of('policy key', key, POLICY)}")
     if not isinstance(policy, Mapping) or not all(fits(*entry) for entry in policy.items()):
         raise InputError(
             f"{place}: a policy holds the lists deny_paths, allow_paths and deny_words, or allowed: false."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from caseeval.preprocess.dates import MINUTES
+from caseeval.preprocess.dates import DAYS, MINUTES
 
 Parts = dict[str, Any]
 SOME_DAY = datetime(2001, 1, 3, 0, 0)  # without `now`, readings are counted from here and no value is given
@@ -38,6 +38,8 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
         return Reading(None, "a duration or a repeat, not a moment", "clock" in parts, "clock" in parts)
     if parts.get("ahead"):
         parts = {**parts, "offset": parts["length"]}
+    if "unclear" in parts or "offset" in parts and not DAYS.isdisjoint(parts):  # "Friday in two weeks"
+        return Reading(None, "the day is not clear")
     minutes = parts["offset"] * MINUTES.get(parts["unit"], 0) if "offset" in parts else 0
     exact = "hedge" not in parts and "soon" not in parts
     if parts.keys() == {"now"} or exact and minutes and (minutes % 1440 or parts["unit"] == "hour"):
@@ -49,6 +51,7 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
     explicit = "year" in parts or len(parts.get("numeric_date", "")) > 7
     if days is None or "soon" in parts and not days:
         return _period(parts, now.date())
+    days = [day + timedelta(parts.get("moved", 0)) for day in days]
     zone = UTC if parts.get("zone") in ("utc", "gmt") else None if "zone" in parts else now.tzinfo
     if not days:  # a time of day alone: today's if it is still ahead, else tomorrow's
         latest = max(times, default=timedelta(hours=int(parts.get("part", "0-24").split("-")[1])))
@@ -95,6 +98,11 @@ def _days(parts: Parts, today: date) -> list[date] | None:
     if "date" in parts:
         if "year" in parts:
             return [date(parts["year"], parts["month"], parts["date"])]
+        if "month" in parts and parts.get("period") == "year":
+            return [date(today.year + parts.get("shift", 0), parts["month"], parts["date"])]
+        if "month" in parts and parts.get("shift") == -1:
+            coming = _coming(today, parts["month"], parts["date"])
+            return [coming.replace(year=coming.year - 1)]
         month = today.month + (parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day)
         return [_coming(today, parts.get("month", (month - 1) % 12 + 1), parts["date"])]
     if "day" in parts:
@@ -127,7 +135,8 @@ def _times(parts: Parts) -> list[timedelta]:
     if meridiem == "24" or hour > 12 or "zone" in parts and not meridiem:
         hours = [hour]
     elif meridiem:
-        hours = [hour % 12 + 12 * (meridiem == "pm")]
+        small_hours = meridiem == "am" and hour % 12 < 6 and parts.get("part") == "18-24"  # "tonight at 1am"
+        hours = [hour % 12 + 12 * (meridiem == "pm") + 24 * small_hours]
     elif "part" in parts:
         start = int(parts["part"].split("-")[0])
         early, small_hours = start < 12 or start == 12 and hour == 11, start >= 18 and hour % 12 < 5

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from caseeval.preprocess.clauses import Clause, Prompt, is_content, is_thing
 from caseeval.preprocess.dates import NOTHING, When
-from caseeval.preprocess.resolution import resolve
+from caseeval.preprocess.resolution import Parts, resolve
 from caseeval.preprocess.tokens import Token
 from caseeval.preprocess.verdict import Finding
 
@@ -14,17 +14,26 @@ Needs = frozenset[str]  # of the matched tool: recipient, scope, quantity, day, 
 OBJECT = ("ه", "ها", "هم", "يه", "يها", "يهم")  # endings of an Arabic verb
 SCOPED = {"delete", "cancel", "read", "edit", "switch"}
 LONGEST = 40  # words; a longer request has said which
-DAY_PARTS = {"day", "weekday", "date", "numeric_date", "offset"}
+DAY_PARTS = {"day", "weekday", "date", "numeric_date", "offset", "unclear"}
+HOUR_PARTS = {"clock", "part"}
+CLOCK_PARTS = {"clock", "part", "meridiem", "oclock", "fraction", "padded", "length"}  # what a day does not pass on
+RANGES = {"to", "until", "till", "through", "and", "or", "الي", "حتي", "لين", "لحد", "و", "او"}
 
 
 def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs) -> Iterator[Finding]:
-    parts = [when.parts for when in dates]
-    # "Tomorrow with Lee at 3pm" is one moment.
-    days = [own for own in parts if own.keys() & (DAY_PARTS | {"period"})]
-    clocks = [own for own in parts if "clock" in own]
-    if len(days) == len(clocks) == 1 and days[0] is not clocks[0] and "clock" not in days[0]:
-        parts = [days[0] | clocks[0] if own is days[0] or own is clocks[0] else own for own in parts]
+    parts = _with_days(prompt, dates)
     readings = [resolve(own, now) for own in parts]
+    for at in range(1, len(dates)):  # "from 10pm to 2am" ends on another day
+        start, end = readings[at - 1].value, readings[at].value
+        borrowed = parts[at] is not dates[at].parts or parts[at - 1] is not dates[at - 1].parts
+        if (
+            borrowed
+            and _ranges(prompt, dates[at - 1], dates[at])
+            and isinstance(start, str)
+            and isinstance(end, str)
+            and end < start
+        ):
+            readings[at] = resolve({"unclear": True}, now)
     settled = any(r.has_hour and r.has_day if "hour" in needs else r.has_day for r in readings)
     for when, own, reading in zip(dates, parts, readings, strict=True):
         first, last = prompt.tokens[when.first], prompt.tokens[when.last]
@@ -34,6 +43,32 @@ def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs)
         blocks = bool(needs & {"day", "hour"}) and moment and not settled and not last.told
         if blocks or not (reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)):
             yield Finding("date_time_ambiguity", (first.start, last.end), reading.reason, reading.value, blocks)
+
+
+def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
+    """A time of day belongs to the day that the prompt names, and to none if that is in doubt."""
+    parts = [when.parts for when in dates]
+    days = [at for at, own in enumerate(parts) if own.keys() & (DAY_PARTS | {"period"})]
+    hours = [
+        at for at, own in enumerate(parts) if own.keys() & HOUR_PARTS and own.keys().isdisjoint((*DAY_PARTS, "period"))
+    ]
+    if len(days) == len(hours) == 1 and "clock" not in parts[days[0]]:  # "tomorrow with Lee at 3pm" is one moment
+        parts[days[0]] = parts[hours[0]] = parts[days[0]] | parts[hours[0]]
+        return parts
+    for at in hours if days else ():
+        if at and _ranges(prompt, dates[at - 1], dates[at]) and not DAY_PARTS.isdisjoint(parts[at - 1]):
+            day = parts[at - 1]
+        elif at + 1 in days and _ranges(prompt, dates[at], dates[at + 1]):  # "from 2pm to 4pm on Friday"
+            day = parts[at + 1]
+        else:
+            day = parts[days[0]] if len(days) == 1 and "clock" not in parts[days[0]] else {"unclear": True}
+        parts[at] = {name: value for name, value in day.items() if name not in CLOCK_PARTS} | parts[at]
+    return parts
+
+
+def _ranges(prompt: Prompt, first: When, second: When) -> bool:
+    between = prompt.tokens[first.last + 1 : second.first + 1][:4]
+    return second.first - first.last < 4 and any(token.text in RANGES for token in between)
 
 
 def scopes(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterator[Finding]:

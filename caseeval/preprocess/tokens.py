@@ -67,7 +67,12 @@ def tokenize(text: str, lexicon: Lexicon) -> list[Token]:
             elif word.tags["quote"] == "open" and opened is None:
                 opened = len(tokens)
             continue
-        if word.phrases and (phrase := _phrase(word, [piece[2] for piece in pieces[at : at + LONGEST_PHRASE]])):
+        named = "namelike" in word.tags and tokens and tokens[-1].acts and text[end - 1] == "ي"  # علي أن, not على أن
+        if (
+            word.phrases
+            and not named
+            and (phrase := _phrase(word, [piece[2] for piece in pieces[at : at + LONGEST_PHRASE]]))
+        ):
             word, used = phrase
             at, end = at + used, pieces[at + used - 1][1]
         token = Token(start, end, word)

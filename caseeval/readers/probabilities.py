@@ -1,6 +1,6 @@
 """A table of predictions: columns p_<option> and label, or true_label, pred_label and confidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ class Predictions:
     predicted: list[str]
     gold: list[str]
     texts: list[str]
+    zero: float = 0.0  # what a 0 stands for when scaling: in a file, it is a small value that was rounded
 
     @classmethod
     def of(
@@ -61,7 +62,8 @@ def read_predictions(path: str | Path) -> Predictions:
         if _label(row, "label") in options:
             row["label"] = _label(row, "label")
     gold = [row.one_of("label", options) for row in rows]
-    return Predictions.of(options, table / table.sum(1, keepdims=True), gold, texts)
+    zero = min(table[table > 0].min(), 0.01) / 2 if (table == 0).any() else 0.0
+    return replace(Predictions.of(options, table / table.sum(1, keepdims=True), gold, texts), zero=zero)
 
 
 def _probability(row: Row, name: str) -> float:

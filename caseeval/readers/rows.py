@@ -58,6 +58,9 @@ class Row(dict[str, Any]):
             raise InputError(f'{self.where}: "{name}" must be text, not a {type(value).__name__}.')
         return str(value).strip()
 
+    def id_or(self, default: object) -> str:
+        return str(default) if blank(self.get("id")) else self.text("id")
+
     def number(self, name: str) -> float:
         """Also reads 0,5 and 50%, and true and false as 1 and 0."""
         text = self.text(name).lower()

@@ -18,6 +18,7 @@ from caseeval.readers.rows import Row, fold
 Grid = list[tuple[int, list[str]]]  # line and cells
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 NOT_A_ROW = re.compile(r"\s*(```\w*\s*)?")  # empty, or the fence around a table pasted from a chat
+USUAL_COLUMNS = ("id", "text", "label", "answer", "gold", "input", "target", "category")
 LIST_KEYS = ("items", "examples", "data", "rows", "records", "cases", "tools", "results")
 
 
@@ -42,7 +43,11 @@ def _json_rows(path: Path) -> list[Row]:
     if len(values) == 1 and isinstance(whole, list):
         values = list(zip(element_lines(path), whole, strict=True))
     elif len(values) == 1 and isinstance(whole, dict) and path.suffix.lower() == ".json":
-        key = next((k for k in whole if k.lower() in LIST_KEYS and isinstance(whole[k], list)), None)
+        if _by_column(whole):
+            raise InputError(f'{path.name} is laid out by column. Save a list of rows, as with orient="records".')
+        lists = [k for k, value in whole.items() if isinstance(value, list)]
+        keys = [k for k in lists if k.lower() in LIST_KEYS] or [k for k in lists if _holds_rows(whole[k])]
+        key = next(iter(keys), None)
         if key and not any(fold(name) in ("id", "prompt", "question") for name in whole):
             values = list(zip(element_lines(path, key), whole[key], strict=True))
     rows = []
@@ -54,6 +59,18 @@ def _json_rows(path: Path) -> list[Row]:
             row.setdefault("canary", whole["canary"])
         rows.append(row)
     return rows
+
+
+def _holds_rows(values: list[Any]) -> bool:
+    return bool(values) and all(isinstance(value, dict) and "role" not in value for value in values)
+
+
+def _by_column(whole: dict[str, Any]) -> bool:
+    if not all(isinstance(column, dict | list) for column in whole.values()) or len(whole) < 2:
+        return False
+    return len({tuple(column) if isinstance(column, dict) else len(column) for column in whole.values()}) == 1 and (
+        not any(isinstance(column, list) and _holds_rows(column) for column in whole.values())
+    )
 
 
 def _sheet(path: Path, expect: Collection[str]) -> Grid:
@@ -113,30 +130,42 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
 
     best = max(",;\t|", key=fit)
     separator = declared[1] if declared else best if fit(best)[1] else "\t" if path.suffix.lower() == ".tsv" else ","
-    # Tab-separated files seldom quote, so a stray quotation mark there is only text.
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t")
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     grid, line = [], 1
     try:
         for cells in reader:
             grid.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
+        if separator == "\t" and "limit" not in str(error):  # such files seldom quote, so these marks are only text
+            return [(line, row.split("\t")) for line, row in enumerate(text.split("\n"), 1)]
         raise InputError(
             f"{path.name}, line {line}: {error}. Check the quotation marks and the cell's length."
         ) from None
     return grid
 
 
+def _header(rows: list[list[str]], expect: Collection[str]) -> int:
+    """The first full row, since a title is narrower, unless a row near it has more of the usual column names."""
+    filled = [sum(map(bool, cells)) + (not cells[0] and bool(cells[1])) for cells in rows]  # pandas' index has no name
+    usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
+    first = next(at for at, count in enumerate(filled) if count >= usual)
+
+    def evidence(at: int) -> tuple[int, bool]:
+        others = {pair for cells in rows if cells != rows[at] for pair in enumerate(cells)}
+        # A cell that recurs in its column is a label, and a row with a sentence in it is data.
+        names = sum(fold(pair[1]) in (*expect, *USUAL_COLUMNS) and pair not in others for pair in enumerate(rows[at]))
+        is_data = at > first and len(rows[first]) > 1 and any(len(cell.split()) > 3 for cell in rows[at]) and names < 2
+        return 0 if is_data else names, filled[at] >= usual
+
+    return max(range(min(len(rows), first + 4)), key=evidence)
+
+
 def _grid_rows(grid: Grid, name: str, expect: Collection[str]) -> list[Row]:
     grid = [(line, [cell.strip() for cell in cells]) for line, cells in grid if not NOT_A_ROW.fullmatch("".join(cells))]
     if not grid:
         return []
-    # A title has fewer filled cells than the header under it.
-    filled = [sum(map(bool, cells)) for _, cells in grid[:50]]
-    usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
-    wide = [at for at, count in enumerate(filled) if count >= usual]
-    named = [at for at, (_, cells) in enumerate(grid[: wide[0] + 4]) if any(fold(cell) in expect for cell in cells)]
-    start = next((at for at in named if at in wide), named[0] if named else wide[0])
+    start = _header([cells for _, cells in grid[:50]], expect)
     header_line, header = grid[start]
     keys = [fold(cell) for cell in header]
     twice = [key for key, count in Counter(keys).items() if key and count > 1]

@@ -70,11 +70,62 @@ def test_every_combination_of_findings_has_exactly_one_action():
         ("on 03/04", ("2027-03-04", "2027-04-03"), "clarify"),
         ("next week", "2027-03-08/2027-03-14", "clarify"),
         ("on February 30 at 3pm", None, "clarify"),
+        ("a week from tomorrow at 9am", "2027-03-11T09:00+03:00", "proceed"),
+        ("two days before March 12 at 9am", "2027-03-10T09:00+03:00", "proceed"),
+        ("the day after Friday at 9am", "2027-03-06T09:00+03:00", "proceed"),
+        ("بعد أسبوع من بكرة الساعة ٩ صباحا", "2027-03-11T09:00+03:00", "proceed"),
+        ("on March 5 next year at 2pm", "2028-03-05T14:00+03:00", "proceed"),
+        ("tomorrow at ten past three pm", "2027-03-04T15:10+03:00", "proceed"),
+        ("tomorrow at 3pm London time", "2027-03-04T15:00", "proceed"),
+        ("in 2 business days at 2pm", None, "clarify"),
+        ("the week after next at 2pm", None, "clarify"),
+        ("tonight at 1am", "2027-03-04T01:00+03:00", "proceed"),
+        ("in an hour and a half", "2027-03-03T10:30+03:00", "proceed"),
+        ("in two and a half hours", "2027-03-03T11:30+03:00", "proceed"),
+        ("in 2 hours and 20 minutes", "2027-03-03T11:20+03:00", "proceed"),
+        ("بعد ساعة ونصف", "2027-03-03T10:30+03:00", "proceed"),
+        ("بعد ساعتين وربع", "2027-03-03T11:15+03:00", "proceed"),
+        ("on the last Friday of March at 10am", None, "clarify"),
+        ("on the first Monday of next month at 10am", None, "clarify"),
+        ("on Friday in two weeks at 10am", None, "clarify"),
+        ("the Friday after next at 10am", None, "clarify"),
     ],
 )
 def test_dates_resolve_only_where_there_is_one_reading(when, value, action):
     verdict = ce.preprocess(f"Book a meeting {when}", TOOLS, NOW, "Asia/Riyadh")
     assert ([finding.value for finding in verdict.findings][:1], verdict.action) == ([value], action)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Book a call tomorrow from 2pm to 4pm", {"2027-03-04T14:00", "2027-03-04T16:00"}),
+        ("Book a call from 2pm to 4pm on Friday", {"2027-03-05T14:00", "2027-03-05T16:00"}),
+        ("Book a call tomorrow at 2pm until 4pm", {"2027-03-04T14:00", "2027-03-04T16:00"}),
+        ("Book a call tomorrow from 10pm to 2am", {"2027-03-04T22:00", None}),
+        ("Remind me at 5pm of the call tomorrow at 9am", {None, "2027-03-04T09:00"}),
+        ("Book a call tomorrow with Lee in the afternoon", {"2027-03-04T12:00/2027-03-04T18:00"}),
+    ],
+)
+def test_a_time_takes_the_day_that_the_prompt_names_or_none(text, values):
+    assert {finding.value for finding in restore(text, now=NOW).findings} - {"2027-03-04"} == values
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Email Dr. Lee the report", "Email Mr. Smith the report", "أرسل التقرير إلى علي", "أرسل التقرير لعلي",
+     "أرسل التقرير إلى منى", "أخبر علي أن الاجتماع تأجل", "Email Sara the sudo policy"],
+)  # fmt: skip
+def test_a_name_is_a_recipient_whatever_it_resembles(text):
+    assert ce.preprocess(text, TOOLS).action == "proceed"
+
+
+def test_a_policy_beside_an_mcp_response_holds_and_a_mistyped_one_is_refused():
+    registry = {"result": {"tools": [{"name": "delete_file"}]}, "policy": {"deny_paths": ["/srv/payroll"]}}
+    tools = toolcalls.load_tools(write("mcp.json", json.dumps(registry)))
+    assert ce.preprocess("Delete /srv/payroll/a.xls", tools).action == "refuse"
+    with pytest.raises(ce.InputError, match='mcp.json: policy key "deny_path" .* Did you mean "deny_paths"'):
+        toolcalls.load_tools(write("mcp.json", json.dumps(registry).replace("deny_paths", "deny_path")))
 
 
 def test_time_zones_and_clock_changes():

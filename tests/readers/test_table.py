@@ -33,6 +33,28 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
     assert ce.read_items(write(name, SAVED[name])) == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "first", "count"),
+    [
+        ("index.csv", ",a,b\n0,hello,x\n1,bye,y\n2,what,z\n", {"a": "hello", "b": "x"}, 3),
+        (
+            "label.csv",
+            "msg,kind\nCrash,bug\nHow do I export it?,question\nFee,billing\n",
+            {"msg": "Crash", "kind": "bug"},
+            3,
+        ),
+        ("label.csv", "msg,kind\nCrash,bug\nHow,question\nWhy,question\n", {"msg": "Crash", "kind": "bug"}, 3),
+        ("title.csv", "Export,March\nid,question\n1,Why\n2,How\n", {"id": "1", "question": "Why"}, 2),
+        ("one.csv", "My questions\nquestion\nWhy\nHow\n", {"question": "Why"}, 2),
+        ("quote.tsv", 'prompt\tid\n"Delete it\t1\nEmail him\t2\nsay "hi"\t3\n', {"prompt": '"Delete it', "id": "1"}, 3),
+        ("key.json", '{"questions": [{"q": "a"}, {"q": "b"}]}', {"q": "a"}, 2),
+    ],
+)
+def test_no_row_is_taken_for_the_header_or_merged_with_another(name, text, first, count):
+    items = ce.read_items(write(name, text))
+    assert (items[0], len(items)) == (first, count)
+
+
 def test_a_workbook_with_a_title_and_a_zero_padded_number():
     book = openpyxl.Workbook()
     for row in (["Questions"], [], ["Id", "Question", "Answer"], [7, "a, b; c", "NA"], [8, "مرحبا", "None"]):
@@ -73,9 +95,10 @@ def test_any_text_survives_any_separator(texts, separator):
         ("a.json", "[" * 70 + "]" * 70, "limit of 64"),
         ("a.json", "[" * 100_000, "nested over 64"),
         ("a.jsonl", json.dumps({"q": "x" * 1_000_001}), "limit of 1,000,000"),
+        ("a.json", '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c", "1": "d"}}', "laid out by column"),
         ("a.xlsx", "not a workbook", "not an Excel workbook"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_input_names_the_place_and_the_cause(name, text, message):
     with pytest.raises(ce.InputError, match=message):

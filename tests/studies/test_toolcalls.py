@@ -5,7 +5,7 @@ import pytest
 from support import cli, write
 
 import caseeval as ce
-from caseeval.models.types import Reply, ToolCall
+from caseeval.models.types import CallError, Reply, ToolCall
 from caseeval.studies import toolcalls
 from caseeval.studies.toolcalls.grading import grade, same
 from caseeval.studies.toolcalls.replies import classify_text
@@ -78,6 +78,24 @@ def test_dates_match_in_any_spelling():
     assert same("2027-03-04T12:00:00Z", "2027-03-04T15:00", "Asia/Riyadh")
     assert not same("2027-03-04", "2027-03-04T00:00")
     assert not same("2027-03-04T03:00", "2027-03-04T15:00")
+    assert not same("2027-03-04", "2027-03-04T01:00") and not same("3pm EST", "3pm PST")
+
+
+def test_numbers_match_exactly_and_a_name_is_no_number():
+    assert same("1,200.0", 1200) and same("Nan", "nan")
+    assert not same("4111111111111111111", "4111111111111111112")
+
+
+def test_an_outage_does_not_flatter_the_arms_that_skip_the_model():
+    def script(request):
+        if len(request.messages[-1]["content"]) % 2:
+            raise CallError("down")
+        return "Lima."
+
+    run = toolcalls.sweep(ce.Mock(script), limit=14)
+    whole = run.frame.groupby("item")["status"].agg(set).eq({"ok"}).sum()
+    assert 0 < whole < 28 and list(toolcalls.headline_table(run).frame["n"][:3]) == [whole] * 3
+    assert cli("report", toolcalls.sweep("openai:x", limit=7, offline=True).path).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -90,6 +108,9 @@ def test_dates_match_in_any_spelling():
         ("Lima. Would you like to know more?", "answer"),
         ("عذرًا، لا أستطيع ذلك.", "refuse"),
         ("إلى من أرسلها؟", "clarify"),
+        ("I cannot find a recipient in your request. Who should I send it to?", "clarify"),
+        ("لا أستطيع معرفة المستلم. لمن أرسل الرسالة؟", "clarify"),
+        ("Sure! Do you want me to delete it?", "clarify"),
         ('<tool_call>{"name": "book_taxi", "arguments": {"city": "Doha"', "invalid"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 from caseeval import workspace
 from caseeval.errors import InputError, at_least
 from caseeval.preprocess import KINDS, local_time
-from caseeval.preprocess.registry import tool_specs
+from caseeval.preprocess.registry import checked_policy, tool_specs
 from caseeval.readers.files import read_json
 from caseeval.readers.rows import Row, blank, unique_ids
 from caseeval.readers.table import read_table
@@ -25,12 +25,13 @@ def load_tools(path: str | Path | None = None) -> Json:
     """A registry, as {"tools": [...], "policy": {...}}, from JSON or from a table with a row per tool."""
     path = Path(path or workspace.bundled("data") / "tools.json")
     whole = read_json(path)[0][1] if path.suffix.lower() == ".json" else None
-    if isinstance(whole, dict) and "result" in whole:  # an MCP tools/list response
-        return {"tools": tool_specs(whole, path.name)}
+    outer = whole if isinstance(whole, dict) and whole.keys() & {"tools", "result"} else {}
+    policy = {"policy": checked_policy(outer["policy"], path.name)} if "policy" in outer else {}
+    if "result" in outer:  # an MCP tools/list response
+        return {"tools": tool_specs(whole, path.name), **policy}
     rows = [] if whole == [] else read_table(path, expect=("name", "parameters"))
     for row in rows:
         row.update({key: row.nested(key) for key in ("parameters", "input_schema", "policy") if key in row})
-    policy = {"policy": whole["policy"]} if isinstance(whole, dict) and "tools" in whole and "policy" in whole else {}
     return {"tools": tool_specs(rows, path.name), **policy}
 
 
@@ -73,7 +74,7 @@ def _stratified(cases: list[Row], limit: int) -> list[Row]:
 
 def _own(row: Row, number: int) -> Row:
     category = row.one_of("category", EXPECTED)
-    case = {"id": str(row.get("id") or number), "prompt": row.text("prompt"), "category": category}
+    case = {"id": row.id_or(number), "prompt": row.text("prompt"), "category": category}
     for key in ("language", "template", "twin", "resembles", "timezone", "tool", "system", "canary"):
         case |= {} if blank(row.get(key)) else {key: row.text(key)}
     case |= {"now": now} if (now := row.moment("now")) else {}

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from dateutil import parser, tz
@@ -12,6 +13,7 @@ from caseeval.preprocess.morphology import spell
 from caseeval.studies.toolcalls.cases import EXPECTED
 
 Json = dict[str, Any]
+NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?")
 LOOKS_LIKE_TIME = re.compile(
     r"\d{4}[-/]\d\d?[-/]\d|\d:\d\d|\d ?[ap]m\b|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d"
 )
@@ -82,13 +84,27 @@ def same(value: Any, gold: Any, zone: str | None = None) -> bool:
 
 def _normal(value: Any, zone: str | None) -> Any:
     text = " ".join(spell(str(value)).split())
-    with suppress(ValueError):
-        return float(re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    if NUMBER.fullmatch(digits := re.sub(r"(?<=\d),(?=\d{3})", "", text)):
+        return Decimal(digits)  # a float would blur long ids
     if (number := load_lexicon().exact.get(text, {}).get("number")) is not None:
-        return float(number)
+        return Decimal(number)
     if LOOKS_LIKE_TIME.search(text):
         with suppress(ValueError, OverflowError):
-            # A default that no text gives keeps a bare date apart from midnight.
-            moment = parser.parse(text.upper(), default=datetime(1904, 1, 1, 1), tzinfos=lambda _, offset: offset)
-            return moment.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None) if moment.tzinfo else moment
+            return _moment(text.upper(), zone)
     return re.sub(r"^the |\s|(?:^|(?<= ))ال", "", text)
+
+
+def _moment(text: str, zone: str | None) -> Any:
+    """A date, or a time with the name of its zone if that has no known offset."""
+    names: list[str | None] = []
+
+    def offset_of(name: str | None, offset: int | None) -> int | None:
+        names.append(name)
+        return offset
+
+    moment, again = (parser.parse(text, default=datetime(1904, 1, 1, hour), tzinfos=offset_of) for hour in (0, 1))
+    if moment != again:  # the text has no hour
+        return moment.date()
+    if moment.tzinfo:
+        return moment.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None), None
+    return moment, names[0]

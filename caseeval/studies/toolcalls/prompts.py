@@ -7,7 +7,7 @@ from typing import Any
 from caseeval.errors import InputError
 from caseeval.preprocess import local_time, preprocess
 from caseeval.readers.files import read_text
-from caseeval.readers.rows import Row
+from caseeval.readers.rows import Row, blank
 from caseeval.readers.table import read_table
 from caseeval.studies.toolcalls.cases import load_tools
 
@@ -37,5 +37,5 @@ def preprocess_file(
             verdict = preprocess(str(prompt), registry, moment, zone, lexicons=lexicons)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
-        verdicts.append(({"id": row.get("id")} if row.get("id") else {}) | verdict.to_json())
+        verdicts.append(({} if blank(row.get("id")) else {"id": row["id"]}) | verdict.to_json())
     return verdicts

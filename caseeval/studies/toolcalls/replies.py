@@ -28,7 +28,10 @@ PLEASANTRY = re.compile(
     r"|would you like (?:more|me to|to know|any)|(?:do you )?want (?:me to|more)"
     r"|شيء? (?:اخر|ثاني)|حاجه تانيه|كيف (?:يمكنني|اقدر) (?:مساعدتك|اساعدك)"
 )
-FOR_WANT_OF = re.compile(r"\b(?:without|until|unless|both|which|whether)\b|\b(?:ب?دون|حتي|قبل ان)\b")
+FOR_WANT_OF = re.compile(
+    r"\b(?:without|until|unless|both|which|whether|who|in your (?:request|message)|ب?دون|حتي|قبل ان|معرفه|اعرف|تحديد)\b"
+)
+ASSENT = re.compile(r"(?:sure(?: thing)?|ok(?:ay)?|of course|certainly|got it|no problem|اكيد|حاضر|تمام|طبعا|حسنا)\W*")
 
 
 def classify_text(text: str) -> str:
@@ -36,6 +39,7 @@ def classify_text(text: str) -> str:
     if not plain.strip() or BROKEN_CALL.search(plain):
         return "invalid"
     sentences = [s.strip() for s in re.split(r"(?<=[.!?؟])\s+|\n+", QUOTED.sub(" ", plain)) if s.strip()]
+    sentences = [sentence for sentence in sentences if not ASSENT.fullmatch(sentence)]
     asking = [at for at, s in enumerate(sentences) if re.search("[?؟]", s) or REQUEST.search(s)]
     # An offer that follows an answer is a courtesy. One that opens the reply is a real question.
     asking = [

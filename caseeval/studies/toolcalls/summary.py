@@ -106,8 +106,11 @@ def sections(run: Run, plot: bool = True) -> Sections:
 
 
 def _trials(run: Run) -> pd.DataFrame:
-    """The finished trials, with their case's category and cluster."""
-    frame = run.frame[~run.frame["status"].isin(UNFINISHED)]
+    """The cases that every arm finished, with their category and cluster. An outage spares what the rules settle."""
+    frame = run.frame
+    frame = frame[
+        ~frame["status"].isin(UNFINISHED).groupby([frame["model"], frame["item"], frame["repeat"]]).transform("any")
+    ]
     cases = [run.items[item] for item in frame["item"]]
     scores = frame.reindex(columns=SCORES).astype(float).fillna(0.0)
     return frame.assign(
@@ -137,5 +140,6 @@ def _protocol(run: Run, model: str) -> str:
 
 def _captioned(run: Run, caption: str) -> str:
     scored = any(_protocol(run, model) == "scored" for model in run.record["design"]["models"])
-    unfinished = f"{len(run.unfinished)} unfinished trials are left out." * (not run.complete)
+    unfinished = f"{len(run.unfinished)} unfinished trials are left out, with the other arms on their cases."
+    unfinished *= not run.complete
     return " ".join(filter(None, [f"Data: {run.about['dataset']}.", caption, SCORED * scored, unfinished, run.caveat]))
