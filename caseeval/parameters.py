@@ -2,13 +2,17 @@
 
 import ast
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Optional
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.workspace import digest
 
+# Papermill calls a parameter unknown if its annotation holds a quotation mark or a |, so notebooks use these.
+Profile = Literal["quick", "full"]
+Specs = str | list[str]
+TYPES = {"Literal": Literal, "Optional": Optional, "Profile": Profile, "Specs": Specs}
 Declared = dict[str, tuple[Any, Any]]  # name: type and default
 INJECTED = "# Parameters\n"  # how papermill starts the cell that it adds
 
@@ -48,7 +52,7 @@ def declared(source: str, typed_only: bool = True) -> Declared:
             except ValueError:
                 default = None
             if isinstance(node, ast.AnnAssign):
-                found[ast.unparse(node.target)] = (eval(ast.unparse(node.annotation), {"Literal": Literal}), default)
+                found[ast.unparse(node.target)] = (eval(ast.unparse(node.annotation), dict(TYPES)), default)
             else:
                 found[ast.unparse(node.targets[0])] = Any if default is None else type(default), default
     return found

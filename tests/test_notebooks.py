@@ -11,6 +11,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from papermill import inspect_notebook
 from support import HOSTILE, ROOT, SMALL, cli, command, write
 
 import caseeval as ce
@@ -37,6 +38,12 @@ def papermill(*arguments):
 def test_sources_have_no_outputs():
     assert len(NOTEBOOKS) == 6
     assert not any(cell.get("outputs") for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_papermill_itself_sees_every_parameter(path):
+    [source] = [cell.source for cell in nbformat.read(path, 4).cells if "parameters" in cell.metadata.get("tags", ())]
+    assert list(inspect_notebook(path)) == re.findall(r"^\w+", source, re.MULTILINE)
 
 
 @pytest.mark.parametrize("model", ["mock", pytest.param(f"torch:{SMALL}", marks=pytest.mark.slow)])
