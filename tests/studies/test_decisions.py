@@ -3,7 +3,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.special import softmax
 from support import SAMPLES, cli, write
 
 import caseeval as ce
@@ -92,6 +94,49 @@ def test_a_format_1_calibration_still_opens():
     saved = json.loads(Path(SAMPLES / "calibration-v1.json").read_text())
     odds = decision.probabilities["bug"] / decision.probabilities["billing"]
     assert (decision.label, odds) == ("bug", pytest.approx(2.718281828 ** (9.9 / saved["temperature"])))
+
+
+def test_the_threshold_is_chosen_on_rows_with_the_true_shares_of_the_labels():
+    write("t.csv", "text,label\n" + "".join(f"m{n},{'bug' if n % 5 == 0 else 'question'}\n" for n in range(1000)))
+    result = ce.calibrate(decisions.score(ce.Mock(lambda request: "question"), "t.csv"))
+    assert [result.data.gold[row] for row in result.choose].count("bug") / len(result.choose) == pytest.approx(
+        0.2, abs=0.02
+    )
+    assert result.guarantee.threshold is None
+
+
+def test_unusable_replies_count_against_accuracy_and_coverage():
+    def script(request):
+        gold = GOLD[request.messages[-1]["content"]]
+        return Reply("?", status="invalid") if gold == "bug" else gold
+
+    result = ce.calibrate(run := decisions.score(ce.Mock(script)))
+    assert result.measures["raw"]["accuracy"] == result.abstention_table.frame["coverage"][0] == 0.75
+    assert decisions.corrections(run).frame["accuracy"][0] == 0.75
+
+
+def test_probabilities_rounded_to_zero_do_not_ruin_the_fit():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(3000, 4)) * 2
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    rows = [
+        f"{','.join(f'{p:.3f}' for p in row)},{label}"
+        for row, label in zip(softmax(2 * logits, 1), labels, strict=True)
+    ]
+    assert 1.5 < ce.calibrate(write("p.csv", "\n".join(["p_0,p_1,p_2,p_3,label", *rows])), 2000).temperature < 2.2
+
+
+def test_a_calibration_file_cannot_choose_where_the_key_goes(server):
+    saved = json.loads((SAMPLES / "calibration-v1.json").read_text())
+    saved |= {"model": "openai:gpt-5.4", "identity": server.model().identity()}
+    with pytest.raises(ce.InputError, match="If you trust that address"):
+        ce.load_calibration(write("c.json", json.dumps(saved)))
+    assert ce.load_calibration("c.json", server.model()).threshold == 0.8
+
+
+def test_a_timed_run_is_not_shown_again_for_another_prompt():
+    first, again, other = (decisions.benchmark("mock", limit=2, label="b", shots=shots) for shots in (8, 8, 0))
+    assert first.trials[0].seconds == again.trials[0].seconds and other.about["task"]["examples"] == []
 
 
 def test_a_damaged_calibration_names_what_it_lacks():

@@ -24,10 +24,23 @@ CHOICES = ["Ed", "Ed’s Husky", "Ed's mother", "Sandra O’Malley"]
         ("ANSWER: A guess is all I have", None),
         ("ANSWER: A or B", None), ("ANSWER: Ed and Sandra O'Malley", None), ("ANSWER: A. Sandra O'Malley", None),
         ("ANSWER: Ed's neighbour", None), ("ANSWER: Edward", None), ("ANSWER: E", None), ("", None),
+        ("ANSWER: Ed\n\nSandra O'Malley actually had an alibi, and Ed's mother was away.", 0),
+        ("ANSWER: Ed. No, Sandra O'Malley could not have done it.", 0), ("ANSWER: Ed\nHe had no answer to C.", 0),
+        ("ANSWER: A. I change my answer to C", 2), ("I first thought Ed, but actually it's Ed's mother.", 2),
+        ("Ed was out. The thief is clearly Ed's Husky, since it was muddy.", 1), ("I think Ed’s mother did it.", 2),
+        ("B. Ed's Husky", 1), ("It's not Ed, it's Ed's Husky.", 1), ("It was Ed or Ed's mother.", None),
+        ("I cannot tell. Ed has an alibi.", None), ("It can't have been Ed.", None), ("Ed was in the yard.", None),
+        ("I don't think it was Ed.", None), ("Ed did it. Ed's mother did it.", None),
     ],
 )  # fmt: skip
 def test_answers(text, index):
     assert parse_choice(text, CHOICES) == index
+
+
+@pytest.mark.parametrize("form", ["{}", "ANSWER: {}", "The answer is {}.\nThat is all."])
+def test_a_choices_own_words_are_not_read_as_reasons_or_second_thoughts(form):
+    choices = ["Because it rained", "No, he did not", "Wait for help.", "12"]
+    assert [parse_choice(form.format(choice), choices) for choice in choices] == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("difficulty", [1, 2, 3])

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caseeval.errors import InputError, at_least
-from caseeval.readers.files import existing
 from caseeval.readers.probabilities import Predictions, read_predictions
 from caseeval.report.tables import Table
 from caseeval.runs import runfile
+from caseeval.runs.loading import load_run
 from caseeval.runs.record import Run
 from caseeval.runs.trial import plain
 from caseeval.stats import abstention, calibration
 from caseeval.stats.calibration import Flags, Scaling, fit_scaling
 from caseeval.stats.intervals import Floats, mean_interval
 from caseeval.studies.decisions import decider, views
-from caseeval.studies.decisions.predictions import run_predictions, scored_trials
+from caseeval.studies.decisions.predictions import run_predictions, scored_trials, unusable_items
 from caseeval.studies.decisions.views import FOLDS, MEASURES
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ def calibrate(
     if not (0 < risk < 1 and 0 < confidence < 1 and 0 <= threshold <= 1 and bins <= 10_000):
         raise InputError("Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins.")
     if isinstance(source, str | Path):
-        source = runfile.read(Path(source)) if runfile.is_run_file(existing(source)) else read_predictions(source)
+        is_table = Path(source).is_file() and not runfile.is_run_file(Path(source))
+        source = read_predictions(source) if is_table else load_run(source)
     origin, held = None, 0
     if isinstance(source, Run):
         trials = scored_trials(source, arm, model)
@@ -85,7 +86,12 @@ class Calibration:
 
     def _fitted(self, rows: Any) -> Scaling:
         assert self.data.probabilities is not None and self.data.labels is not None
-        return fit_scaling(self.data.probabilities[rows], self.data.labels[rows], self.bias)
+        return fit_scaling(self.data.probabilities[rows].clip(self.data.zero), self.data.labels[rows], self.bias)
+
+    @cached_property
+    def unusable(self) -> int:
+        """Replies on the reported side that gave no probabilities. They are wrong, and never accepted."""
+        return len(unusable_items(*self.origin)) if self.origin else 0
 
     @cached_property
     def versions(self) -> dict[str, Predictions]:
@@ -93,10 +99,10 @@ class Calibration:
         raw = self.data
         if raw.probabilities is None or self.scaling is None:
             return {"raw": raw}
-        scaled = self.scaling(raw.probabilities)
+        scaled = self.scaling(raw.probabilities.clip(raw.zero))
         for fold in range(FOLDS) if not len(self.fit) else ():
             own = self.test % FOLDS == fold
-            scaled[own] = self._fitted(~own)(raw.probabilities[own])
+            scaled[own] = self._fitted(~own)(raw.probabilities[own].clip(raw.zero))
         return {"raw": raw, "calibrated": Predictions.of(raw.options, scaled, raw.gold, raw.texts)}
 
     @property
@@ -125,7 +131,7 @@ class Calibration:
         measures = {}
         for name, own in self.versions.items():
             stated, correct = own.outcomes(self.test)
-            found = {"accuracy": mean_interval(correct)}
+            found = {"accuracy": mean_interval(np.pad(correct, (0, self.unusable)))}
             if own.probabilities is not None and own.labels is not None:
                 for key, loss in {"nll": calibration.nll, "brier": calibration.brier}.items():
                     mean, low, high = mean_interval(loss(own.probabilities[self.test], own.labels[self.test]))
@@ -179,6 +185,7 @@ class Calibration:
         facts = {
             "rows": len(self.test),
             "fit_rows": len(self.fit),
+            "unusable": self.unusable,
             "bias": self.scaling and self.scaling.bias,
             "guarantee": vars(self.guarantee) | {"scores": self.scores},
             "conformal_cutoff": self.conformal_cutoff,

@@ -9,7 +9,7 @@ from caseeval.runs.record import Run
 from caseeval.stats import calibration
 from caseeval.stats.intervals import mean_interval
 from caseeval.stats.paired import holm, paired
-from caseeval.studies.decisions.predictions import run_predictions, scored_trials
+from caseeval.studies.decisions.predictions import run_predictions, scored_trials, unusable_items
 
 
 def corrections(run: Run, model: str | None = None) -> Table:
@@ -28,17 +28,22 @@ def corrections(run: Run, model: str | None = None) -> Table:
             "centred, no labels": calibration.centring(fit[0]),
             "temperature and bias": calibration.fit_scaling(*fit, bias=True),
         }
+        names = [trial.item for trial, own in zip(trials, test, strict=True) if own]
+        unusable = unusable_items(run, arm, trials[0].model)
         for name, scaling in scalings.items():
             scaled = scaling(data.probabilities[test])
-            correct = pd.Series(scaled.argmax(1) == gold, [t.item for t, own in zip(trials, test, strict=True) if own])
+            correct = pd.Series(np.pad(scaled.argmax(1) == gold, (0, len(unusable))), names + unusable)
             accuracy, low, high = mean_interval(correct)
             losses = {"NLL": calibration.nll(scaled, gold).mean(), "Brier sum": calibration.brier(scaled, gold).mean()}
-            row = {"scores": arm, "correction": name, "n": len(gold), "accuracy": accuracy, "low": low, "high": high}
-            rows.append(row | losses)
+            row = {"scores": arm, "correction": name, "n": len(correct), "invalid": len(unusable)}
+            rows.append(row | {"accuracy": accuracy, "low": low, "high": high} | losses)
             outcomes.append(correct)
     tests = [paired(*outcomes[0].align(own, join="inner")) for own in outcomes[1:]]
     frame = pd.DataFrame(rows).assign(gain=[None, *(test.difference for test in tests)])
     frame["Holm p"] = [None, *holm([test.p_value for test in tests])]
-    caption = f"Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact McNemar tests."
+    caption = (
+        f"{trials[0].model}. Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact "
+        "McNemar tests. Invalid replies count as wrong, and have no NLL or Brier sum."
+    )
     formats: dict[str, Format] = dict.fromkeys(("accuracy", "low", "high"), PERCENT)
     return Table(frame, f"{caption} {run.caveat}".strip(), formats | {"gain": points, "Holm p": p_value})

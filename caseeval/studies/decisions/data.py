@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 
 from caseeval import workspace
@@ -21,7 +20,7 @@ class Dataset:
     name: str
     instruction: str
     options: dict[str, str]  # label: description
-    calibration: list[Row]  # both sides take turns between the labels, so any first N are balanced
+    calibration: list[Row]  # on both sides, any stretch of rows has the labels in their overall shares
     test: list[Row]
 
 
@@ -63,7 +62,7 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
 
 
 def _item(row: Row, number: int) -> Row:
-    fields = {"id": str(row.get("id") or number), "text": row.text(*TEXT), "label": row.text(*LABEL)}
+    fields = {"id": row.id_or(number), "text": row.text(*TEXT), "label": row.text(*LABEL)}
     return Row(fields | {"pilot": row.flag("pilot")}, row.where)
 
 
@@ -79,4 +78,5 @@ def _mixed(items: list[Row], seed: int) -> list[Row]:
     by_label: dict[str, list[Row]] = {}
     for item in random.Random(seed).sample(items, len(items)):
         by_label.setdefault(item["label"], []).append(item)
-    return [item for turn in zip_longest(*by_label.values()) for item in turn if item]
+    spread = [((at + 0.5) / len(own), item) for own in by_label.values() for at, item in enumerate(own)]
+    return [item for _, item in sorted(spread, key=lambda pair: pair[0])]

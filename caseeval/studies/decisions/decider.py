@@ -9,7 +9,8 @@ import numpy as np
 from caseeval import workspace
 from caseeval.errors import InputError, Invalid
 from caseeval.models import load_model
-from caseeval.models.types import Model
+from caseeval.models.providers import PROVIDERS
+from caseeval.models.types import Json, Model
 from caseeval.readers.files import read_json
 from caseeval.runs.record import Run
 from caseeval.stats.calibration import Scaling
@@ -83,7 +84,7 @@ def load_calibration(path: str | Path, model: str | Model | None = None, task: T
     if missing := [key for key in FIELDS if key not in saved]:
         raise InputError(f'{name} is damaged: it has no "{missing[0]}". Save the calibration again.')
     if not isinstance(model, Model):
-        model = load_model(model or saved["model"], None if model else saved["identity"].get("address"))
+        model = load_model(model) if model else _saved_model(saved, name)
     task, identity = task or Task(**saved["task"]), model.identity()
     changed = [
         f"{key} ({value}, not {identity.get(key)})"
@@ -102,6 +103,18 @@ def load_calibration(path: str | Path, model: str | Model | None = None, task: T
     return Decider(
         model, task, saved["rotate"], scaling, saved["threshold"], saved["promise"], saved["conformal_cutoff"]
     )
+
+
+def _saved_model(saved: Json, name: str) -> Model:
+    """Never at an address from the file, which would let whoever wrote it choose where the user's key goes."""
+    identity, provider = saved["identity"], PROVIDERS.get(saved["model"].partition(":")[0])
+    if provider and identity.get("address") != provider.url:
+        raise InputError(
+            f"{name} was fitted at {identity.get('address')}. If you trust that address with your key, give "
+            f'model=load_model("{saved["model"]}", base_url=...).'
+        )
+    kept = {"extra_body": identity.get("extra"), "precision": identity.get("precision")}
+    return load_model(saved["model"], **{key: value for key, value in kept.items() if value})
 
 
 def _prompt_hash(task: Task) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
 from caseeval.runs.record import Run
-from caseeval.runs.trial import Trial
+from caseeval.runs.trial import UNUSABLE, Trial
 
 
 def scored_trials(run: Run, arm: str | None, model: str | None) -> list[Trial]:
@@ -26,6 +26,12 @@ def scored_trials(run: Run, arm: str | None, model: str | None) -> list[Trial]:
         chosen = wanted or ("direct scores" if "direct scores" in known else known[0])
         trials = [trial for trial in trials if getattr(trial, key) == chosen]
     return sorted(trials, key=lambda trial: run.items[trial.item].get("split") != "calibration")
+
+
+def unusable_items(run: Run, arm: str, model: str) -> list[str]:
+    """The items outside the calibration split whose reply was invalid or truncated."""
+    own = [t for t in run.trials if (t.arm, t.model, t.repeat) == (arm, model, 0) and t.status in UNUSABLE]
+    return [trial.item for trial in own if run.items[trial.item].get("split") != "calibration"]
 
 
 def run_predictions(run: Run, trials: list[Trial]) -> Predictions:

@@ -30,6 +30,12 @@ def measures_table(result: Calibration) -> Table:
         shown = {title: spans.get(key) for key, title in MEASURES.items()}
         rows.append({"scores": name, **shown, "ECE if perfect": own["ece_floor"]})
     notes = [f"{len(result.test)} rows, {result.bins} bins, 95% intervals."]
+    if result.origin:
+        notes.insert(0, f"{result.origin[2]}, {result.origin[1]}.")
+    if result.unusable:
+        notes += [f"{result.unusable} more replies were unusable: they count against accuracy and coverage."]
+    if result.data.zero:
+        notes += [f"For scaling, a probability of 0 is taken as a rounded {result.data.zero:.1g}."]
     if result.temperature:
         crossed = f"all rows; the calibrated line is {FOLDS}-fold cross-fitted"
         fitted = f"{len(result.fit)} other rows" if len(result.fit) else crossed
@@ -43,11 +49,11 @@ def measures_table(result: Calibration) -> Table:
 
 
 def abstention_table(result: Calibration) -> Table:
-    (stated, correct), rows = result.rows, []
+    (stated, correct), rows, total = result.rows, [], len(result.test) + result.unusable
     for rule, threshold in {"fixed": result.threshold, "guaranteed": result.guarantee.threshold}.items():
         accepted = stated >= (np.inf if threshold is None else threshold)
         count, errors = int(accepted.sum()), int((accepted & ~correct).sum())
-        rows.append([rule, threshold, count, accepted.mean(), errors, errors / count if count else None])
+        rows.append([rule, threshold, count, count / total, errors, errors / count if count else None])
     notes = [f"On the {result.scores} confidences of {len(stated)} rows. A fixed threshold promises nothing."]
     notes += [str(result.guarantee)]
     own = result.operating
@@ -81,7 +87,8 @@ def risk_plot(result: Calibration, width: str) -> Plot:
     from caseeval.report.plots import risk_curve
 
     curve = np.column_stack(risk_coverage(*result.rows))
+    total = len(result.test) + result.unusable
     shown = curve[np.unique(np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(int))]
-    rows = [[threshold, n / len(result.test), errors / n, *wilson(errors, n), int(n)] for threshold, n, errors in shown]
+    rows = [[threshold, n / total, errors / n, *wilson(errors, n), int(n)] for threshold, n, errors in shown]
     data = pd.DataFrame(rows, columns=["threshold", "coverage", "risk", "low", "high", "n"])
     return risk_curve(data, result.risk, result.caveat, width)

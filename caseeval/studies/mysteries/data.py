@@ -37,7 +37,7 @@ def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: i
     comments = [row.get("comment") for row in rows]
     named = all(isinstance(c, str) and " " not in c for c in comments) and len(set(comments)) == len(rows)
     for number, (story, row) in enumerate(zip(stories, rows, strict=True), 1):
-        story["id"] = str(row.get("id") or (row["comment"] if named else number))
+        story["id"] = row.id_or(row["comment"] if named else number)
         story.update({"canary": row["canary"]} if row.get("canary") else {})
     unique_ids(stories, (story["id"] for story in stories))
     return stories, "/".join(path.absolute().parts[-2:]) if path.name == "task.json" else path.name
