@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from caseeval import workspace
+from caseeval.errors import InputError
 from caseeval.readers.rows import fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
 from caseeval.report import page, sharing
@@ -16,6 +17,8 @@ STUDIES = {"toolcalls": toolcalls.sections, "decisions": decisions.sections, "my
 
 def write_report(source: str | Path, output: Path | None = None, fit_rows: int | None = None) -> Path:
     path = Path(source)
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so {output} must end in .html.")
     if path.suffix == ".ipynb" and path.is_file():
         return sharing.export(path, output)
     if _holds_probabilities(path):

@@ -52,6 +52,8 @@ def digest(value: Any, length: int = 16) -> str:
 def write(path: str | Path, content: str | bytes) -> Path:
     """Write atomically, so that a crash or a full disk leaves the earlier file whole."""
     path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -42,6 +43,12 @@ def with_options(options: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
         return command
 
     return decorate
+
+
+def run_file(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix != ".json":
+        raise click.BadParameter("a run file must end in .json.")
+    return path
 
 
 def specs(models: Sequence[str], provider: str | None, default: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Commands that read results."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) ->
         click.echo("\n".join([*result.notes, result.sentence]), err=True)
     else:
         click.echo(repr(result) if form == "text" else getattr(result, f"to_{form}")())
+    sys.exit(not result.frame["n"].any())
 
 
 @click.command()
@@ -38,7 +40,7 @@ def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) ->
 @click.option("--bias", is_flag=True, help="Fit a bias per option too.")
 @AS_JSON
 def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
-    """Calibrate a table of probabilities and labels, or a run."""
+    """Calibrate a table of probabilities and labels, or a run by its label or file."""
     from caseeval.studies import decisions
 
     result = decisions.calibrate(file, **settings)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from caseeval import workspace
-from caseeval.cli.options import SHARED, UNTIMED, finish, given, specs, with_options
+from caseeval.cli.options import SHARED, UNTIMED, finish, given, run_file, specs, with_options
 
 MODES = ["baseline", "single-prompt", "two-pass", "two-pass-visible", "choices-only", "rotated"]
 CLAUDE = "claude-sonnet-4-6"
@@ -62,7 +62,7 @@ def deterministic(dataset: str | None, tools: Path | None, out: Path | None) -> 
 
 @click.command()
 @with_options([*SHARED, *UNTIMED, TOOLS])
-@click.option("--out", type=Path, help="The run file, ending in .json.")
+@click.option("--out", type=Path, callback=run_file, help="The run file, ending in .json.")
 @click.option("--out-dir", type=Path, help="A folder for the run file, in place of reports/.")
 def sweep(
     models: tuple[str, ...], provider: str | None, out: Path | None, out_dir: Path | None, **settings: Any
@@ -77,7 +77,7 @@ def sweep(
 
 @click.command()
 @with_options(SHARED)
-@click.option("--output", "out", type=Path, help="The run file, ending in .json.")
+@click.option("--output", "out", type=Path, callback=run_file, help="The run file, ending in .json.")
 @click.option("--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot.")
 @click.option("--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels.")
 def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:

@@ -21,6 +21,7 @@ from caseeval.models.types import CallError, Json, Model, Reply, Request, Usage
 OUT_OF_CREDIT = ("insufficient_quota", "credit balance", "insufficient balance", "exceeded_current_quota")
 UNKNOWN_MODEL = ("not a valid model", "model_not_found", "unknown model", "invalid model")
 UNSUPPORTED = ("temperature", "logprobs", "max_tokens", "max_completion_tokens")
+CAPPED = {"model", "messages", "n", "max_tokens", "max_completion_tokens"}
 
 
 class Hosted(Model):
@@ -37,6 +38,10 @@ class Hosted(Model):
         self.provider, self.model, self.name = provider, model, f"{provider.name}:{model}"
         self.url = _address(provider, base_url)
         self.rates, self.extra_body, self.timeout = price, extra_body or {}, timeout
+        for name in self.extra_body.keys() & CAPPED:
+            raise InputError(
+                f'extra_body cannot set "{name}", since a cost cap relies on it. Use run\'s own arguments.'
+            )
         self.can_score, self.enforces_schema = provider.logprobs > 0, provider.json_schema
         if provider.needs_key and urlsplit(self.url).hostname in LOOPBACK:
             self.caveat = "stand-in or proxy on a loopback address, not the provider"
@@ -67,12 +72,11 @@ class Hosted(Model):
         payload = self._post(wire.PATH, body)
         latency = time.perf_counter() - start
         try:
-            reply = wire.decode(payload, sent)
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
+            reply = portable.restore(wire.decode(payload, sent), request, names)
+            cost = self.price(reply.usage) if reply.cost is None and payload.get("usage") else reply.cost
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"{self.name} sent something that is not a chat reply. Check the base URL."
             raise CallError(message, maybe_billed=True) from error
-        reply = portable.restore(reply, request, names)
-        cost = self.price(reply.usage) if reply.cost is None and payload.get("usage") else reply.cost
         return replace(reply, latency=latency, cost=cost, served=payload.get("model"))
 
     def price(self, usage: Usage) -> float | None:

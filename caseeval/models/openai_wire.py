@@ -10,6 +10,7 @@ from caseeval.models.types import MAX_TOKENS, CallError, Json, Reply, Request, T
 PATH = "/chat/completions"
 STATUS = {"length": "truncated", "content_filter": "invalid"}
 PLACEHOLDER = -9999.0
+MOST_SHARED = 0.05  # of the options' probability, on first tokens that start more than one
 
 
 def encode(request: Request, model: str, provider: Provider) -> Json:
@@ -40,21 +41,22 @@ def decode(payload: Json, request: Request) -> Reply:
         f["arguments"] if isinstance(f["arguments"], dict) else json_object(f["arguments"] or "{}") for f in functions
     ]
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    content, cost = message.get("content") or message.get("refusal") or "", usage.get("cost")
     reply = Reply(
-        text=message.get("content") or message.get("refusal") or "",
+        text=content if isinstance(content, str) else "".join(part.get("text", "") for part in content),
         thinking=message.get("reasoning_content") or message.get("reasoning") or "",
         tool_calls=[ToolCall(f["name"], a) for f, a in zip(functions, arguments, strict=True) if a is not None],
         usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached),
         status=STATUS.get(stop, "invalid" if None in arguments else "ok"),
         stop="refusal" if message.get("refusal") else stop,
         raw=message,
-        cost=usage.get("cost"),
+        cost=cost if isinstance(cost, int | float) else None,
     )
     return _scored(reply, choice, request.options) if request.options else reply
 
 
 def _scored(reply: Reply, choice: Json, options: list[str]) -> Reply:
-    """Credit each candidate first token to the one option that it can start."""
+    """Credit each candidate first token to the options that it can start."""
     positions = (choice.get("logprobs") or {}).get("content")
     if not positions or not positions[0].get("top_logprobs"):
         raise CallError("This server returned no log-probabilities. Score with a local: model instead.", "fatal")
@@ -64,11 +66,10 @@ def _scored(reply: Reply, choice: Json, options: list[str]) -> Reply:
     for candidate in top:
         token = candidate["token"].lstrip(" Ġ▁")  # some servers send raw vocabulary pieces
         owners = [token] if token in mass else [o for o in options if token and o.startswith(token)]
-        if len(owners) == 1:
-            mass[owners[0]] += math.exp(candidate["logprob"])
-        elif owners:
-            shared += math.exp(candidate["logprob"])
-    if sum(mass.values()) <= shared:  # no option is listed, or the first token cannot tell them apart
+        for owner in owners:
+            mass[owner] += math.exp(candidate["logprob"]) / len(owners)
+        shared += math.exp(candidate["logprob"]) * (len(owners) > 1)
+    if MOST_SHARED * sum(mass.values()) <= shared:  # no option is listed, or the first token cannot tell them apart
         return replace(reply, status="invalid", missing=[o for o in options if not mass[o]])
     # A missing option gets its upper bound: the least listed candidate, or what the list leaves over.
     listed = [math.exp(candidate["logprob"]) for candidate in top]

@@ -43,7 +43,7 @@ def compare(
     if any(run.estimate for run in loaded):
         raise InputError("A dry run has no results to compare. Run it without dry_run.")
     matched = contrasts(loaded, baseline)
-    metric = metric or loaded[0].metrics[0]
+    metric = metric or next(iter(loaded[0].metrics), "correct")
     for run in loaded:
         if metric not in (known := [*run.metrics, *COSTS]):
             raise InputError(f"{run.label}: {not_one_of('metric', metric, known)}")
@@ -88,7 +88,7 @@ class Comparison:
         level = PERCENT if scale.is_rate else "{:.3g}"
         formats: dict[str, Any] = {"before": level, "after": level, "p": p_value, "Holm p": p_value}
         formats |= {"difference": scale.change, "detectable": scale.size}
-        tests = " or ".join(dict.fromkeys(frame["method"]))
+        tests = " or ".join(dict.fromkeys(frame["method"][frame["n"] > 0])) or "no"
         method = f"Paired by item; {tests} test. Detectable: with 80% power, before correction."
         return Table(shown, " ".join([method, *self.notes, self.sentence]), formats)
 

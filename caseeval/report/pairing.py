@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.readers.rows import blank
+from caseeval.readers.rows import blank, fold
 from caseeval.runs.record import Run
 from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.paired import Paired, paired
+
+CONTENT = ("question", "prompt", "input", "text", "story", "choices", "gold", "target")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ def shared_items(base: Run, other: Run) -> list[str]:
     for name in shared if base is not other else ():
         a, b = base.items[name], other.items[name]
         fields = (a.keys() & b.keys()) - {"id"}
+        if "a table" in (base.about.get("source"), other.about.get("source")):  # its other columns may be results
+            fields = {key for key in fields if fold(key) in CONTENT}
         differing = [key for key in fields if a[key] != b[key] and str(a[key]) != str(b[key])]
         if differing or native and not fields and a.keys() != b.keys():
             raise InputError(f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".')
@@ -121,4 +125,6 @@ def measure(base: Condition, other: Condition, pairs: pd.DataFrame) -> tuple[dic
 def _name(own: Condition, beside: Condition) -> str:
     """Whatever tells the two apart."""
     differing = [name for name, other in ((own.model, beside.model), (own.arm, beside.arm)) if name != other]
+    if own.run is not beside.run and len(own.trials) < len(own.run.trials):  # its run's other arms have these names too
+        differing.insert(0, own.run.label + ":" * bool(differing))
     return " ".join(differing) or own.run.label

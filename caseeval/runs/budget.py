@@ -30,8 +30,13 @@ class Budget:
 
     def __init__(self, store: Store, label: str, cap: float | None) -> None:
         self.store, self.label, self.cap = store, label, cap
+        self.reached = False
         self._open = 0
         self._changed = threading.Condition()
+
+    @property
+    def refusal(self) -> str:
+        return f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish."
 
     def reserve(self, model: Model, request: Request) -> float:
         if self.cap is None:
@@ -44,7 +49,8 @@ class Budget:
         with self._changed:
             while not self.store.charge(self.label, worst, self.cap):
                 if not self._open:
-                    raise Skipped(f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish.")
+                    self.reached = True
+                    raise Skipped(self.refusal)
                 self._changed.wait()  # calls in flight usually cost far less than they reserved
             self._open += 1
         return worst

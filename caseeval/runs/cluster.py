@@ -1,35 +1,18 @@
-"""The same trials on Dask. Workers use their own keys and their own call stores."""
+"""The same trials on Dask, in shards."""
 
 import uuid
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from caseeval.errors import InputError, require
-from caseeval.models.types import Json, Model
-from caseeval.readers.rows import Row
-from caseeval.runs.budget import Budget
 from caseeval.runs.execution import Execution
 from caseeval.runs.lane import Lane
-from caseeval.runs.store import Store
-from caseeval.runs.trial import UNFINISHED, Arm, Grader, Settings, Trial
+from caseeval.runs.shard import Outcome, Shard, run_shard
+from caseeval.runs.trial import UNFINISHED, Trial
 
 SHARD = 64  # items; a killed worker's shard runs again elsewhere
-
-
-@dataclass
-class Shard:
-    items: dict[str, Row]
-    arms: dict[str, Arm]
-    grade: Grader
-    settings: Settings
-    models: list[Model]  # the model, then the judge if there is one
-    trials: list[Trial]
-    known: dict[str, Json]  # replies that the caller already has for these trials
-    parallel: int
-    cap: float | None
-    ledger: str
 
 
 def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> None:
@@ -56,70 +39,76 @@ def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> N
         for lane in execution.lanes:
             waiting = [t for t in trials if t.model == lane.model.name and t.status in UNFINISHED]
             try:
-                _run_model(client, execution, lane, waiting)
+                _Dispatch(client, execution, lane, waiting).run()
             except BaseException as error:
                 execution.crash = error
                 raise
 
 
-def _run_model(client: Any, execution: Execution, lane: Lane, trials: list[Trial]) -> None:
-    from distributed import as_completed
+class _Dispatch:
+    """Hands out one model's trials, with no more shards out than there are slots."""
 
-    store, label, cap = lane.store, lane.budget.label, lane.budget.cap
-    slots = sum(client.nthreads().values())
-    slots = slots if lane.model.local else min(slots, lane.parallel)
-    by_item = [list(group) for _, group in groupby(trials, lambda trial: trial.item)]
-    size = max(1, min(SHARD, len(by_item) // (2 * slots)))
-    queue = [sum(by_item[at : at + size], []) for at in range(0, len(by_item), size)][::-1]
-    running = as_completed(loop=client.loop)
-    sent: dict[Any, tuple[list[Trial], float]] = {}
-    while queue or sent:
-        while queue and len(sent) < slots and not lane.stopped:
-            own = queue.pop()
-            # The shard's share of what is left is reserved here first, like any single call's.
-            share = None if cap is None else max(0.0, cap - store.spent(label)) / min(slots - len(sent), len(queue) + 1)
-            store.charge(label, share or 0.0)
-            shard = Shard(
-                {trial.item: execution.items[trial.item] for trial in own}, dict(execution.arms), execution.grade,
-                execution.settings, [lane.model, *([execution.judge.model] if execution.judge else [])],
-                [Trial(t.item, t.arm, t.model, t.repeat) for t in own],
-                {call["key"]: call["reply"] for trial in own for call in trial.calls},
-                lane.parallel if lane.model.local else lane.parallel // slots, share, f"shard-{uuid.uuid4().hex}",
-            )  # fmt: skip
-            running.add(future := client.submit(_run_shard, shard, pure=False))
-            sent[future] = own, share or 0.0
-        if not sent:
-            break
-        own, reserved = sent.pop(future := next(running))
-        done, spent, stopped = future.result()
-        store.charge(label, spent - reserved)
-        lane.paid += spent
-        if stopped:
-            lane.stop(stopped)
-        for trial, result in zip(own, done, strict=True):
+    def __init__(self, client: Any, execution: Execution, lane: Lane, trials: list[Trial]) -> None:
+        self.client, self.execution, self.lane = client, execution, lane
+        threads = sum(client.nthreads().values())
+        self.slots = threads if lane.model.local else min(threads, lane.parallel)
+        by_item = [list(group) for _, group in groupby(trials, lambda trial: trial.item)]
+        size = max(1, min(SHARD, len(by_item) // (2 * self.slots)))
+        self.queue = [sum(by_item[at : at + size], []) for at in range(0, len(by_item), size)][::-1]
+        self.sent: dict[Any, tuple[list[Trial], float, bool]] = {}  # trials, reserved USD, and whether that was all
+        self.halt = f"halt-{uuid.uuid4().hex}"
+
+    def run(self) -> None:
+        from distributed import Event, as_completed
+
+        try:
+            while self.sent or self.queue and not self.lane.stopped:
+                while self.queue and len(self.sent) < self.slots and not self.lane.stopped:
+                    self._send(self.queue.pop())
+                self._settle(next(as_completed(list(self.sent), loop=self.client.loop)))
+        finally:
+            # After a mistake or an interrupt, the other shards stop, and hand back their replies and unspent shares.
+            Event(self.halt, self.client).set()
+            for future in list(self.sent):
+                with suppress(Exception):
+                    self._settle(future)
+        for trial in (trial for own in self.queue for trial in own):
+            trial.error = self.lane.stopped if trial.status in UNFINISHED else trial.error
+
+    def _send(self, own: list[Trial]) -> None:
+        execution, lane, budget = self.execution, self.lane, self.lane.budget
+        # The shard's share of what is left is reserved here first, like any single call's.
+        ways = min(self.slots - len(self.sent), len(self.queue) + 1)
+        share = None if budget.cap is None else max(0.0, budget.cap - lane.store.spent(budget.label)) / ways
+        lane.store.charge(budget.label, share or 0.0)
+        shard = Shard(
+            {trial.item: execution.items[trial.item] for trial in own}, dict(execution.arms), execution.grade,
+            execution.settings, [lane.model, *([execution.judge.model] if execution.judge else [])],
+            [Trial(t.item, t.arm, t.model, t.repeat) for t in own],
+            {call["key"]: call["reply"] for trial in own for call in trial.calls},
+            lane.parallel if lane.model.local else lane.parallel // self.slots, share, self.halt,
+        )  # fmt: skip
+        self.sent[self.client.submit(run_shard, shard, pure=False)] = own, share or 0.0, ways == 1 and not self.sent
+
+    def _settle(self, future: Any) -> None:
+        lane, (own, reserved, had_all) = self.lane, self.sent.pop(future)
+        outcome: Outcome = future.result()
+        lane.store.charge(lane.budget.label, outcome.spent - reserved)
+        lane.paid += outcome.spent
+        for trial, result in zip(own, outcome.trials, strict=True):
             vars(trial).update(vars(result))
             for call in trial.calls:
-                store.put(call["key"], call["reply"])
+                lane.store.put(call["key"], call["reply"])
                 lane.unpriced += call["reply"]["cost"] is None
-            execution.on_trial(trial)
-    for trial in (trial for own in queue for trial in own):
-        trial.error = lane.stopped
-
-
-def _run_shard(shard: Shard) -> tuple[list[Trial], float, str | None]:
-    from distributed import get_worker
-
-    # A worker keeps its last local model loaded between shards.
-    resident, models = vars(get_worker()).setdefault("caseeval_models", {}), []
-    for model in shard.models:
-        model.prepare(offline=False)
-        models.append(resident.setdefault(repr(model.identity()), model) if model.local else model)
-    for key in [key for key, model in resident.items() if model not in models]:
-        del resident[key]
-    with closing(Store()) as store:
-        for key, reply in shard.known.items():
-            store.put(key, reply)
-        budget = Budget(store, shard.ledger, shard.cap)
-        lanes = [Lane(model, budget, shard.parallel, "live") for model in models]
-        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], *lanes[1:2]).run(shard.trials)  # type: ignore[arg-type]
-        return shard.trials, store.spent(shard.ledger), lanes[0].stopped
+        if outcome.error:
+            raise outcome.error
+        if outcome.capped:  # only its share may have run out: fewer shards at once get larger ones
+            self.queue.append(own)
+            self.slots = max(1, self.slots // 2)
+            if had_all:
+                lane.stop(lane.budget.refusal)
+            return
+        if outcome.stopped:
+            lane.stop(outcome.stopped)
+        for trial in own:
+            self.execution.on_trial(trial)

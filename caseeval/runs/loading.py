@@ -127,8 +127,9 @@ def _lm_eval(path: Path, samples: list[Json]) -> Run:
 
 
 def _headline(scores: Json) -> Json:
-    """The first score also goes by `correct`, so that runs from different tools share a metric."""
-    return {"correct": next(iter(scores.values()), None), **scores}
+    """The accuracy, or else the first score, also goes by `correct`, so that different tools share a metric."""
+    names = sorted(scores, key=lambda name: not name.startswith(("acc", "exact")))
+    return {"correct": scores[names[0]] if names else None, **scores}
 
 
 def _table(path: Path) -> Run:

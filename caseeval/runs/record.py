@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.types import Json
 from caseeval.readers.rows import Row
-from caseeval.runs.trial import KEYS, UNFINISHED, GradedItem, Grader, Trial, mark
+from caseeval.runs.trial import BY_GRADER, KEYS, MEASURES, UNFINISHED, UNUSABLE, GradedItem, Grader, Trial, mark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +55,7 @@ class Run:
         import pandas as pd
 
         frame = pd.DataFrame({key: [getattr(trial, key) for trial in self.trials] for key in KEYS})
-        unusable = frame["status"].isin(["invalid", "truncated"])
+        unusable = frame["status"].isin(UNUSABLE)
         for name in {name: None for trial in self.trials for name in trial.scores} or ["correct"]:
             values = [trial.scores.get(name) for trial in self.trials]
             kinds = {type(value) for value in values} - {type(None)}
@@ -63,6 +64,8 @@ class Run:
             else:
                 frame[name] = values if str in kinds else pd.Series(values, dtype=float).mask(unusable, 0.0)
         measures = pd.DataFrame([_measures(trial) for trial in self.trials])
+        if "design" not in self.record:  # another tool's results, which come without their calls
+            measures[list(MEASURES[:-2])] = math.nan
         return pd.concat([frame, measures.astype({"cost": float, "latency": float})], axis=1)
 
     @property
@@ -83,8 +86,8 @@ class Run:
             rows.append(
                 {"model": model, "arm": arm, "trials": len(part)}
                 | {name: round(part[name].astype(float).mean(), 3) for name in self.metrics}
-                | {status: statuses[status] for status in ("invalid", "truncated", *UNFINISHED)}
-                | {"calls": part["calls"].sum(), "tokens": part["tokens"].sum()}
+                | {status: statuses[status] for status in (*UNUSABLE, *UNFINISHED)}
+                | {name: "unknown" if part[name].isna().any() else part[name].sum() for name in ("calls", "tokens")}
                 | {"USD": "unknown" if part["cost"].isna().any() else f"{part['cost'].sum():.4f}"}
             )
         return pd.DataFrame(rows)
@@ -104,7 +107,8 @@ class Run:
         """The same outputs under another grader. It needs no model, key or call store, and saves nothing."""
         trials = [replace(trial) for trial in self.trials]
         for trial in trials:
-            if trial.status == "ok":
+            if trial.status == "ok" or (trial.error or "").startswith(BY_GRADER):
+                trial.status, trial.error, trial.scores = "ok", None, {}
                 mark(trial, GradedItem(self.items[trial.item], set()), trial.output, grade, None)
         return Run(self.label, self.record, self.items, trials)
 

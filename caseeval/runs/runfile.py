@@ -49,11 +49,17 @@ def claim(path: Path, design: Json) -> Run | None:
     return earlier
 
 
-def save(run: Run, path: Path, earlier: Run | None) -> None:
-    if earlier and _holds_more(earlier, run):
+def save(run: Run, path: Path, earlier: Run | None, began: float) -> None:
+    """`earlier` is what the path held when the run began. Another run may have been saved there since."""
+    with FileLock(workspace.root() / ".caseeval" / "runs.lock"):
+        _replace(run, path, read(path) if path.exists() and path.stat().st_mtime > began else earlier)
+
+
+def _replace(run: Run, path: Path, earlier: Run | None) -> None:
+    if earlier and (earlier.record["design"] != plain(run.record["design"]) or _holds_more(earlier, run)):
         kept = path.with_name(f"{path.stem}.{earlier.record['created'].replace(':', '')[:17]}.json")
         kept = workspace.write(kept.with_stem(f"{kept.stem}-{workspace.digest(_calls(earlier), 4)}"), path.read_bytes())
-        _ignore(run, kept)
+        _ignore(earlier, kept)
         print(
             f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.", file=sys.stderr
         )
@@ -85,6 +91,5 @@ def _ignore(run: Run, path: Path) -> None:
     """Keep a run on canary data out of git, wherever it is saved."""
     if run.canary:
         rules = path.with_name(".gitignore")
-        with FileLock(workspace.root() / ".caseeval" / "gitignore.lock"):
-            lines = rules.read_text("utf-8").splitlines() if rules.exists() else []
-            workspace.write(rules, "\n".join(dict.fromkeys([*lines, f"/{path.name}"])) + "\n")
+        lines = rules.read_text("utf-8").splitlines() if rules.exists() else []
+        workspace.write(rules, "\n".join(dict.fromkeys([*lines, f"/{path.name}"])) + "\n")

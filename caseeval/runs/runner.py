@@ -3,6 +3,7 @@
 import inspect
 import platform
 import sys
+import time
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -87,22 +88,22 @@ def run(
     about = plain(about or {})
     label = workspace.file_name(label or f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}")
     path = Path(out) if out and Path(out).suffix == ".json" else Path(out or workspace.reports()) / f"{label}.json"
-    earlier = None if dry_run or overwrite else runfile.claim(path, design)
-    if earlier and timing and earlier.complete:
+    began, earlier = time.time(), None if dry_run or overwrite else runfile.claim(path, design)
+    record = _provenance(arms, grade) | {"design": design, "about": about}
+    if earlier and timing and earlier.complete and _prompts(earlier.record) == _prompts(record):
         print(f"Showing the timings of {earlier.record['created']}. Set overwrite to time again.", file=sys.stderr)
         return earlier
 
-    record = _provenance(arms, grade) | {"design": design, "about": about}
     record["caveats"] = {model.name: model.caveat for model in loaded + judges if model.caveat}
     trials = [Trial(i, arm, m.name, repeat) for m in loaded for i in rows for repeat in range(repeats) for arm in arms]
     mode = "dry" if dry_run else "offline" if offline else "live"
-    if timing and not dry_run:
-        if offline and not all(model.works_offline for model in loaded):
-            raise InputError("A timed run uses no stored replies, so a hosted model cannot be timed offline.")
-        mode = "timing"
+    timed = timing and not dry_run
+    if timed and offline and not all(model.works_offline for model in loaded):
+        raise InputError("A timed run uses no stored replies, so a hosted model cannot be timed offline.")
     with closing(Store()) as store:
         budget = Budget(store, label, max_cost)
-        lanes = [Lane(m, budget, 1 if timing else parallel or m.parallel, mode) for m in loaded + judges]
+        lanes = [Lane(m, budget, 1 if timing else parallel or m.parallel, "timing" if timed else mode) for m in loaded]
+        lanes += [Lane(m, budget, parallel or m.parallel, mode) for m in judges]
         progress = Progress(label, len(trials), lanes)
         execution = Execution(
             rows, arms, grade, settings, lanes[: len(loaded)], lanes[-1] if judges else None, progress
@@ -121,7 +122,7 @@ def run(
             if dry_run:
                 result.estimate = [_estimate(lane) for lane in lanes]
             elif not execution.crash or any(trial.scores for trial in trials):
-                runfile.save(result, path, earlier)
+                runfile.save(result, path, earlier, began)
     for reason, count in Counter(trial.error for trial in result.unfinished if not dry_run).most_common(5):
         print(f"{count} of {len(trials)} trials are unfinished. {reason}", file=sys.stderr)
     return result
@@ -164,6 +165,11 @@ def _provenance(arms: Mapping[str, Arm], grade: Grader) -> Json:
         "platform": f"{platform.system()} {platform.machine()}",
         "source": {"caseeval": workspace.digest([file.read_text("utf-8") for file in files]), **code},
     }
+
+
+def _prompts(record: Json) -> tuple[Json, Json]:
+    """What a record knows of the prompts and the grader, without a call being made."""
+    return record["about"], {name: code for name, code in record["source"].items() if name != "caseeval"}
 
 
 def _estimate(lane: Lane) -> Json:

@@ -1,17 +1,19 @@
 """One trial: an arm on an item with a model, then the grader."""
 
 import dataclasses
+import json
 import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any
 
 from caseeval.errors import InputError, Invalid
 from caseeval.models.types import MAX_TOKENS, CallError, Json, Model, Reply, Request, Skipped, forgive_cut
-from caseeval.readers.rows import Row, blank
+from caseeval.readers.rows import MISSING, Row, blank
 from caseeval.runs.lane import Lane
 from caseeval.workspace import digest
 
@@ -19,7 +21,8 @@ Arm = Callable[[Any, Model], Any]
 Grader = Callable[..., Any]
 KEYS = ("item", "arm", "model", "repeat", "status", "output")
 MEASURES = ("calls", "stored_calls", "input_tokens", "output_tokens", "tokens", "cost", "latency", "batched", "error")
-UNFINISHED = ("error", "skipped")
+UNFINISHED, UNUSABLE = ("error", "skipped"), ("invalid", "truncated")
+BY_GRADER = "The grader rejected the output: "
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,11 @@ class TrialModel(Model):
             )
             limit = request.max_tokens or (MAX_TOKENS if self._judge else settings.max_tokens)
             request = replace(request, temperature=temperature, max_tokens=limit)
-        content = digest(request.to_json(), 32)
+        fields = request.to_json()
+        # As text, since a model sees the order of a schema's properties and the digest would sort them.
+        content = digest(
+            fields | {name: json.dumps(fields[name]) for name in ("schema", "tools") if name in fields}, 32
+        )
         draw = [self._trial.repeat, self._seen[content]]  # five votes in one trial are five samples
         self._seen[content] += 1
         if not (request.options or request.temperature == 0 or self.local and request.temperature is None):
@@ -104,6 +111,16 @@ class GradedItem(Row):
             raise empty_field(self, key)
         return value
 
+    def get(self, key: str, default: Any = None) -> Any:
+        if (
+            isinstance(default, str)
+            and not default
+            and super().get(key, MISSING) is MISSING
+            and get_close_matches(key, list(self), cutoff=0.7)
+        ):
+            return self[key]  # a typing mistake, which the default would hide
+        return super().get(key, default)
+
 
 def empty_field(item: Row, key: str) -> InputError:
     filled = ", ".join(name for name, value in item.items() if not blank(value))
@@ -117,7 +134,7 @@ def attempt(trial: Trial, item: Row, arm: Arm, model: TrialModel) -> Any:
     """Run the arm and set the trial's status. Returns the output as the arm gave it."""
     output, invalid = None, None
     try:
-        output = arm(Row(item, item.where), model)
+        output = arm(Row(_copied(item), item.where), model)
     except Invalid as error:
         output, invalid = error.output, str(error)
     except Exception as error:
@@ -135,6 +152,13 @@ def attempt(trial: Trial, item: Row, arm: Arm, model: TrialModel) -> Any:
     return output
 
 
+def _copied(value: Any) -> Any:
+    """Fresh lists and dicts, so that one arm cannot change what another sees."""
+    if type(value) in (dict, Row):
+        return {key: _copied(part) for key, part in value.items()}
+    return [_copied(part) for part in value] if type(value) is list else value
+
+
 def fail(trial: Trial, failure: Exception) -> None:
     trial.status, trial.error = "skipped" if isinstance(failure, Skipped) else "error", str(failure)
     trial.scores = {}
@@ -146,7 +170,7 @@ def mark(trial: Trial, item: GradedItem, output: Any, grade: Grader, judge: Tria
         scores = grade(item, output, judge) if judge else grade(item, output)
         trial.scores = _checked(scores if isinstance(scores, Mapping) else {"correct": scores})
     except Invalid as error:
-        trial.status, trial.error = "invalid", str(error)
+        trial.status, trial.error = "invalid", f"{BY_GRADER}{error}"
     except Exception:
         if not judge or not (judge.failure or judge.fault):
             raise
@@ -161,6 +185,10 @@ def _checked(scores: Mapping[str, Any]) -> Json:
             raise InputError(f'The grader returned "{name}", which is a column of every run. Rename that score.')
         if isinstance(value, dict | list):
             raise InputError(f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.')
+    if isinstance(checked.get("correct"), str):
+        raise InputError(
+            f'The score "correct" must be true, false or a number, not the text {checked["correct"]!r:.80}.'
+        )
     if all(value is None for value in checked.values()):
         raise InputError('The grader returned no score. Return, for example, {"correct": True}.')
     return checked

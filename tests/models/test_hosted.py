@@ -204,3 +204,21 @@ def test_the_preset_has_twelve_priced_models():
 def test_a_mistyped_provider_suggests_the_right_one():
     with pytest.raises(ce.InputError, match='Did you mean "anthropic"'):
         ce.load_model("antropic:x")
+
+
+def test_a_first_token_that_several_options_share_is_not_credited_to_a_third(server):
+    top = [{"token": "card", "logprob": math.log(0.49)}, {"token": "refund", "logprob": math.log(0.505)}]
+    server.answer = lambda body: chat(logprobs={"content": [{"top_logprobs": top}]})
+    assert server.model().ask("?", options=["card_lost", "card_arrival", "refund"]).status == "invalid"
+
+
+def test_content_in_parts_and_a_cost_that_is_no_number(server):
+    parts = [{"type": "text", "text": "y"}, {"type": "text", "text": "es"}]
+    server.script(chat({"content": parts}, usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": {"usd": 1}}))
+    reply = server.model("compatible:x").ask("?")
+    assert (reply.text, reply.cost) == ("yes", None)
+
+
+def test_extra_fields_cannot_lift_the_token_limit(server):
+    with pytest.raises(ce.InputError, match="a cost cap relies on it"):
+        server.model(extra_body={"max_completion_tokens": 32_000})

@@ -84,3 +84,8 @@ def test_the_slider_works_offline_and_hostile_text_stays_text(browser, workspace
         assert "does not validate" in page.inner_text("body")
         assert page.evaluate("[window.hacked, [...document.images].every(image => image.naturalWidth)]") == [None, True]
         assert not errors and all(url.startswith(("file:", "data:")) for url in fetched)
+
+
+def test_a_report_never_overwrites_a_run():
+    saved = run("mock", label="mine").path
+    assert cli("report", "mine", "--output", saved).exit_code == 2 and ce.load_run("mine").complete

@@ -1,6 +1,7 @@
 """Real worker processes, each in a folder of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -10,6 +11,9 @@ import pytest
 from distributed import Client, LocalCluster
 from loopback import chat
 from support import ROOT, run
+
+import caseeval as ce
+from caseeval.runs.store import Store
 
 
 @pytest.fixture
@@ -59,3 +63,29 @@ def test_the_cap_holds_across_workers(server, cluster):
     result = run(server.model(price=(0, 10_000)), 40, scheduler=cluster[0], max_cost=12, max_tokens=100)
     assert 6 <= len(server.requests) == result.frame["cost"].sum() <= 12
     assert "cost cap" in result.unfinished[-1].error
+
+
+def test_a_share_too_small_for_one_call_does_not_stop_the_run(server, cluster):
+    # A call reserves $1 and costs $0.02, and each of two workers first gets $0.75.
+    result = run(server.model(price=(0, 10_000)), 8, scheduler=cluster[0], max_cost=1.5, max_tokens=100)
+    assert result.complete and len(server.requests) == len(result.trials)
+
+
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_a_mistake_or_an_interrupt_costs_only_the_calls_that_were_made(server, cluster, interrupt):
+    items, arms = [{"id": n} for n in range(40)], {"a": lambda item, model: model.ask(f"q{item['id']}").text}
+    settings = {"label": "x", "scheduler": cluster[0], "max_cost": 50, "max_tokens": 100, "parallel": 2}
+    model, server.latency = server.model(price=(0, 10_000)), 0.1
+
+    def answer(body):
+        if interrupt and body["messages"][0]["content"] == "q3":
+            os.kill(os.getpid(), signal.SIGINT)
+
+    server.answer = answer
+    with pytest.raises(KeyboardInterrupt if interrupt else ZeroDivisionError):
+        ce.run(items, arms, model, lambda item, output: interrupt or 1 / (3 - item["id"]) > 0, **settings)
+    assert len(server.requests) < 20
+    assert Store().spent("x") == pytest.approx(0.02 * len(server.requests))
+    server.latency = 0
+    assert ce.run(items, arms, model, lambda item, output: True, **settings).complete
+    assert len(server.requests) == 40

@@ -45,3 +45,9 @@ def test_the_recorded_mystery_runs(shared):
 def test_a_total_under_a_table_of_scores_is_not_taken_for_an_item():
     with pytest.raises(ce.InputError, match='s.csv, line 4: "Total" looks like a summary'):
         ce.load_run(write("s.csv", "item,score\na,1\nb,1\nTotal,2\n"))
+
+
+def test_tables_of_scores_pair_whatever_their_other_results_and_have_no_known_cost():
+    a, b = (write(f"{name}.csv", f"item,score,ms\n0,{score},{ms}\n1,1,{ms}\n") for name, score, ms in ("a05", "b17"))
+    assert ce.compare(a, b).frame["difference"][0] == 0.5
+    assert list(ce.load_run(a).summary().iloc[0][["tokens", "USD"]]) == ["unknown", "unknown"]

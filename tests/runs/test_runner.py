@@ -188,3 +188,54 @@ def test_a_run_on_canary_data_carries_it_and_is_ignored_by_git():
     assert json.loads(result.path.read_text())["canary"] == "GUID 1"
     assert result.path.name in Path("reports/.gitignore").read_text()
     assert "secret" not in repr(ce.compare(result).flips())
+
+
+def test_schemas_that_differ_only_in_order_are_different_requests(server):
+    def arm(*names):
+        return lambda item, model: (
+            model.ask("?", schema={"type": "object", "properties": dict.fromkeys(names, {})}).text
+        )
+
+    run(server.model(), 1, {"first": arm("analysis", "answer"), "last": arm("answer", "analysis")})
+    assert len(server.requests) == 2
+
+
+def test_one_arm_cannot_change_what_another_sees():
+    def arm(item, model):
+        item["turns"].append("more")
+        return len(item["turns"])
+
+    assert list(ce.run([{"turns": []}], {"a": arm, "b": arm}, "mock", lambda i, o: True).frame["output"]) == [1, 1]
+
+
+def test_a_timed_run_offline_calls_no_hosted_judge(server):
+    def judged(item, output, judge):
+        return judge.ask(output).text == "yes"
+
+    result = ce.run(items(), {"a": direct}, "mock", judged, judge=server.model(), timing=True, offline=True)
+    assert (len(result.unfinished), server.requests) == (4, [])
+
+
+def test_a_run_saved_meanwhile_under_the_same_label_is_kept():
+    def arm(item, model):
+        return run("mock", 2, {"inner": direct}, label="same").label
+
+    run("mock", 1, {"outer": arm}, label="same")
+    assert sorted(ce.load_run(path).trials[0].arm for path in Path("reports").glob("*.json")) == ["inner", "outer"]
+
+
+def test_regrading_reconsiders_what_the_earlier_grader_rejected():
+    def strict(item, output):
+        raise ce.Invalid("no")
+
+    assert ce.run(items(), {"a": direct}, ce.Mock("yes"), strict).regrade(grade).frame["correct"].all()
+
+
+@pytest.mark.parametrize(
+    ("grader", "message"),
+    [(lambda item, output: item.get("anwser", "") in output, 'Did you mean "answer"'),
+     (lambda item, output: {"correct": "no"}, "must be true, false or a number")],
+)  # fmt: skip
+def test_a_grader_that_could_only_mislead_is_stopped(grader, message):
+    with pytest.raises(ce.InputError, match=message):
+        ce.run(items(), {"a": direct}, "mock", grader)
