@@ -22,6 +22,8 @@ def contradictions(prompt: Prompt, dates: list[When]) -> Iterator[Finding]:
             demand.tags |= following.tags & {"sole", "exact", "total"}
         if following.clause.link and "without" in following.clause.link.tags:  # "I left it without a lock"
             following.orders &= demand.orders
+        elif "modal" in demand.tags and len(following.words) == 1 and following.tags.isdisjoint(("subject", "copula")):
+            following.orders |= demand.orders  # "it should be locked and unlocked"
     for at, later in enumerate(demands):
         if later.clause.asks or _corrects(demands[at + 1 : at + 2]):
             continue

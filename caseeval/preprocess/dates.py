@@ -156,7 +156,7 @@ def _is_date(before: Token, token: Token, after: Token) -> bool:
     """May, sun and night are dates only in the right company."""
     beside = any(other.tags.keys() & {"day", "weekday", "clock", "part"} for other in (before, after))
     ends = not after.text or not after.tags.keys().isdisjoint({"stop", "pause", "preposition", "joiner", "number"})
-    led = before.text in ("on", "in", "at", "for", "by", "until", "في", "بعد", "قبل")
+    led = before.text in ("mid", "early", "late", "on", "in", "at", "for", "by", "until", "في", "بعد", "قبل")
     return beside or token.text in ("امس", "بالامس") or ends and led
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from caseeval.preprocess.clauses import Clause, is_content, is_thing
 from caseeval.preprocess.dates import MINUTES, When
+from caseeval.preprocess.morphology import roots
 from caseeval.preprocess.tokens import Token
 
 LONGEST = 60  # words of a clause that are read
@@ -74,11 +76,14 @@ def among(token: Token, words: list[Token]) -> bool:
 def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
     tokens = [token for token in clause.tokens[:LONGEST] if token.told != "body"]
     demand = Demand(clause, tokens, {tag for token in tokens if not token.told for tag in token.tags})
-    negated, qualified, bound = bool(clause.link and "without" in clause.link.tags), False, 0
+    negated, qualified = bool(clause.link and "without" in clause.link.tags), False
+    if len(tokens) == 2 and "nobody" in tokens[1].tags:  # "invite no one"
+        tokens.reverse()
+    bound = _bound(tokens[-1].tags, 0) if tokens else 0  # "five pages at least"
     keeper = Claim("", 0, False, clause.link) if clause.link and "keeping" in clause.link.tags else None
     for at, token in enumerate(tokens):
         tags = {} if token.told else token.tags
-        bound = -1 if "at_most" in tags else 1 if "at_least" in tags else bound
+        bound = _bound(tags, bound)
         if "negation" in tags and not (token.text == "غير" and not demand.words and not negated and not keeper):
             negated = not negated or not token.text.isascii()  # Arabic doubles a negation to stress it
             continue
@@ -99,7 +104,6 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
         if when := dated.get(id(token)):
             demand.dated.append(token)
             bound = tags.get("limit", bound)
-
             if "now" not in when.parts and not claims:
                 demand.values += [value for value in _time_values(when, bound) if value not in demand.values]
                 demand.when |= {token.text} if "soon" in tags else set()
@@ -110,19 +114,29 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
                 }
         elif "number" in tags and not _is_placeholder(tokens, at):
             demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
+        elif len(token.text) > 4 and token.text.endswith("تين") and "definite" not in token.tags:  # نسختين, two copies
+            demand.values.append(Value("number", 2, roots(f"{token.text[:-3]}ه"), bound))
         elif not token.told and is_thing(token) and at and "demonstrative" in tokens[at - 1].tags:
             continue  # "that file" only points back
         elif token.told or is_content(token):
             demand.denied = demand.denied or (token if negated else None)
             demand.words.append(token)
             demand.qualifiers += [token] if qualified else []
-    if keeper and not any(claim.token.start > keeper.token.start and claim.axis != "colour" for claim in demand.claims):
+    nouns = [
+        token for before, token in pairwise(tokens) if "article" in before.tags and token.tags.get("ending") == "s"
+    ]
+    states = [claim.token for claim in demand.claims if claim.axis != "colour" and claim.token not in nouns]
+    if keeper and not any(state.start > keeper.token.start for state in states):
         demand.claims += [keeper._replace(axis=axis, side=side) for axis, side in KEPT]
     if len(tokens) > 2 and tokens[0].text == "make that" and tokens[1] in demand.words:
         demand.tags.discard("correction")  # "make that six" corrects, and "make that ticket a return" refers
         demand.refers = True
     demand.orders = _orders(tokens, demand.tags)
     return demand
+
+
+def _bound(tags: dict[str, Any], otherwise: int) -> int:
+    return -1 if "at_most" in tags else 1 if "at_least" in tags else otherwise
 
 
 def _stands(tokens: list[Token], at: int, tags: set[str]) -> bool:
@@ -140,11 +154,14 @@ def _stands(tokens: list[Token], at: int, tags: set[str]) -> bool:
         return True
     if token.text == "in" and after is not None and "switching" not in tokens[at - 1].tags:
         return False
-    return len(tokens) == 1 or "switching" in tags and (alone or at > 0 and "switching" in tokens[at - 1].tags)
+    bare = all(other is token or other.tags.keys() & {"simultaneous", "filler"} for other in tokens)
+    return bare or "switching" in tags and (alone or at > 0 and "switching" in tokens[at - 1].tags)
 
 
 def _is_placeholder(tokens: list[Token], at: int) -> bool:
-    """The "one" of "that one" counts nothing."""
+    """The "one" of "that one" counts nothing, and nor does وحده, "alone"."""
+    if {"sole", "suffixed"} <= tokens[at].tags.keys():
+        return True
     return tokens[at].text == "one" and at > 0 and bool(tokens[at - 1].tags.keys() & {"article", "pronoun"})
 
 

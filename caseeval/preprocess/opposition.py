@@ -8,12 +8,13 @@ from caseeval.preprocess.lexicon import Lexicon
 from caseeval.preprocess.tokens import Token
 
 Clash = tuple[Token, Token]
+RESTARTABLE = {"power", "open", "run", "link", "install", "member", "lock"}
 UNDOING = ("un", "dis", "de", "non")
 BINDING = {"modal", "keeping", "slot", "sole", "total", "same", "simultaneous"}  # these tie a clause to the same thing
 # Properties that a request seldom gives to two things, unlike a colour or a size.
 EXCLUSIVE = {
     "diet", "caffeine", "ink", "trip", "presence", "tone", "order", "sides", "stops", "sound", "signed", "page",
-    "repeat", "rights", "gearbox", "wear",
+    "repeat", "rights", "gearbox", "wear", "priority", "duty", "theme",
 }  # fmt: skip
 
 
@@ -31,7 +32,12 @@ def within(demand: Demand) -> Clash | None:
         if a.axis == b.axis and a.side != b.side:
             between = [token for token in demand.tokens if a.token.start < token.start < b.token.start]
             another = a.axis != "stops" and any("indefinite" in token.tags for token in between)
-            if not another and any("having" in token.tags for token in [*between, b.token]):
+            if (
+                a.axis == "trip"
+                and not between
+                or not another
+                and any("having" in token.tags for token in [*between, b.token])
+            ):
                 return a.token, b.token
     return None
 
@@ -109,7 +115,7 @@ def _negated(demand: Demand) -> list[tuple[Token, frozenset[str]]]:
 def _one_thing(pair: Pair, extra: list[Token], exclusive: bool) -> bool:
     """Two values of a property conflict only for one thing: "a large pizza and a small one" are two."""
     earlier, later = pair.earlier, pair.later
-    if "modal" in later.tags:  # "the file has to be" speaks of the same thing by its kind
+    if later.tags & {"modal", "sole"}:  # "the file has to be" speaks of the same thing by its kind
         extra = [word for word in extra if not is_thing(word)]
     bound = later.refers or pair.together or bool(later.tags & BINDING)
     # A clause with no subject or object of its own can only go on describing the last one.
@@ -136,7 +142,8 @@ def _one_thing(pair: Pair, extra: list[Token], exclusive: bool) -> bool:
 def _same_object(pair: Pair, first: Token, second: Token, extra: list[Token]) -> bool:
     earlier, later = pair.earlier, pair.later
     own = [word for word in earlier.words if word is not first and not among(word, later.words)]
-
+    if _share_an_object(pair, first, second):
+        return True
     if not extra:
         alone = len(earlier.clause.tokens) == 1 and not earlier.refers  # "stop and start it"
         bare = alone or len(later.tokens) == 1 and "particle" in later.tags  # "off and on"
@@ -170,6 +177,17 @@ def _same_object(pair: Pair, first: Token, second: Token, extra: list[Token]) ->
     before = later.tokens[later.tokens.index(objects[0]) - 1]
     is_object = objects[0].tags.keys() & {"topic", "definite"} or before.tags.keys() & {"article", "indefinite"}
     return it and not is_object and "keeping" not in second.tags
+
+
+def _share_an_object(pair: Pair, first: Token, second: Token) -> bool:
+    """As in "approve and reject the claim". Undoing first, as in "stop and start it", is a restart."""
+    earlier, later = pair.earlier, pair.later
+    if earlier.tokens[-1] is not first or earlier.refers or later.tokens[0] is not second or earlier.words != [first]:
+        return False
+    definite = later.refers or later.tags & {"article", "definite", "path"}
+    restarts = any(claim.token is first and claim.side and claim.axis in RESTARTABLE for claim in earlier.claims)
+    joined = later.clause.link is not None and "joiner" in later.clause.link.tags
+    return joined and (pair.together or bool(definite) and not restarts and bool(earlier.claims))
 
 
 def _adds_nothing(word: Token, second: Token, later: Demand) -> bool:

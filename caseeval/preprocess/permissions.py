@@ -63,7 +63,7 @@ def _ruled_out(clause: Clause, at: int) -> bool:
     """As in "don't touch /etc/hosts" and "without sudo": a negation, and at most one word after it."""
     before = clause.tokens[max(at - 4, 0) : at]
     for back, token in enumerate(reversed(before)):
-        if token.text in ("dont", "never", "not", "avoid", "لا") and not clause.asks:
+        if token.text in ("dont", "never", "not", "not to", "avoid", "لا") and not clause.asks:
             widens = any(t.text in ("only", "just") for t in before)  # "not just /tmp"
             return sum(map(is_content, before[len(before) - back :])) <= 1 and not widens
     return at <= 1 and clause.link is not None and "without" in clause.link.tags and not clause.actions

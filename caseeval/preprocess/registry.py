@@ -77,7 +77,10 @@ class Registry:
                     "out_of_scope", (token.start, token.end), f"no tool deals with {min(foreign)}", None, True
                 )
         # A question shows as much only if the registry is one whose every tool the lexicon understands.
-        if asks and self.understood and nouns and not any(clause.actions for clause in prompt.clauses):
+        plans = "action:schedule" in self.vocabulary and not prompt.tags.isdisjoint(
+            ("clock", "meridiem", "day", "weekday")
+        )
+        if asks and self.understood and nouns and not plans and not any(clause.actions for clause in prompt.clauses):
             return Finding("out_of_scope", span, "a question that no tool can answer", None, True)
         return None
 

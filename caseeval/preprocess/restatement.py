@@ -19,7 +19,7 @@ def second_value(pair: Pair) -> str | None:
         return None  # "the temperature is 20 and the volume is 5"
     if kind := _conflicting_kind(pair):
         return f"two different values are given for one {'quantity' if kind in ('number', 'length') else 'time'}"
-    if _two_names(pair) or _same_frame(pair):
+    if _two_names(pair) or _same_frame(pair) or _said_again(pair):
         return "two different names or settings are given where only one can be"
     return None
 
@@ -69,7 +69,6 @@ def _same_slot(a: Value, b: Value, pair: Pair) -> bool:
 def _differ(a: Value, b: Value) -> bool:
     if a.kind == "part":  # of the day, as its first and last hour
         return any(x.value[1] <= y.value[0] and x.bound <= 0 <= y.bound for x, y in ((a, b), (b, a)))
-
     if a.kind == "clock":
         (first, first_half), (second, second_half) = a.value, b.value
         if None not in (first_half, second_half):
@@ -115,6 +114,28 @@ def _same_frame(pair: Pair) -> bool:
     old = [word for word in earlier.words if word.start > before.start and not among(word, later.words)]
     last = later.words[-len(pair.new) :] == pair.new
     return last and len(pair.new) == 1 and len(old) == 1 and pair.new[0].start > attribute.start
+
+
+def _said_again(pair: Pair) -> bool:
+    """The same order for the same thing, with another end: two new names, or "only to Ann" and "to everyone"."""
+    earlier, later = pair.earlier, pair.later
+    if not (earlier.words and later.words and earlier.words[0].roots & later.words[0].roots) or later.values:
+        return False
+    own = [word for word in earlier.words if not among(word, later.words) and "everyone" not in word.tags]
+    new = [word for word in pair.new if "everyone" not in word.tags]
+    ends = [word for word in own if word in earlier.qualifiers]
+    if any(word not in later.qualifiers for word in new) or len(own) > len(ends) and not later.refers:
+        return False
+    if "everyone" in earlier.tags ^ later.tags:
+        return "sole" in (later if "everyone" in earlier.tags else earlier).tags and len(ends) + len(new) == 1
+    leads = [_word_before(demand, words[0]) for demand, words in ((earlier, ends), (later, new)) if len(words) == 1]
+    return (
+        "placing" in earlier.words[0].tags and len(leads) == 2 and leads[0] == leads[1] and earlier.when == later.when
+    )
+
+
+def _word_before(demand: Demand, word: Token) -> str:
+    return word.tags.get("attached") or demand.tokens[demand.tokens.index(word) - 1].text
 
 
 def _roots(words: list[Token]) -> set[str]:

@@ -39,10 +39,19 @@ def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs)
         first, last = prompt.tokens[when.first], prompt.tokens[when.last]
         if own.keys() == {"every", "length", "unit"}:  # "every 3 minutes" leaves nothing open
             continue
+        if _names_goods(prompt, when):
+            continue
         moment = "length" not in own and "every" not in own or "soon" in own
         blocks = bool(needs & {"day", "hour"}) and moment and not settled and not last.told
         if blocks or not (reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)):
             yield Finding("date_time_ambiguity", (first.start, last.end), reading.reason, reading.value, blocks)
+
+
+def _names_goods(prompt: Prompt, when: When) -> bool:
+    """As in "order 6 day planners"."""
+    verbs = [token.tags.get("action", ()) for token in prompt.tokens[max(when.first - 2, 0) : when.first]]
+    describes = any(map(is_content, prompt.tokens[when.last + 1 : when.last + 2]))
+    return describes and when.parts.keys() <= {"length", "unit", "part"} and any("order" in verb for verb in verbs)
 
 
 def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
@@ -147,7 +156,11 @@ def _amounts(clause: Clause, in_dates: set[int], needed: bool) -> tuple[list[Tok
         if "unit" in after.tags:
             continue
         few = "few" in tags and (token.text.isascii() or not numbered)  # كمية ٥ gives its number
-        loose = ordering and ("roughly" if numbered else "some") in tags
+        loose = (
+            ordering
+            and ("roughly" if numbered else "some") in tags
+            and not (at and "number" in tokens[at - 1].tags and "some" in tags)
+        )
         either = "number" in tags and (numbered or at == 0 and after_or)  # "twenty or thirty"
         if few or loose or either:
             vague.append(token)

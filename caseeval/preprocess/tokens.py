@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from caseeval.preprocess.lexicon import Lexicon, Tags, Word
-from caseeval.preprocess.morphology import ARABIC, spell
+from caseeval.preprocess.morphology import ARABIC, spell, verb_key
 
 OPENING, CLOSING = "\"'“‘«„`([{<", "\"'”’»“`)]}>.,;:!?،؛؟…"
 QUOTES = "\"'“”‘’«»„`"
@@ -170,7 +170,8 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
     for written, (plain, verb) in DOUBLED.items():
         text = text.replace(plain, verb, 1) if piece.removeprefix("و").startswith(written) else text
     pieces: list[Piece] = []
-    if text[0] == "و" and len(text) > 2 and not lexicon.knows(text):
+    before_a_verb = text.startswith("وا") and len(text) > 5 and verb_key(text[1:5]) in lexicon.inflected  # واقفله
+    if text[0] == "و" and len(text) > 2 and (before_a_verb or not lexicon.knows(text)):
         pieces, start, text = [(start, start + 1, lexicon.word("و"))], start + 1, text[1:]
     negated = None if lexicon.knows(text) else NEGATED_VERB.fullmatch(text)
     if negated:  # Egyptian and Levantine wrap the verb: ما تبعتهاش

@@ -161,6 +161,46 @@ def test_balance_drops_repeats_normalizes_and_takes_the_callers_pairs():
     assert balance("Stage the build and promote it", opposed=[("stage", "promote")]).action == "clarify"
 
 
+@pytest.mark.parametrize(
+    "frame",
+    ["{0} the camera and {1} it", "{0} the camera. It must stay {3}.", "{0} and {1} the camera at the same time",
+     "The camera should be {2} and {3} at once", "{0} the camera and make sure it is not {2}"],
+)  # fmt: skip
+@pytest.mark.parametrize(
+    "words",
+    ["enable disable on off", "lock unlock locked unlocked", "pin unpin pinned unpinned", "hide show hidden visible"],
+)
+def test_opposed_words_conflict_in_any_frame(frame, words):
+    assert "contradiction" in kinds(frame.format(*words.split()))
+
+
+@pytest.mark.parametrize(
+    ("text", "conflicts"),
+    [
+        ("Approve and reject the claim", True), ("Stop and start the server", False), ("Buy and sell shares", False),
+        ("Rename it to a.txt and rename it to b.txt", True), ("Send it to Ann and send it to Bob", False),
+        ("Send it to everyone, but send it only to Bob", True), ("Invite everyone and invite no one", True),
+        ("أرسل الرسالة لأحمد فقط وأرسلها للجميع", True), ("افتح الباب واقفله", True),
+        ("اطبع العقد نسختين بس، عايز منه خمس نسخ", True),
+    ],
+)  # fmt: skip
+def test_one_thing_cannot_go_two_ways(text, conflicts):
+    assert ("contradiction" in kinds(text)) is conflicts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order 6 day planners",
+        "Buy one more toner cartridge",
+        "Tell Ann not to use sudo",
+        "Can we do the retro on 2027-03-04 15:00?",
+    ],
+)
+def test_a_clear_request_has_no_finding(text):
+    assert kinds(text) == set()
+
+
 def test_the_question_is_in_the_prompts_language_and_arabic_shows_right_to_left():
     verdict = ce.preprocess("ارسل الـ report <b>", TOOLS)
     assert verdict.question == "إلى من تريد الإرسال؟"
