@@ -2,7 +2,9 @@
 
 import os
 import platform
+import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from tabulate import tabulate
@@ -23,10 +25,11 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
-def show(rows: list[tuple], note: str = "") -> None:
+def show(rows: Iterable[tuple], note: str = "") -> None:
     """Each row is a measure, its figure, its target, and whether that is met (None where there is no target)."""
-    marked = [
-        (*row[:3], {True: "met", False: "MISSED", None: ""}[None if row[3] is None else bool(row[3])]) for row in rows
-    ]
+    marked = []
+    for *cells, met in rows:
+        marked.append([*cells, "" if met is None else "met" if met else "MISSED"])
+        print(*marked[-1], file=sys.stderr, flush=True)
     print(tabulate(marked, ["measure", "measured", "target", ""], "github"))
     print(f"\n{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. {note}")

@@ -124,8 +124,13 @@ def main():
             growth <= 12 and large["gb"] < 1,
         )
     with stand_in("--latency", "0.2") as url:
-        own, peer = (measure(tool, url, 2000)["rate"] / (PARALLEL / 0.2) for tool in ("ours", "inspect"))
-        yield "share of the ideal rate at 200 ms", f"{own:.0%} (Inspect AI {peer:.0%})", "at least 80%", own >= 0.8
+        own, sdk, peer = (measure(tool, url, 2000)["rate"] / (PARALLEL / 0.2) for tool in ("ours", "bare", "inspect"))
+        yield (
+            "share of the ideal rate at 200 ms",
+            f"{own:.0%} (bare SDK {sdk:.0%}, Inspect AI {peer:.0%})",
+            "at least 80%",
+            own >= 0.8,
+        )
     with stand_in("--fail-rate", "0.1") as url:
         right = measure("ours", url, 2000)["right"]
         yield "trials right when 10% of requests fail", f"{right} of 2000", "all", right == 2000
@@ -147,4 +152,4 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         child(sys.argv[1], sys.argv[2], int(sys.argv[3]))
     else:
-        show(list(main()), "All against a stand-in server.")
+        show(main(), "All against a stand-in server.")

@@ -1,7 +1,6 @@
 """The local scorer beside lm-evaluation-harness: the same model, precision, prompts and threads, in one run."""
 
 import json
-import sys
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ prompter = Prompter(harness.tokenizer)
 
 
 def requests(task, texts, **settings):
-    return [Request(task.messages(text), **(settings or {"options": list(task.options)})) for text in texts]
+    return [Request(task.messages(text), **(settings or {"options": list(task.keys.values())})) for text in texts]
 
 
 def score(batch):
@@ -31,16 +30,16 @@ def score(batch):
     return seconds, np.array([reply.probabilities for reply in replies])
 
 
-def peer_score(batch, sizes):
+def peer_score(batch, size):
     pairs = [(prompter.text(request), option) for request in batch for option in request.options]
     instances = [Instance("loglikelihood", {}, pair, at) for at, pair in enumerate(pairs)]
-    runs = []
-    for size in sizes:
-        harness.batch_size_per_gpu = size
-        runs.append(timed(lambda: harness.loglikelihood(instances, disable_tqdm=True)))
-        print(f"lm-evaluation-harness, batch size {size}: {runs[-1][0]:.1f} s", file=sys.stderr)
-    seconds, results = min(runs)
+    harness.batch_size_per_gpu = size
+    seconds, results = timed(lambda: harness.loglikelihood(instances, disable_tqdm=True))
     return seconds, softmax(np.reshape([logprob for logprob, _ in results], (len(batch), -1)), axis=1)
+
+
+def best_size(batch):
+    return min((1, 4, 16), key=lambda size: peer_score(batch[:16], size)[0])
 
 
 def matrix_speed():
@@ -55,16 +54,19 @@ def main():
     data = decisions.load_dataset()
     texts = [item["text"] for item in data.test[:64]]
     examples = [[item["text"], item["label"]] for item in data.calibration[:8]]
-    few, zero = (decisions.Task(data.instruction, data.options, shots) for shots in (examples, []))
+    # Letters are the peer's best case: options of one token share one forward pass there too.
+    few, zero = (decisions.Task(data.instruction, data.options, shots, letters=True) for shots in (examples, []))
     score(requests(few, texts[:8]))
-    peer_score(requests(few, texts[:2]), [1])
+    peer_score(requests(few, texts[:2]), 1)
+    sizes = {}
     for name, task, least in (("few-shot", few, 10), ("zero-shot", zero, None)):
         batch = requests(task, texts)
-        (own, mine), (peer, theirs) = score(batch), peer_score(batch, (1, 4, 16))
+        sizes[name] = best_size(batch)
+        (own, mine), (peer, theirs) = score(batch), peer_score(batch, sizes[name])
         tokens = [prompter.encode(prompter.text(request)) for request in batch]
         shared = next(at for at, column in enumerate(zip(*tokens, strict=False)) if len(set(column)) > 1)
         extra = sum(map(len, tokens)) / len(tokens) - shared
-        size = f"64 items, {name}, {shared} shared tokens and {extra:.0f} of their own"
+        size = f"64 items, {name}, {shared} shared tokens and {extra:.0f} of their own; peer batch {sizes[name]}"
         yield (
             size,
             f"{peer:.1f} s / {own:.2f} s = {peer / own:.1f}×",
@@ -98,11 +100,11 @@ def main():
         "Classify the banking query.", dict.fromkeys(json.loads((folder / "categories.json").read_text()), "")
     )
     batch = requests(task, [row["text"] for row in ce.read_items(folder / "test.csv")[::100]])
-    (own, mine), (peer, theirs) = score(batch), peer_score(batch[:3], (1, 8))
+    (own, mine), (peer, theirs) = score(batch), peer_score(batch[:3], sizes["few-shot"])
     own, peer, gap = own / len(batch), peer / 3, np.abs(mine[:3] - theirs).max()
     yield "BANKING77, per item", f"{peer:.1f} s / {own:.2f} s = {peer / own:.0f}×", "at least 80×", peer >= 80 * own
     yield "  largest gap in probability", f"{gap:.0e}", "at most 1e-3", gap <= 1e-3
 
 
 if __name__ == "__main__":
-    show(list(main()), f"{MODEL}, float32, {torch.get_num_threads()} threads; the peer at its best batch size.")
+    show(main(), f"{MODEL}, float32, {torch.get_num_threads()} threads.")

@@ -4,10 +4,11 @@ import json
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
@@ -84,21 +85,21 @@ class Hosted(Model):
             return (usage.input_tokens * self.rates[0] + usage.output_tokens * self.rates[1]) / 1e6
         if self.provider.free:
             return 0.0
-        if self._listed_price is None:
-            return None
-        import genai_prices
-
-        return float(self._listed_price.calc_price(genai_prices.Usage(**vars(usage)))["total_price"])
+        return self._listed_price(usage)
 
     @cached_property
-    def _listed_price(self) -> Any:
+    def _listed_price(self) -> Callable[[Usage], float | None]:
+        """Remembered, since working out a price takes a sixth as long as sending the request."""
         if self.provider.prices:
             import genai_prices
 
             with suppress(LookupError):
                 usage = genai_prices.Usage(input_tokens=1)
-                return genai_prices.calc_price(usage, self.model, provider_id=self.provider.prices).model_price
-        return None
+                rates = genai_prices.calc_price(usage, self.model, provider_id=self.provider.prices).model_price
+                return lru_cache(10_000)(
+                    lambda used: float(rates.calc_price(genai_prices.Usage(**vars(used)))["total_price"])
+                )
+        return lambda used: None
 
     def _find_key(self) -> str:
         from dotenv import dotenv_values

@@ -70,7 +70,8 @@ class Execution:
             for item in self.items.values():
                 if blank(item.get(key, "absent")):
                     raise empty_field(item, key)
-        _join(self._start(one, iter(rest), min(lane.parallel, len(rest))))
+        # The spare threads have a request ready when a slot comes free.
+        _join(self._start(one, iter(rest), min(lane.parallel + lane.parallel // 8, len(rest))))
 
     def _run_trial(self, lane: Lane, trial: Trial) -> None:
         item, model = self.items[trial.item], TrialModel(lane, trial, self.settings)

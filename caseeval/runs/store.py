@@ -19,41 +19,56 @@ CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS spend (label TEXT PRIMARY KEY, usd REAL NOT NULL);
 PRAGMA user_version = {FORMAT};
 """
-ADD_SPEND = "INSERT INTO spend VALUES (?, ?) ON CONFLICT (label) DO UPDATE SET usd = usd + excluded.usd"
+# A reply and its charge in one statement. Each statement waits its turn for the GIL while it holds the lock.
+PAID = """
+CREATE TEMP VIEW paid (key, reply, label, usd) AS VALUES (0, 0, 0, 0);
+CREATE TEMP TRIGGER pay INSTEAD OF INSERT ON paid BEGIN
+    INSERT OR IGNORE INTO calls VALUES (new.key, new.reply);
+    INSERT INTO spend SELECT new.label, new.usd WHERE new.usd ON CONFLICT (label) DO UPDATE SET usd = usd + new.usd;
+END;
+"""
+CHARGE = """
+INSERT INTO spend SELECT :label, :usd WHERE :cap IS NULL OR :usd <= :cap
+ON CONFLICT (label) DO UPDATE SET usd = usd + :usd WHERE :cap IS NULL OR usd + :usd <= :cap
+"""
 
 
 class Store:
-    """One connection behind a lock. Other processes on this machine may open the same file."""
+    """A connection for writing and one for reading, each behind a lock. Other processes on this machine may open the same file."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or workspace.root() / ".caseeval" / "calls.sqlite"
-        self._lock = threading.Lock()
+        self._lock, self._reading = threading.Lock(), threading.Lock()
+        self._waiting: list[tuple[str, str, str, float]] = []
         with self._guard():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if path is None:
                 (self.path.parent / ".gitignore").write_text("*\n")
             # Switching to WAL ignores the busy timeout, so two first openers take turns.
             with FileLock(f"{self.path}.lock"):
-                self._db = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
+                self._db = sqlite3.connect(self.path, timeout=60, check_same_thread=False, isolation_level=None)
                 version = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if version > FORMAT:
                     raise StorageError(f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval.")
                 self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
                 if version < FORMAT:
                     self._db.executescript(SCHEMA)
+                self._db.executescript(PAID)
+                self._reader = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
 
     def get(self, key: str) -> Json | None:
-        with self._guard():
-            row = self._db.execute("SELECT reply FROM calls WHERE key = ?", (key,)).fetchone()
+        with self._guard(self._reading):
+            row = self._reader.execute("SELECT reply FROM calls WHERE key = ?", (key,)).fetchone()
             return json.loads(row[0]) if row else None
 
     def put(self, key: str, reply: Json, label: str = "", usd: float = 0.0) -> None:
         """Keep a reply and its charge in one transaction."""
-        text = json.dumps(reply)
-        with self._guard(), self._db:
-            self._db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", (key, text))
-            if usd:
-                self._db.execute(ADD_SPEND, (label, usd))
+        self._waiting.append((key, json.dumps(reply), label, usd))
+        with self._guard():
+            if rows := self._waiting[:]:  # whoever gets the lock writes for all who wait
+                marks = ", ".join(["(?, ?, ?, ?)"] * len(rows))
+                self._db.execute(f"INSERT INTO paid VALUES {marks}", [value for row in rows for value in row])
+                del self._waiting[: len(rows)]
 
     def spent(self, label: str) -> float:
         with self._guard():
@@ -61,18 +76,17 @@ class Store:
 
     def charge(self, label: str, usd: float, cap: float | None = None) -> bool:
         """Add to a label's spend, unless that would pass the cap."""
-        with self._guard(), self._db:
-            self._db.execute(ADD_SPEND, (label, 0.0))
-            update = "UPDATE spend SET usd = usd + :usd WHERE label = :label AND (:cap IS NULL OR usd + :usd <= :cap)"
-            return self._db.execute(update, {"usd": usd, "label": label, "cap": cap}).rowcount == 1
+        with self._guard():
+            return self._db.execute(CHARGE, {"usd": usd, "label": label, "cap": cap}).rowcount == 1
 
     def close(self) -> None:
-        with self._guard():
+        with self._guard(), self._reading:
+            self._reader.close()
             self._db.close()
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
-        with self._lock:
+    def _guard(self, lock: "threading.Lock | None" = None) -> Iterator[None]:
+        with lock or self._lock:
             try:
                 yield
             except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
