@@ -34,7 +34,7 @@ ON CONFLICT (label) DO UPDATE SET usd = usd + :usd WHERE :cap IS NULL OR usd + :
 
 
 class Store:
-    """A connection for writing and one for reading, each behind a lock. Other processes on this machine may open the same file."""
+    """A connection to write and one to read, each behind a lock. Other local processes may share the file."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or workspace.root() / ".caseeval" / "calls.sqlite"
