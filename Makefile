@@ -42,6 +42,6 @@ $(VENV)/.base:
 	touch $@
 
 $(VENV)/.local $(VENV)/.dev $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
-	@echo "Installing caseeval[local,$*]"
+	@echo "Installing caseeval and its $* extra"
 	$(INSTALL) -e ".[local,$*]"
 	touch $@

@@ -45,7 +45,7 @@ def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: i
 
 def quick_limit(dataset: str | Path | None) -> int:
     """How many stories a small model reads in a few minutes. Published ones are five times as long as ours."""
-    return 32 if dataset == "built-in" or not dataset and not (workspace.root() / CLONE).exists() else 6
+    return 20 if dataset == "built-in" or not dataset and not (workspace.root() / CLONE).exists() else 4
 
 
 def _bigbench(row: Row, prefix: str) -> Row:
