@@ -12,6 +12,8 @@ from caseeval import workspace
 
 Format = str | Callable[[Any], str]
 PERCENT = "{:.1%}"
+# Shrinks a wide table to the line where graphicx is loaded, and still compiles where it is not.
+FIT_WIDTH = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
@@ -74,8 +76,18 @@ class Table:
         )
         align = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes)
         caption = [rf"\caption{{{self.caption.translate(LATEX)}}}"] if self.caption else []
-        lines = [r"\begin{table}", r"\centering\small", *caption, rf"\begin{{tabular}}{{{align}}}", r"\toprule", head]
-        return "\n".join([*lines, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+        body = [
+            rf"\begin{{tabular}}{{{align}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        if len(head) > 100:
+            body = [FIT_WIDTH, *body[:-1], body[-1] + "}"]
+        return "\n".join([r"\begin{table}", r"\centering\small", *caption, r"\smallskip", *body, r"\end{table}", ""])
 
     def save(self, name: str) -> "Table":
         """Write reports/tables/<name> as .md, .csv and .tex."""

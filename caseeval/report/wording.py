@@ -51,8 +51,8 @@ def sentence(frame: pd.DataFrame, scale: Scale) -> str:
         f"(95% interval {scale.span(row['ci_low'], row['ci_high'])}, {p}, n = {row['n']})"
     )
     if found and several:
-        verb = "is" if found == 1 else "are"
-        return f"Of {len(frame)} comparisons {found} {verb} significant, most clearly {subject}, at {figures}."
+        which = "is significant:" if found == 1 else "are significant, most clearly"
+        return f"Of {len(frame)} comparisons {found} {which} {subject}, at {figures}."
     if found:
         return f"{subject} differs significantly, by {figures}."
     lead = "The difference is not significant:"

@@ -47,7 +47,10 @@ class Run:
     @property
     def caveat(self) -> str:
         """What must be said beside any number from this run."""
-        return "; ".join(f"{name}: {why}" for name, why in self.record.get("caveats", {}).items())
+        named: dict[str, list[str]] = {}
+        for name, why in self.record.get("caveats", {}).items():
+            named.setdefault(why, []).append(name)
+        return "; ".join(f"{f'{len(own)} models' if own[2:] else ', '.join(own)}: {why}" for why, own in named.items())
 
     @cached_property
     def frame(self) -> pd.DataFrame:
