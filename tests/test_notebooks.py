@@ -108,11 +108,11 @@ def test_an_exported_notebook_holds_no_key_and_runs_no_script(browser, workspace
 
 
 @pytest.mark.slow
-def test_jupyterlab_run_all_interrupt_and_run_again(browser, server, workspace):
+def test_jupyterlab_run_all_interrupt_and_run_again(browser, server, workspace, monkeypatch):
     cli("init", ".")
     source = Path("notebooks/03_model_sweep.ipynb")
-    text = source.read_text().replace('= \\"local\\"', '= \\"openai:x\\"')
-    source.write_text(text.replace("base_url: str | None = None", f"base_url: str | None = '{server.url('openai')}'"))
+    source.write_text(source.read_text().replace('= \\"local\\"', '= \\"openai:x\\"'))
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url("openai"))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
