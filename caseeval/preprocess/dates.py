@@ -235,5 +235,5 @@ def _clock(tokens: list[Token], at: int) -> tuple[dict[str, Any], int]:
     bare = "clocklead" in before.tags and closes and hour <= 12  # "at 8"
     led = bare or before.text.endswith("لساعه") or "fraction" in before.tags
     in_part = "part" in after.tags and "unsure" not in after.tags
-    in_part |= after.text == "in" and "part" in tokens[min(at + used + 2, len(tokens) - 1)].tags
+    in_part |= after.text == "in" and "part" in tokens[at + used + 2].tags
     return (parts, used) if (written or led or in_part) and hour <= 24 and minute < 60 else ({}, 1)

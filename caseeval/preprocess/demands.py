@@ -122,17 +122,19 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             demand.denied = demand.denied or (token if negated else None)
             demand.words.append(token)
             demand.qualifiers += [token] if qualified else []
-    nouns = [
-        token for before, token in pairwise(tokens) if "article" in before.tags and token.tags.get("ending") == "s"
-    ]
-    states = [claim.token for claim in demand.claims if claim.axis != "colour" and claim.token not in nouns]
-    if keeper and not any(state.start > keeper.token.start for state in states):
+    if keeper and not _names_a_state(demand, keeper.token):
         demand.claims += [keeper._replace(axis=axis, side=side) for axis, side in KEPT]
     if len(tokens) > 2 and tokens[0].text == "make that" and tokens[1] in demand.words:
         demand.tags.discard("correction")  # "make that six" corrects, and "make that ticket a return" refers
         demand.refers = True
     demand.orders = _orders(tokens, demand.tags)
     return demand
+
+
+def _names_a_state(demand: Demand, keep: Token) -> bool:
+    """As in "keep it locked", and not in "keep my shares" or "keep the red one"."""
+    nouns = [b for a, b in pairwise(demand.tokens) if "article" in a.tags and b.tags.get("ending") == "s"]
+    return any(c.token.start > keep.start and c.axis != "colour" and c.token not in nouns for c in demand.claims)
 
 
 def _bound(tags: dict[str, Any], otherwise: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from caseeval.preprocess.clauses import Clause, Prompt, is_content, is_thing
-from caseeval.preprocess.dates import NOTHING, When
+from caseeval.preprocess.dates import DAYS, NOTHING, When
 from caseeval.preprocess.resolution import Parts, resolve
 from caseeval.preprocess.tokens import Token
 from caseeval.preprocess.verdict import Finding
@@ -14,7 +14,7 @@ Needs = frozenset[str]  # of the matched tool: recipient, scope, quantity, day, 
 OBJECT = ("ه", "ها", "هم", "يه", "يها", "يهم")  # endings of an Arabic verb
 SCOPED = {"delete", "cancel", "read", "edit", "switch"}
 LONGEST = 40  # words; a longer request has said which
-DAY_PARTS = {"day", "weekday", "date", "numeric_date", "offset", "unclear"}
+DAY_PARTS = DAYS | {"offset", "unclear"}
 HOUR_PARTS = {"clock", "part"}
 CLOCK_PARTS = {"clock", "part", "meridiem", "oclock", "fraction", "padded", "length"}  # what a day does not pass on
 RANGES = {"to", "until", "till", "through", "and", "or", "الي", "حتي", "لين", "لحد", "و", "او"}

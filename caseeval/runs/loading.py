@@ -15,7 +15,7 @@ from caseeval.readers.rows import Row, blank, fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
 from caseeval.runs import runfile
 from caseeval.runs.record import Run
-from caseeval.runs.trial import Trial
+from caseeval.runs.trial import UNFINISHED, UNUSABLE, Trial
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -144,11 +144,7 @@ def _table(path: Path) -> Run:
             )
         if key in trials:
             raise InputError(f'{row.where}: item "{key[0]}" is there twice. Remove one, or add a "repeat" column.')
-        status = (
-            "ok"
-            if blank(row.get("status"))
-            else row.one_of("status", ["ok", "invalid", "truncated", "error", "skipped"])
-        )
+        status = "ok" if blank(row.get("status")) else row.one_of("status", ["ok", *UNUSABLE, *UNFINISHED])
         score = row.number("score" if row.get("correct") is None else "correct") if status == "ok" else None
         trials[key] = Trial(*key, status, row.get("output"), {"correct": score, "score": score})
         own = ("item", "id", "arm", "model", "repeat", "status", "score", "correct", "output")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.types import Json
 from caseeval.readers.rows import Row
-from caseeval.runs.trial import BY_GRADER, KEYS, MEASURES, UNFINISHED, UNUSABLE, GradedItem, Grader, Trial, mark
+from caseeval.runs.trial import BY_GRADER, KEYS, UNFINISHED, UNUSABLE, GradedItem, Grader, Trial, mark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +68,7 @@ class Run:
                 frame[name] = values if str in kinds else pd.Series(values, dtype=float).mask(unusable, 0.0)
         measures = pd.DataFrame([_measures(trial) for trial in self.trials])
         if "design" not in self.record:  # another tool's results, which come without their calls
-            measures[list(MEASURES[:-2])] = math.nan
+            measures[measures.columns.drop(["batched", "error"])] = math.nan
         return pd.concat([frame, measures.astype({"cost": float, "latency": float})], axis=1)
 
     @property

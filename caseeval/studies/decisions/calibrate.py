@@ -85,13 +85,22 @@ class Calibration:
         return self.origin[0].caveat if self.origin else ""
 
     def _fitted(self, rows: Any) -> Scaling:
-        assert self.data.probabilities is not None and self.data.labels is not None
-        return fit_scaling(self.data.probabilities[rows].clip(self.data.zero), self.data.labels[rows], self.bias)
+        assert self.data.labels is not None
+        return fit_scaling(self._unrounded[rows], self.data.labels[rows], self.bias)
+
+    @cached_property
+    def _unrounded(self) -> Floats:
+        """What a scaling is fitted on and applied to."""
+        assert self.data.probabilities is not None
+        return self.data.probabilities.clip(self.data.zero)
 
     @cached_property
     def unusable(self) -> int:
         """Replies on the reported side that gave no probabilities. They are wrong, and never accepted."""
         return len(unusable_items(*self.origin)) if self.origin else 0
+
+    def coverage(self, accepted: float) -> float:
+        return accepted / (len(self.test) + self.unusable)
 
     @cached_property
     def versions(self) -> dict[str, Predictions]:
@@ -99,10 +108,10 @@ class Calibration:
         raw = self.data
         if raw.probabilities is None or self.scaling is None:
             return {"raw": raw}
-        scaled = self.scaling(raw.probabilities.clip(raw.zero))
+        scaled = self.scaling(self._unrounded)
         for fold in range(FOLDS) if not len(self.fit) else ():
             own = self.test % FOLDS == fold
-            scaled[own] = self._fitted(~own)(raw.probabilities[own].clip(raw.zero))
+            scaled[own] = self._fitted(~own)(self._unrounded[own])
         return {"raw": raw, "calibrated": Predictions.of(raw.options, scaled, raw.gold, raw.texts)}
 
     @property

@@ -49,11 +49,11 @@ def measures_table(result: Calibration) -> Table:
 
 
 def abstention_table(result: Calibration) -> Table:
-    (stated, correct), rows, total = result.rows, [], len(result.test) + result.unusable
+    (stated, correct), rows = result.rows, []
     for rule, threshold in {"fixed": result.threshold, "guaranteed": result.guarantee.threshold}.items():
         accepted = stated >= (np.inf if threshold is None else threshold)
         count, errors = int(accepted.sum()), int((accepted & ~correct).sum())
-        rows.append([rule, threshold, count, count / total, errors, errors / count if count else None])
+        rows.append([rule, threshold, count, result.coverage(count), errors, errors / count if count else None])
     notes = [f"On the {result.scores} confidences of {len(stated)} rows. A fixed threshold promises nothing."]
     notes += [str(result.guarantee)]
     own = result.operating
@@ -87,8 +87,7 @@ def risk_plot(result: Calibration, width: str) -> Plot:
     from caseeval.report.plots import risk_curve
 
     curve = np.column_stack(risk_coverage(*result.rows))
-    total = len(result.test) + result.unusable
     shown = curve[np.unique(np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(int))]
-    rows = [[threshold, n / total, errors / n, *wilson(errors, n), int(n)] for threshold, n, errors in shown]
+    rows = [[threshold, result.coverage(n), errors / n, *wilson(errors, n), int(n)] for threshold, n, errors in shown]
     data = pd.DataFrame(rows, columns=["threshold", "coverage", "risk", "low", "high", "n"])
     return risk_curve(data, result.risk, result.caveat, width)
