@@ -7,15 +7,15 @@ from caseeval.errors import InputError, Invalid
 from caseeval.preprocess import preprocess
 
 if TYPE_CHECKING:
+    from caseeval.analysis.calibration.calibrate import calibrate
+    from caseeval.analysis.comparison import compare
     from caseeval.models import load_model
     from caseeval.models.mock import Mock
     from caseeval.readers.items import read_items
-    from caseeval.report.comparison import compare
     from caseeval.report.figures import save_figure
     from caseeval.report.tables import Table
     from caseeval.runs.loading import load_run
     from caseeval.runs.runner import run
-    from caseeval.studies.decisions.calibrate import calibrate
     from caseeval.studies.decisions.decider import load_calibration
 
 __version__ = "0.1.0"
@@ -27,8 +27,8 @@ __all__ = [
 _HOMES = {
     "Mock": "models.mock",
     "Table": "report.tables",
-    "calibrate": "studies.decisions.calibrate",
-    "compare": "report.comparison",
+    "calibrate": "analysis.calibration.calibrate",
+    "compare": "analysis.comparison",
     "load_calibration": "studies.decisions.decider",
     "load_model": "models",
     "load_run": "runs.loading",

@@ -7,7 +7,7 @@ from loopback import Server
 from support import SHARED, SMALL
 
 import caseeval as ce
-from caseeval.runs import lane
+from caseeval.runs.lane import lane
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck), max_examples=60

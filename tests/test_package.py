@@ -15,9 +15,9 @@ LAYERS = [
     {"stats", "models", "parameters"},
     {"readers", "preprocess"},
     {"runs"},
-    {"report"},
+    {"report", "analysis"},
     {"studies.toolcalls", "studies.decisions", "studies.mysteries"},
-    {"batch", "reporting"},
+    {"notebooks", "studies.pages"},
     {"cli"},
 ]
 LAYER = {part: level for level, parts in enumerate(LAYERS) for part in parts}

@@ -25,12 +25,12 @@ def notebooks(
     into: str | None,
 ) -> None:
     """Run notebooks through papermill into reports/."""
-    from caseeval import batch
+    from caseeval.notebooks import running
 
     if into:
         os.environ[workspace.SUBFOLDER] = workspace.file_name(into)
-    given = (batch.read_parameters(parameters_file) if parameters_file else {}) | dict(pairs)
-    failures = batch.run_notebooks(names, given | ({"model": ",".join(models)} if models else {}))
+    given = (running.read_parameters(parameters_file) if parameters_file else {}) | dict(pairs)
+    failures = running.run_notebooks(names, given | ({"model": ",".join(models)} if models else {}))
     for failure in failures:
         click.echo(failure, err=True)
     click.echo(f"Open {workspace.shown(workspace.reports() / 'index.html')} for the notebooks, runs and figures.")
@@ -41,9 +41,9 @@ def notebooks(
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
 def init(folder: Path) -> None:
     """Make a workspace with the notebooks and data."""
-    from caseeval import batch
+    from caseeval.notebooks import running
 
-    batch.init(folder)
+    running.init(folder)
     click.echo(f"Made a workspace in {folder.resolve()}. Run `caseeval notebooks` there.")
 
 

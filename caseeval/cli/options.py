@@ -10,7 +10,7 @@ import click
 from caseeval import workspace
 
 if TYPE_CHECKING:
-    from caseeval.runs.record import Run
+    from caseeval.runs.run import Run
 
 COUNT = click.IntRange(min=1)
 SHARED = (

@@ -20,7 +20,7 @@ FIT_ROWS = click.option("--fit-rows", type=int, metavar="N", help="Fit on the fi
 @AS_JSON
 def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) -> None:
     """Compare runs, by label or file, item by item."""
-    from caseeval.report import comparison
+    from caseeval.analysis import comparison
 
     result = comparison.compare(*runs, **settings)
     if as_json:
@@ -53,7 +53,7 @@ def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
 @FIT_ROWS
 def report(run: str, output: Path | None, fit_rows: int | None) -> None:
     """Write one offline HTML page for a run, a table of probabilities or an executed notebook."""
-    from caseeval.reporting import write_report
+    from caseeval.studies.pages import write_report
 
     click.echo(write_report(run, output, fit_rows))
 

@@ -100,7 +100,7 @@ def mystery(
     models: tuple[str, ...], provider: str | None, modes: tuple[str, ...], backend: str, verbose: bool, **settings: Any
 ) -> None:
     """Answer mysteries directly, or analyse them first."""
-    from caseeval.report.comparison import compare
+    from caseeval.analysis.comparison import compare
     from caseeval.studies import mysteries
 
     prefix = {"api": "anthropic", "cc": "cc"}[backend]

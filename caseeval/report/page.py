@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from caseeval import workspace
+from caseeval.analysis.comparison import compare
 from caseeval.errors import InputError
-from caseeval.report.comparison import compare
 from caseeval.report.figures import Plot, render
 from caseeval.report.sharing import TEMPLATES
 from caseeval.report.tables import Table
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 
 Sections = Mapping[str, Sequence[Any]]  # heading: texts, tables, plots and sliders
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from caseeval.errors import InputError
 from caseeval.readers.rows import Row, blank
-from caseeval.runs.lane import Lane
+from caseeval.runs.lane.lane import Lane
 from caseeval.runs.trial import Arm, GradedItem, Grader, Settings, Trial, TrialModel, attempt, empty_field, mark
 
 GRACE = 3.0  # seconds for calls in flight to land in the store after an interrupt

@@ -14,7 +14,7 @@ from caseeval.readers.files import MAX_BYTES, existing, read_json
 from caseeval.readers.rows import Row, blank, fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
 from caseeval.runs import runfile
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED, UNUSABLE, Trial
 
 if sys.version_info >= (3, 14):

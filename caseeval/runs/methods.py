@@ -3,7 +3,7 @@
 from collections import Counter
 
 from caseeval.models.types import Json
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 
 
 def methods(run: Run) -> str:

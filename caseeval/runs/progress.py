@@ -5,7 +5,7 @@ import threading
 
 from tqdm import tqdm
 
-from caseeval.runs.lane import Lane
+from caseeval.runs.lane.lane import Lane
 from caseeval.runs.trial import Trial
 
 

@@ -11,7 +11,7 @@ from caseeval.errors import InputError
 from caseeval.models.types import Json
 from caseeval.readers.files import read_text
 from caseeval.readers.rows import Row
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED, Trial, plain
 
 FORMAT = 1

@@ -20,12 +20,12 @@ from caseeval.models import Models, load_models
 from caseeval.models.types import MAX_TOKENS, Json, Model
 from caseeval.readers.rows import Row, blank, unique_ids
 from caseeval.runs import runfile
-from caseeval.runs.budget import Budget, check_enforceable
 from caseeval.runs.execution import Execution
-from caseeval.runs.lane import Lane
+from caseeval.runs.lane.budget import Budget, check_enforceable
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.store import Store
 from caseeval.runs.progress import Progress
-from caseeval.runs.record import Run
-from caseeval.runs.store import Store
+from caseeval.runs.run import Run
 from caseeval.runs.trial import Arm, Grader, Settings, Trial, empty_field, plain
 
 PACKAGES = ("anthropic", "openai", "genai-prices", "torch", "transformers", "mlx", "mlx-lm", "numpy", "scipy")
@@ -110,7 +110,7 @@ def run(
         )
         try:
             if scheduler and mode == "live":
-                from caseeval.runs.cluster import run_on_cluster
+                from caseeval.runs.cluster.dispatch import run_on_cluster
 
                 run_on_cluster(scheduler, execution, trials)
             else:

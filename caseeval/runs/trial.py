@@ -14,7 +14,7 @@ from typing import Any
 from caseeval.errors import InputError, Invalid
 from caseeval.models.types import MAX_TOKENS, CallError, Json, Model, Reply, Request, Skipped, forgive_cut
 from caseeval.readers.rows import MISSING, Row, blank
-from caseeval.runs.lane import Lane
+from caseeval.runs.lane.lane import Lane
 from caseeval.workspace import digest
 
 Arm = Callable[[Any, Model], Any]

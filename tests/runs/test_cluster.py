@@ -13,7 +13,7 @@ from loopback import chat
 from support import ROOT, run
 
 import caseeval as ce
-from caseeval.runs.store import Store
+from caseeval.runs.lane.store import Store
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from support import direct, grade, items, polite, run, write
 
 import caseeval as ce
 from caseeval.models.types import CallError, Reply
-from caseeval.runs.limiter import Limiter
+from caseeval.runs.lane.limiter import Limiter
 
 BOTH = {"direct": direct, "polite": polite}
 

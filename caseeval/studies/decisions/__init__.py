@@ -1,6 +1,6 @@
 """Decisions: read option probabilities from a model, calibrate them, and abstain when unsure."""
 
-from caseeval.studies.decisions.calibrate import calibrate
+from caseeval.analysis.calibration.calibrate import calibrate
 from caseeval.studies.decisions.corrections import corrections
 from caseeval.studies.decisions.data import load_dataset
 from caseeval.studies.decisions.decider import load_calibration

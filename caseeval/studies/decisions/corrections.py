@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from caseeval.analysis.calibration.predictions import run_predictions, scored_trials, unusable_items
 from caseeval.errors import InputError
 from caseeval.report.tables import PERCENT, Format, Table, p_value, points
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.stats import calibration
 from caseeval.stats.intervals import mean_interval
 from caseeval.stats.paired import holm, paired
-from caseeval.studies.decisions.predictions import run_predictions, scored_trials, unusable_items
 
 
 def corrections(run: Run, model: str | None = None) -> Table:

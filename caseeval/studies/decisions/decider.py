@@ -12,7 +12,7 @@ from caseeval.models import load_model
 from caseeval.models.providers import PROVIDERS
 from caseeval.models.types import Json, Model
 from caseeval.readers.files import read_json
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.stats.calibration import Scaling
 from caseeval.studies.decisions.task import Task
 

@@ -6,7 +6,7 @@ from typing import Any
 from caseeval.errors import InputError, at_least
 from caseeval.models import Models
 from caseeval.readers.rows import Row, fold
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.runner import run
 from caseeval.studies.decisions.data import Dataset, load_dataset
 from caseeval.studies.decisions.task import Task, grade

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caseeval.analysis.calibration.calibrate import Calibration
 from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections, Slider, run_sections
 from caseeval.report.tables import PERCENT, Table
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.calibration import brier, nll
-from caseeval.studies.decisions.calibrate import Calibration
 from caseeval.studies.decisions.corrections import corrections
 
 

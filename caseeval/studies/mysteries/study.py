@@ -10,7 +10,7 @@ from typing import Any
 from caseeval.errors import InputError, Invalid, at_least, not_one_of
 from caseeval.models import Models
 from caseeval.models.types import Json, Model
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.runner import run
 from caseeval.studies.mysteries.answers import parse_choice
 from caseeval.studies.mysteries.data import load_stories

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from caseeval.analysis.comparison import Comparison, compare
 from caseeval.errors import InputError
 from caseeval.report import plots
-from caseeval.report.comparison import Comparison, compare
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections, run_sections
 from caseeval.report.tables import PERCENT, Table
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 
 
 def chance(run: Run) -> float:

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from caseeval.analysis.comparison import Comparison, compare
 from caseeval.report import plots
-from caseeval.report.comparison import Comparison, compare
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table, p_value, points
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.intervals import mean_interval
 from caseeval.studies.toolcalls.cases import EXPECTED

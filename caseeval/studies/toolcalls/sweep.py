@@ -10,7 +10,7 @@ from caseeval.errors import InputError, Invalid, not_one_of
 from caseeval.models import Models
 from caseeval.models.types import Json, Model
 from caseeval.preprocess import Verdict, preprocess
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.runner import run
 from caseeval.studies.toolcalls.cases import load_cases, load_tools
 from caseeval.studies.toolcalls.grading import grade

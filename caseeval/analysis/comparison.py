@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from caseeval.analysis import wording
+from caseeval.analysis.pairing import contrasts, measure, pair_up
+from caseeval.analysis.wording import Scale
 from caseeval.errors import InputError, not_one_of
-from caseeval.report import wording
-from caseeval.report.pairing import contrasts, measure, pair_up
 from caseeval.report.tables import PERCENT, Table, p_value
-from caseeval.report.wording import Scale
 from caseeval.runs.loading import load_run
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import plain
 from caseeval.stats.paired import Paired, holm
 

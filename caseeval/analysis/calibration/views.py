@@ -14,8 +14,8 @@ from caseeval.stats.calibration import TEMPERATURES, reliability
 from caseeval.stats.intervals import wilson
 
 if TYPE_CHECKING:
+    from caseeval.analysis.calibration.calibrate import Calibration
     from caseeval.report.figures import Plot
-    from caseeval.studies.decisions.calibrate import Calibration
 
 FOLDS = 5
 MEASURES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}

@@ -6,7 +6,7 @@ import numpy as np
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNUSABLE, Trial
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.rows import blank, fold
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.paired import Paired, paired
 

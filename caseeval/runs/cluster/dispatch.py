@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from caseeval.errors import InputError, require
+from caseeval.runs.cluster.shard import Outcome, Shard, run_shard
 from caseeval.runs.execution import Execution
-from caseeval.runs.lane import Lane
-from caseeval.runs.shard import Outcome, Shard, run_shard
+from caseeval.runs.lane.lane import Lane
 from caseeval.runs.trial import UNFINISHED, Trial
 
 SHARD = 64  # items; a killed worker's shard runs again elsewhere

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from caseeval.analysis.calibration import views
+from caseeval.analysis.calibration.predictions import run_predictions, scored_trials, unusable_items
+from caseeval.analysis.calibration.views import FOLDS, MEASURES
 from caseeval.errors import InputError, at_least
 from caseeval.readers.probabilities import Predictions, read_predictions
 from caseeval.report.tables import Table
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
-from caseeval.runs.record import Run
+from caseeval.runs.run import Run
 from caseeval.runs.trial import plain
 from caseeval.stats import abstention, calibration
 from caseeval.stats.calibration import Flags, Scaling, fit_scaling
 from caseeval.stats.intervals import Floats, mean_interval
-from caseeval.studies.decisions import decider, views
-from caseeval.studies.decisions.predictions import run_predictions, scored_trials, unusable_items
-from caseeval.studies.decisions.views import FOLDS, MEASURES
 
 if TYPE_CHECKING:
     from caseeval.report.figures import Plot
@@ -185,6 +185,8 @@ class Calibration:
             raise InputError(
                 "Only a calibration of a decisions.score() run can be saved, since it is tied to its model and prompt."
             )
+        from caseeval.studies.decisions import decider
+
         threshold = self.guarantee.threshold if guaranteed else self.threshold
         promise = str(self.guarantee) if guaranteed else "A fixed threshold promises nothing."
         return decider.save(path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from caseeval.models.types import Json, Model
 from caseeval.readers.rows import Row
-from caseeval.runs.budget import Budget
 from caseeval.runs.execution import Execution
-from caseeval.runs.lane import Lane
-from caseeval.runs.store import Store
+from caseeval.runs.lane.budget import Budget
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.store import Store
 from caseeval.runs.trial import Arm, Grader, Settings, Trial
 
 

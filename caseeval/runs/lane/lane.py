@@ -7,8 +7,8 @@ from dataclasses import replace
 import tenacity
 
 from caseeval.models.types import CallError, Model, Reply, Request, Skipped, Usage
-from caseeval.runs.budget import Budget, request_bytes
-from caseeval.runs.limiter import Limiter
+from caseeval.runs.lane.budget import Budget, request_bytes
+from caseeval.runs.lane.limiter import Limiter
 from caseeval.workspace import digest
 
 ATTEMPTS = 8

@@ -5,7 +5,7 @@ import threading
 
 from caseeval.errors import InputError
 from caseeval.models.types import Model, Request, Skipped, Usage
-from caseeval.runs.store import Store
+from caseeval.runs.lane.store import Store
 
 FRAMING = 64  # tokens that a chat template adds
 TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are tools or a schema

@@ -1,0 +1,1 @@
+"""Calibrating probabilities, and choosing when to abstain."""

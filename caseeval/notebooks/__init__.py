@@ -1,0 +1,1 @@
+"""Running notebooks, and the workspace that holds them."""

@@ -1,0 +1,1 @@
+"""One model's path to a reply: store, retry, limiter, budget, adapter."""
