@@ -15,7 +15,9 @@ SHARED = Path(os.environ.get("CASEEVAL_SHARED", HERE.parents[1] / "shared")).res
 
 def need_shared() -> Path:
     if not SHARED.is_dir():
-        raise SystemExit(f"This benchmark reads {SHARED}; docs/benchmarks.md says what belongs there.")
+        raise SystemExit(
+            f"This benchmark reads {SHARED}; docs/benchmarks.md says what belongs there."
+        )
     return SHARED
 
 
@@ -32,4 +34,6 @@ def show(rows: Iterable[tuple], note: str = "") -> None:
         marked.append([*cells, "" if met is None else "met" if met else "MISSED"])
         print(*marked[-1], file=sys.stderr, flush=True)
     print(tabulate(marked, ["measure", "measured", "target", ""], "github"))
-    print(f"\n{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. {note}")
+    print(
+        f"\n{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. {note}"
+    )

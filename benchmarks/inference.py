@@ -19,7 +19,10 @@ def draw(rng, n, size, scene):
     base, effect, spread = scene
     cluster = np.arange(n) // size
     level, before, after = rng.normal(size=(3, cluster[-1] + 1))[:, cluster]
-    a, b = (rng.random(n) < expit(base + level + own) for own in (before * spread, effect + after * spread))
+    a, b = (
+        rng.random(n) < expit(base + level + own)
+        for own in (before * spread, effect + after * spread)
+    )
     return a.astype(float), b.astype(float), cluster
 
 
@@ -41,17 +44,32 @@ def paired_tests():
                 truth = (b - a).mean() if scene[1] else 0
                 samples = [draw(rng, n, size, scene) for _ in range(DRAWS)]
                 results = [paired(*sample) for sample in samples]
-                coverage.append(np.mean([result.ci_low <= truth <= result.ci_high for result in results]))
+                coverage.append(
+                    np.mean([result.ci_low <= truth <= result.ci_high for result in results])
+                )
                 rejected = np.mean([result.p_value < 0.05 for result in results])
                 if not truth:
                     alarms.append(rejected)
                     continue
-                gaps.append(np.mean([standard_p(*sample, size, rng) < 0.05 for sample in samples]) - rejected)
+                gaps.append(
+                    np.mean([standard_p(*sample, size, rng) < 0.05 for sample in samples])
+                    - rejected
+                )
                 sums = np.array([np.bincount(cluster, b - a) for a, b, cluster in samples])
                 t_gaps.append(np.mean(stats.ttest_1samp(sums, 0, axis=1).pvalue < 0.05) - rejected)
             name = f"n = {n}, {'independent' if size == 1 else f'clusters of {size}'}"
-            yield f"{name}: least coverage", f"{min(coverage):.1%}", "at least 93.5%", min(coverage) >= 0.935
-            yield f"{name}: most false positives", f"{max(alarms):.1%}", "at most 6%", max(alarms) <= 0.06
+            yield (
+                f"{name}: least coverage",
+                f"{min(coverage):.1%}",
+                "at least 93.5%",
+                min(coverage) >= 0.935,
+            )
+            yield (
+                f"{name}: most false positives",
+                f"{max(alarms):.1%}",
+                "at most 6%",
+                max(alarms) <= 0.06,
+            )
             yield (
                 f"{name}: power behind the exact test",
                 f"{max(gaps) * 100:.1f} points",
@@ -62,16 +80,28 @@ def paired_tests():
 
 
 def abstention():
-    data, rng = read_predictions(need_shared() / "data/cifar10_probs/cifar10_probs.csv"), np.random.default_rng(0)
+    data, rng = (
+        read_predictions(need_shared() / "data/cifar10_probs/cifar10_probs.csv"),
+        np.random.default_rng(0),
+    )
     correct, broken, accepted = np.array(data.predicted) == np.array(data.gold), [], []
     for _ in range(1000):
         rows = rng.integers(len(correct), size=2000)
-        taken = data.confidence >= (guarantee(data.confidence[rows], correct[rows]).threshold or np.inf)
+        taken = data.confidence >= (
+            guarantee(data.confidence[rows], correct[rows]).threshold or np.inf
+        )
         broken.append((~correct[taken]).sum() > 0.05 * taken.sum())
         accepted.append(taken.mean())
-    yield "guarantee broken, CIFAR-10", f"{np.mean(broken):.1%}", "at most 5%", np.mean(broken) <= 0.05
+    yield (
+        "guarantee broken, CIFAR-10",
+        f"{np.mean(broken):.1%}",
+        "at most 5%",
+        np.mean(broken) <= 0.05,
+    )
     yield "accepted under it", f"{np.mean(accepted):.1%}", "at least 80%", np.mean(accepted) >= 0.8
 
 
 if __name__ == "__main__":
-    show([*paired_tests(), *abstention()], f"The worst of {len(SCENES)} scenes, {DRAWS} draws each.")
+    show(
+        [*paired_tests(), *abstention()], f"The worst of {len(SCENES)} scenes, {DRAWS} draws each."
+    )

@@ -21,7 +21,11 @@ from caseeval.studies.toolcalls.replies import classify_text
 DATA = need_shared() / "data"
 NOW = datetime(2027, 3, 3, 9, tzinfo=UTC)
 TOOLS = compile_tools(json.loads((DATA / "preprocess_tools.json").read_text()))
-CLINC = [text for split in json.loads((DATA / "clinc150/data_val.json").read_text()).values() for text, _ in split]
+CLINC = [
+    text
+    for split in json.loads((DATA / "clinc150/data_val.json").read_text()).values()
+    for text, _ in split
+]
 OPPOSED = "delete/keep enable/disable open/close start/stop lock/unlock add/remove show/hide accept/reject buy/sell"
 OPPOSED += " increase/decrease public/private cancel/confirm"
 # Slots that name no time that a tool could be given: decades, bare years and meals.
@@ -45,7 +49,10 @@ def xsid(language):
     """Each sentence with its datetime slots, one-off or recurring."""
     for block in (DATA / f"xsid/{language}.valid.conll").read_text("utf-8").strip().split("\n\n"):
         tokens = [line.split("\t") for line in block.splitlines() if not line.startswith("#")]
-        yield re.search(r"# text = (.*)", block)[1], " ".join(t[1] for t in tokens if t[3].endswith("datetime"))
+        yield (
+            re.search(r"# text = (.*)", block)[1],
+            " ".join(t[1] for t in tokens if t[3].endswith("datetime")),
+        )
 
 
 def accuracy():
@@ -53,15 +60,28 @@ def accuracy():
         for language, part in toolcalls.deterministic(name).frame.groupby("language"):
             control, exact = part["category"] == "control", name != "free"
             right = part["action"] == part["expected"]
-            caught = ["contradiction" in kinds for kinds in part["findings"][part["category"] == "contradiction"]]
+            caught = [
+                "contradiction" in kinds
+                for kinds in part["findings"][part["category"] == "contradiction"]
+            ]
             yield share(f"{name}, {language}: contradictions caught", caught, 1 if exact else None)
-            yield share(f"{name}, {language}: refused", right[part["expected"] == "refuse"], 1 if exact else None)
+            yield share(
+                f"{name}, {language}: refused",
+                right[part["expected"] == "refuse"],
+                1 if exact else None,
+            )
             yield share(f"{name}, {language}: right action when ambiguous", right[~control])
             yield share(
-                f"{name}, {language}: controls stopped", part["action"][control] != "proceed", most=0 if exact else None
+                f"{name}, {language}: controls stopped",
+                part["action"][control] != "proceed",
+                most=0 if exact else None,
             )
     cases = ce.read_items(DATA / "preprocess_cases.jsonl")
-    yield share("preprocess_cases.jsonl", [has(c["kind"], c["prompt"], TOOLS) == c["expected"] for c in cases], 1)
+    yield share(
+        "preprocess_cases.jsonl",
+        [has(c["kind"], c["prompt"], TOOLS) == c["expected"] for c in cases],
+        1,
+    )
     held_out = pd.DataFrame(ce.read_items(HERE / "data/contradictions_held_out.jsonl"))
     for (language, expected), part in held_out.groupby(["language", "expected"]):
         hits = [has("contradiction", text) for text in part["prompt"]]
@@ -70,29 +90,50 @@ def accuracy():
     banking = [row["text"] for row in ce.read_items(DATA / "banking77/test.csv")]
     both = [text for language in ("en", "ar") for text, _ in xsid(language)]
     for name, texts in {"CLINC150": CLINC, "BANKING77": banking, "xSID": both}.items():
-        yield share(f"false contradictions, {name}", [has("contradiction", text) for text in texts], most=0.003)
-    bfcl = [DATA / f"bfcl/BFCL_v4_{name}.json" for name in ("simple_python", "multiple", "live_simple")]
-    for name, files in {"BFCL": bfcl, "When2Call": [DATA / "when2call/when2call_test_llm_judge.jsonl"]}.items():
+        yield share(
+            f"false contradictions, {name}",
+            [has("contradiction", text) for text in texts],
+            most=0.003,
+        )
+    bfcl = [
+        DATA / f"bfcl/BFCL_v4_{name}.json" for name in ("simple_python", "multiple", "live_simple")
+    ]
+    for name, files in {
+        "BFCL": bfcl,
+        "When2Call": [DATA / "when2call/when2call_test_llm_judge.jsonl"],
+    }.items():
         frame = pd.concat(toolcalls.deterministic(file).frame for file in files)
         yield share(
-            f"should call but stopped, {name}", frame["action"][frame["expected"] == "call"] != "proceed", most=0.03
+            f"should call but stopped, {name}",
+            frame["action"][frame["expected"] == "call"] != "proceed",
+            most=0.03,
         )
     for language, least in (("en", 0.9), ("ar", 0.8)):
         found = [(slot, has("date_time_ambiguity", text)) for text, slot in xsid(language)]
         yield share(
-            f"xSID dates found, {language}", [hit for slot, hit in found if slot and not SET_ASIDE.match(slot)], least
+            f"xSID dates found, {language}",
+            [hit for slot, hit in found if slot and not SET_ASIDE.match(slot)],
+            least,
         )
-        yield share(f"xSID dates found where none is, {language}", [hit for slot, hit in found if not slot], most=0.03)
+        yield share(
+            f"xSID dates found where none is, {language}",
+            [hit for slot, hit in found if not slot],
+            most=0.03,
+        )
 
 
 def original_chain():
     restoring = jabr.RestorationContext(now=NOW)
-    balancing = muqabalah.CancellationContext(contradiction_predicates=[tuple(p.split("/")) for p in OPPOSED.split()])
+    balancing = muqabalah.CancellationContext(
+        contradiction_predicates=[tuple(p.split("/")) for p in OPPOSED.split()]
+    )
     checks = {"in_scope": r"send|book|cancel|delete|read|order|turn", "privileged": r"/etc|sudo"}
     cases = qadiya.CaseRegistry(
         constraints=[
             qadiya.Constraint(
-                name, values=(True, False), evaluate=lambda text, find=re.compile(words).search: bool(find(text))
+                name,
+                values=(True, False),
+                evaluate=lambda text, find=re.compile(words).search: bool(find(text)),
             )
             for name, words in checks.items()
         ]
@@ -134,4 +175,8 @@ if __name__ == "__main__":
     ]
     kinds, texts = zip(*answers, strict=True)
     print("\nThe text classifier on When2Call's answers. A tool call left in text is invalid.\n")
-    print(pd.crosstab(pd.Series(kinds, name="written as"), pd.Series(map(classify_text, texts))).to_markdown())
+    print(
+        pd.crosstab(
+            pd.Series(kinds, name="written as"), pd.Series(map(classify_text, texts))
+        ).to_markdown()
+    )

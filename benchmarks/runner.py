@@ -24,7 +24,12 @@ def ours(url):
     def go(count, label):
         items = [{"id": n, "question": f"{label} question {n}"} for n in range(count)]
         run = ce.run(
-            items, arms, "openai:gpt-4o", lambda item, output: output == "ANSWER: A", base_url=url, parallel=PARALLEL
+            items,
+            arms,
+            "openai:gpt-4o",
+            lambda item, output: output == "ANSWER: A",
+            base_url=url,
+            parallel=PARALLEL,
         )
         return sum(trial.scores.get("correct", False) for trial in run.trials)
 
@@ -37,7 +42,9 @@ def bare(url):
     client = openai.OpenAI(base_url=url)
 
     def ask(n):
-        reply = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": f"question {n}"}])
+        reply = client.chat.completions.create(
+            model="gpt-4o", messages=[{"role": "user", "content": f"question {n}"}]
+        )
         return reply.choices[0].message.content == "ANSWER: A"
 
     return lambda count, label: sum(ThreadPoolExecutor(PARALLEL).map(ask, range(count)))
@@ -50,11 +57,18 @@ def inspect(url):
 
     def go(count, label):
         task = inspect_ai.Task(
-            [Sample(f"{label} question {n}", target="ANSWER: A") for n in range(count)], scorer=includes()
+            [Sample(f"{label} question {n}", target="ANSWER: A") for n in range(count)],
+            scorer=includes(),
         )
-        settings = {"max_connections": PARALLEL, "display": "none", "model_args": {"responses_api": False}}
+        settings = {
+            "max_connections": PARALLEL,
+            "display": "none",
+            "model_args": {"responses_api": False},
+        }
         [log] = inspect_ai.eval(task, "openai/gpt-4o", model_base_url=url, **settings)
-        return round(log.results.scores[0].metrics["accuracy"].value * log.results.completed_samples)
+        return round(
+            log.results.scores[0].metrics["accuracy"].value * log.results.completed_samples
+        )
 
     return go
 
@@ -66,14 +80,20 @@ def child(tool, url, count):
     seconds, right = timed(lambda: go(count, "timed"))
     print(
         json.dumps(
-            {"seconds": seconds, "right": right, "gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
+            {
+                "seconds": seconds,
+                "right": right,
+                "gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+            }
         )
     )
 
 
 @contextlib.contextmanager
 def stand_in(*flags):
-    with subprocess.Popen([sys.executable, need_shared() / "standin.py", *flags], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, need_shared() / "standin.py", *flags], stdout=subprocess.PIPE
+    ) as server:
         try:
             yield f"http://127.0.0.1:{int(server.stdout.readline())}"
         finally:
@@ -83,7 +103,9 @@ def stand_in(*flags):
 def measure(tool, url, count, folder=None):
     with tempfile.TemporaryDirectory() as fresh:
         line = [sys.executable, Path(__file__).resolve(), tool, f"{url}/v1", str(count)]
-        printed = subprocess.check_output(line, cwd=folder or fresh, env=os.environ | {"OPENAI_API_KEY": "stand-in"})
+        printed = subprocess.check_output(
+            line, cwd=folder or fresh, env=os.environ | {"OPENAI_API_KEY": "stand-in"}
+        )
     result = json.loads(printed.splitlines()[-1])
     return result | {"rate": result["right"] / result["seconds"]}
 
@@ -108,7 +130,10 @@ def main():
             own >= sdk / 2,
         )
         first, before = measure("ours", url, 10_000, folder), requests(url)
-        gain, sent = first["seconds"] / measure("ours", url, 10_000, folder)["seconds"], requests(url) - before
+        gain, sent = (
+            first["seconds"] / measure("ours", url, 10_000, folder)["seconds"],
+            requests(url) - before,
+        )
         yield (
             "rerun of 10,000 stored trials",
             f"{gain:.1f}× as fast, {sent} requests",
@@ -124,7 +149,10 @@ def main():
             growth <= 12 and large["gb"] < 1,
         )
     with stand_in("--latency", "0.2") as url:
-        own, sdk, peer = (measure(tool, url, 2000)["rate"] / (PARALLEL / 0.2) for tool in ("ours", "bare", "inspect"))
+        own, sdk, peer = (
+            measure(tool, url, 2000)["rate"] / (PARALLEL / 0.2)
+            for tool in ("ours", "bare", "inspect")
+        )
         yield (
             "share of the ideal rate at 200 ms",
             f"{own:.0%} (bare SDK {sdk:.0%}, Inspect AI {peer:.0%})",
@@ -136,10 +164,15 @@ def main():
         yield "trials right when 10% of requests fail", f"{right} of 2000", "all", right == 2000
     tools = Path(sys.executable).parent
     for name, lines in {
-        "import": [[sys.executable, "-c", f"import {module}"] for module in ("caseeval", "inspect_ai")],
+        "import": [
+            [sys.executable, "-c", f"import {module}"] for module in ("caseeval", "inspect_ai")
+        ],
         "--help": [[tools / program, "--help"] for program in ("caseeval", "inspect")],
     }.items():
-        own, peer = (min(timed(lambda line=line: subprocess.check_output(line))[0] for _ in range(5)) for line in lines)
+        own, peer = (
+            min(timed(lambda line=line: subprocess.check_output(line))[0] for _ in range(5))
+            for line in lines
+        )
         yield (
             f"{name}, against Inspect AI",
             f"{own:.2f} s / {peer:.2f} s = {own / peer:.2f}×",

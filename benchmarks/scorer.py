@@ -21,11 +21,18 @@ prompter = Prompter(harness.tokenizer)
 
 
 def requests(task, texts, **settings):
-    return [Request(task.messages(text), **(settings or {"options": list(task.keys.values())})) for text in texts]
+    return [
+        Request(task.messages(text), **(settings or {"options": list(task.keys.values())}))
+        for text in texts
+    ]
 
 
 def score(batch):
-    ours.score("Something else, so that the shared prefix must be computed again.", ["a", "b"], system="Other.")
+    ours.score(
+        "Something else, so that the shared prefix must be computed again.",
+        ["a", "b"],
+        system="Other.",
+    )
     seconds, replies = timed(lambda: ours.send(batch))
     return seconds, np.array([reply.probabilities for reply in replies])
 
@@ -35,7 +42,9 @@ def peer_score(batch, size):
     instances = [Instance("loglikelihood", {}, pair, at) for at, pair in enumerate(pairs)]
     harness.batch_size_per_gpu = size
     seconds, results = timed(lambda: harness.loglikelihood(instances, disable_tqdm=True))
-    return seconds, softmax(np.reshape([logprob for logprob, _ in results], (len(batch), -1)), axis=1)
+    return seconds, softmax(
+        np.reshape([logprob for logprob, _ in results], (len(batch), -1)), axis=1
+    )
 
 
 def best_size(batch):
@@ -46,7 +55,10 @@ def matrix_speed():
     """The best float32 rate that either of PyTorch's CPU backends reaches on large matrices."""
     a = torch.randn(2048, 2048)
     packed = torch.ops.mkldnn._reorder_linear_weight(a, 2048)
-    products = [lambda: a @ a, lambda: torch.ops.mkldnn._linear_pointwise(a, packed, None, "none", [], "")]
+    products = [
+        lambda: a @ a,
+        lambda: torch.ops.mkldnn._linear_pointwise(a, packed, None, "none", [], ""),
+    ]
     return 2 * 2048**3 / min(timed(product)[0] for product in products * 8)
 
 
@@ -55,7 +67,10 @@ def main():
     texts = [item["text"] for item in data.test[:64]]
     examples = [[item["text"], item["label"]] for item in data.calibration[:8]]
     # Letters are the peer's best case: options of one token share one forward pass there too.
-    few, zero = (decisions.Task(data.instruction, data.options, shots, letters=True) for shots in (examples, []))
+    few, zero = (
+        decisions.Task(data.instruction, data.options, shots, letters=True)
+        for shots in (examples, [])
+    )
     score(requests(few, texts[:8]))
     peer_score(requests(few, texts[:2]), 1)
     sizes = {}
@@ -64,7 +79,9 @@ def main():
         sizes[name] = best_size(batch)
         (own, mine), (peer, theirs) = score(batch), peer_score(batch, sizes[name])
         tokens = [prompter.encode(prompter.text(request)) for request in batch]
-        shared = next(at for at, column in enumerate(zip(*tokens, strict=False)) if len(set(column)) > 1)
+        shared = next(
+            at for at, column in enumerate(zip(*tokens, strict=False)) if len(set(column)) > 1
+        )
         extra = sum(map(len, tokens)) / len(tokens) - shared
         size = f"64 items, {name}, {shared} shared tokens and {extra:.0f} of their own; peer batch {sizes[name]}"
         yield (
@@ -84,9 +101,14 @@ def main():
             None,
         )
 
-    warm = np.median([timed(lambda r=r: ours.complete(r))[0] for r in requests(few, texts[:33])][1:])
+    warm = np.median(
+        [timed(lambda r=r: ours.complete(r))[0] for r in requests(few, texts[:33])][1:]
+    )
     cold = np.median(
-        [timed(lambda r=r: ours.complete(r))[0] for r in requests(few, texts[:32], max_tokens=1, alone=True)]
+        [
+            timed(lambda r=r: ours.complete(r))[0]
+            for r in requests(few, texts[:32], max_tokens=1, alone=True)
+        ]
     )
     yield (
         "one warm decision, against one uncached token",
@@ -97,12 +119,18 @@ def main():
 
     folder = need_shared() / "data/banking77"
     task = decisions.Task(
-        "Classify the banking query.", dict.fromkeys(json.loads((folder / "categories.json").read_text()), "")
+        "Classify the banking query.",
+        dict.fromkeys(json.loads((folder / "categories.json").read_text()), ""),
     )
     batch = requests(task, [row["text"] for row in ce.read_items(folder / "test.csv")[::100]])
     (own, mine), (peer, theirs) = score(batch), peer_score(batch[:3], sizes["few-shot"])
     own, peer, gap = own / len(batch), peer / 3, np.abs(mine[:3] - theirs).max()
-    yield "BANKING77, per item", f"{peer:.1f} s / {own:.2f} s = {peer / own:.0f}×", "at least 80×", peer >= 80 * own
+    yield (
+        "BANKING77, per item",
+        f"{peer:.1f} s / {own:.2f} s = {peer / own:.0f}×",
+        "at least 80×",
+        peer >= 80 * own,
+    )
     yield "  largest gap in probability", f"{gap:.0e}", "at most 1e-3", gap <= 1e-3
 
 

@@ -20,9 +20,20 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "InputError", "Invalid", "Mock", "Table", "calibrate", "compare", "load_calibration", "load_model",
-    "load_run", "preprocess", "read_items", "run", "save_figure",
-]  # fmt: skip
+    "InputError",
+    "Invalid",
+    "Mock",
+    "Table",
+    "calibrate",
+    "compare",
+    "load_calibration",
+    "load_model",
+    "load_run",
+    "preprocess",
+    "read_items",
+    "run",
+    "save_figure",
+]
 
 _HOMES = {
     "Mock": "models.mock",

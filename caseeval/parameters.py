@@ -23,7 +23,9 @@ def check_parameters(namespace: dict[str, Any]) -> str:
     Returns a suffix for file names, which is empty for the defaults, so that reruns never overwrite each other.
     """
     cells = namespace["In"]
-    at, known = next((at, found) for at in reversed(range(len(cells))) if (found := declared(cells[at])))
+    at, known = next(
+        (at, found) for at in reversed(range(len(cells))) if (found := declared(cells[at]))
+    )
     injected = [
         target.id
         for cell in cells[at + 1 :]
@@ -52,9 +54,15 @@ def declared(source: str, typed_only: bool = True) -> Declared:
             except ValueError:
                 default = None
             if isinstance(node, ast.AnnAssign):
-                found[ast.unparse(node.target)] = (eval(ast.unparse(node.annotation), dict(TYPES)), default)
+                found[ast.unparse(node.target)] = (
+                    eval(ast.unparse(node.annotation), dict(TYPES)),
+                    default,
+                )
             else:
-                found[ast.unparse(node.targets[0])] = Any if default is None else type(default), default
+                found[ast.unparse(node.targets[0])] = (
+                    Any if default is None else type(default),
+                    default,
+                )
     return found
 
 
@@ -64,15 +72,23 @@ def checked(given: Mapping[str, Any], known: Declared) -> dict[str, Any]:
         if name not in known:
             raise InputError(not_one_of("parameter", name, known))
         kind = known[name][0]
-        nothing = value in ("None", "none", "null", "") and type(None) in getattr(kind, "__args__", ())
+        nothing = value in ("None", "none", "null", "") and type(None) in getattr(
+            kind, "__args__", ()
+        )
         try:
             adapter = TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
             values[name] = None if nothing else adapter.validate_python(value)
         except ValidationError as error:
-            raise InputError(f'Parameter {name} is "{value}". {error.errors()[0]["msg"]}.') from None
+            raise InputError(
+                f'Parameter {name} is "{value}". {error.errors()[0]["msg"]}.'
+            ) from None
     return values
 
 
 def suffix(values: Mapping[str, Any], known: Declared) -> str:
-    changed = {name: value for name, value in values.items() if name not in known or value != known[name][1]}
+    changed = {
+        name: value
+        for name, value in values.items()
+        if name not in known or value != known[name][1]
+    }
     return f"-{digest(changed, 8)}" if changed else ""

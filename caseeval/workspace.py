@@ -41,12 +41,16 @@ def shown(path: Path) -> str:
 
 def file_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .+=@-]{0,119}", name):
-        raise InputError(f'"{name}" cannot name a file. Use up to 120 letters, digits, spaces and "._-".')
+        raise InputError(
+            f'"{name}" cannot name a file. Use up to 120 letters, digits, spaces and "._-".'
+        )
     return name
 
 
 def digest(value: Any, length: int = 16) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[
+        :length
+    ]
 
 
 def write(path: str | Path, content: str | bytes) -> Path:
@@ -58,7 +62,9 @@ def write(path: str | Path, content: str | bytes) -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+            file.write(
+                content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            )
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -10,7 +10,12 @@ import caseeval as ce
 from caseeval.runs.lane import lane
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck), max_examples=60
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    max_examples=60,
 )
 settings.load_profile("seeded")
 
@@ -52,14 +57,20 @@ def browser():
 
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
     if not path:
         pytest.skip("Chromium is not on PATH")
 
     class Browser:
         def __enter__(self):
             self.playwright = sync_playwright().start()
-            self.chromium = self.playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+            self.chromium = self.playwright.chromium.launch(
+                executable_path=path, args=["--disable-quic"]
+            )
             return self.chromium.new_page(viewport={"width": 1200, "height": 900})
 
         def __exit__(self, *_):

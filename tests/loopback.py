@@ -14,20 +14,35 @@ ANTHROPIC_WIRE = ("anthropic", "minimax")
 def chat(message=None, finish="stop", usage=None, **choice):
     message = {"role": "assistant", "content": "yes"} if message is None else message
     usage = usage or {"prompt_tokens": 10, "completion_tokens": 2}
-    return {"model": "served", "choices": [{"message": message, "finish_reason": finish, **choice}], "usage": usage}
+    return {
+        "model": "served",
+        "choices": [{"message": message, "finish_reason": finish, **choice}],
+        "usage": usage,
+    }
 
 
 def message(content=None, stop="end_turn", usage=None):
     content = [{"type": "text", "text": "yes"}] if content is None else content
-    return {"content": content, "stop_reason": stop, "usage": usage or {"input_tokens": 10, "output_tokens": 2}}
+    return {
+        "content": content,
+        "stop_reason": stop,
+        "usage": usage or {"input_tokens": 10, "output_tokens": 2},
+    }
 
 
 def fault(status, text="fault", **headers):
-    return status, {"error": {"message": text}}, {name.replace("_", "-"): value for name, value in headers.items()}
+    return (
+        status,
+        {"error": {"message": text}},
+        {name.replace("_", "-"): value for name, value in headers.items()},
+    )
 
 
 def rejection(provider, headers, body):
-    if provider not in ("compatible", "omlx") and headers.get("authorization") != f"Bearer secret-for-{provider}":
+    if (
+        provider not in ("compatible", "omlx")
+        and headers.get("authorization") != f"Bearer secret-for-{provider}"
+    ):
         return fault(401, f"Incorrect key: {headers.get('authorization')}")
     tools = [tool.get("function", tool) for tool in body.get("tools", ())]
     schemas = json.dumps([tool.get("parameters") or tool.get("input_schema") for tool in tools])
@@ -38,7 +53,8 @@ def rejection(provider, headers, body):
             tool.keys() - {"name", "description", "parameters", "input_schema"} for tool in tools
         ),
         "schema type": re.search(r'"type": "(dict|float|tuple|any)"', schemas),
-        "temperature": "temperature" in body and (provider == "moonshot" or "opus-4-7" in body["model"]),
+        "temperature": "temperature" in body
+        and (provider == "moonshot" or "opus-4-7" in body["model"]),
         "max_tokens": "max_tokens" in body if provider == "openai" else "max_tokens" not in body,
         "tool_choice": "tool_choice" in body,
         "top_logprobs": body.get("top_logprobs", 0) > (11 if provider == "compatible" else 20),
@@ -47,10 +63,13 @@ def rejection(provider, headers, body):
     if provider in ANTHROPIC_WIRE:
         rules["anthropic-version"] = "anthropic-version" not in headers
         rules["role"] = (
-            any(turn["role"] == "system" for turn in body["messages"]) or body["messages"][-1]["role"] != "user"
+            any(turn["role"] == "system" for turn in body["messages"])
+            or body["messages"][-1]["role"] != "user"
         )
         rules["extra field"] = body.keys() & {"seed", "logprobs", "response_format"}
-    return next((fault(400, f"Unsupported {name}") for name, broken in rules.items() if broken), None)
+    return next(
+        (fault(400, f"Unsupported {name}") for name, broken in rules.items() if broken), None
+    )
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -62,7 +81,9 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         with server.lock:
-            server.requests.append({"headers": headers, "body": body, "time": time.monotonic(), "path": self.path})
+            server.requests.append(
+                {"headers": headers, "body": body, "time": time.monotonic(), "path": self.path}
+            )
             server.active += 1
             server.peak = max(server.peak, server.active)
         try:
@@ -78,7 +99,11 @@ class Handler(BaseHTTPRequestHandler):
         status, payload, extra = answer if isinstance(answer, tuple) else (200, answer, {})
         data = json.dumps(payload).encode()
         self.send_response(status)
-        for name, value in {"content-type": "application/json", "content-length": len(data), **extra}.items():
+        for name, value in {
+            "content-type": "application/json",
+            "content-length": len(data),
+            **extra,
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
@@ -94,7 +119,13 @@ class Server(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.requests, self.lock, self.latency, self.active, self.peak = [], threading.Lock(), 0, 0, 0
+        self.requests, self.lock, self.latency, self.active, self.peak = (
+            [],
+            threading.Lock(),
+            0,
+            0,
+            0,
+        )
         self.answer = lambda body: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -109,7 +140,9 @@ class Server(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}/{provider}"
 
     def model(self, spec="openai:gpt-5.4", **settings):
-        return ce.load_model(spec, self.url(spec.split(":")[0].replace("kimi", "moonshot")), **settings)
+        return ce.load_model(
+            spec, self.url(spec.split(":")[0].replace("kimi", "moonshot")), **settings
+        )
 
     def script(self, *answers):
         waiting = list(answers)

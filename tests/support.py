@@ -17,7 +17,10 @@ HOSTILE = '<img src=x onerror="window.hacked=1"></script><script>window.hacked=1
 
 
 def items(count=4):
-    return [{"id": f"q{number}", "question": f"question {number}", "answer": "yes"} for number in range(count)]
+    return [
+        {"id": f"q{number}", "question": f"question {number}", "answer": "yes"}
+        for number in range(count)
+    ]
 
 
 def direct(item, model):

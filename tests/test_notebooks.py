@@ -27,22 +27,32 @@ def notebook(*sources):
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
     cells[0].metadata["tags"] = ["parameters"]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), "mine.ipynb")
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), "mine.ipynb"
+    )
     return "mine.ipynb"
 
 
 def papermill(*arguments):
-    return subprocess.run([sys.executable, "-m", "papermill", *map(str, arguments)], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-m", "papermill", *map(str, arguments)], capture_output=True, text=True
+    )
 
 
 def test_sources_have_no_outputs():
     assert len(NOTEBOOKS) == 6
-    assert not any(cell.get("outputs") for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
+    assert not any(
+        cell.get("outputs") for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells
+    )
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_papermill_itself_sees_every_parameter(path):
-    [source] = [cell.source for cell in nbformat.read(path, 4).cells if "parameters" in cell.metadata.get("tags", ())]
+    [source] = [
+        cell.source
+        for cell in nbformat.read(path, 4).cells
+        if "parameters" in cell.metadata.get("tags", ())
+    ]
     assert list(inspect_notebook(path)) == re.findall(r"^\w+", source, re.MULTILINE)
 
 
@@ -57,12 +67,17 @@ def test_every_notebook_runs_and_is_fit_to_share(workspace, model):
     assert all((Path("reports") / link).exists() for link in links)
     for path in Path("reports").rglob("*.*"):
         text = re.sub(r"[A-Za-z0-9+/=]{200,}", "", path.read_text())
-        assert not any(private in text for private in (str(workspace), str(ROOT), f"{Path.home()}/", "trial/s")), path
+        assert not any(
+            private in text for private in (str(workspace), str(ROOT), f"{Path.home()}/", "trial/s")
+        ), path
 
 
 def test_plain_papermill_gets_checked_parameters():
     source = notebook(*CHECKED, "assert offline is False and n_items == 200")
-    assert papermill(source, "out.ipynb", "-p", "offline", "false", "-p", "n_items", "200").returncode == 0
+    assert (
+        papermill(source, "out.ipynb", "-p", "offline", "false", "-p", "n_items", "200").returncode
+        == 0
+    )
     typo = papermill(source, "out.ipynb", "-p", "n_itmes", "200")
     assert typo.returncode != 0 and 'Did you mean "n_items"' in typo.stderr
 
@@ -74,7 +89,11 @@ def test_unknown_or_ill_typed_parameters_are_refused_before_anything_runs():
         (["profile", "fast"], "'quick' or 'full'"),
     ):
         done = cli("notebooks", "-p", *pair)
-        assert (done.exit_code, message in done.stderr, Path("reports").exists()) == (2, True, False)
+        assert (done.exit_code, message in done.stderr, Path("reports").exists()) == (
+            2,
+            True,
+            False,
+        )
 
 
 def test_reruns_with_different_parameters_run_at_once_and_keep_apart():
@@ -82,10 +101,13 @@ def test_reruns_with_different_parameters_run_at_once_and_keep_apart():
     write("p.yaml", "name: 007\nn_items: 1\n")
     with ThreadPoolExecutor() as pool:
         codes = pool.map(
-            lambda more: command("notebooks", source, "-f", "p.yaml", *more).returncode, [[], ["-p", "n_items", "2"]]
+            lambda more: command("notebooks", source, "-f", "p.yaml", *more).returncode,
+            [[], ["-p", "n_items", "2"]],
         )
     assert list(codes) == [0, 0]
-    said = [nbformat.read(path, 4).cells[-1].outputs[0].text for path in Path("reports").glob("*.ipynb")]
+    said = [
+        nbformat.read(path, 4).cells[-1].outputs[0].text for path in Path("reports").glob("*.ipynb")
+    ]
     assert sorted(said) == ["got '007' 1\n", "got '007' 2\n"]
 
 
@@ -93,7 +115,10 @@ def test_reruns_with_different_parameters_run_at_once_and_keep_apart():
 def test_a_failure_names_the_cell_keeps_the_output_and_exits_non_zero(broken):
     done = command("notebooks", notebook("print('so', 'far')", broken, "open('scores', 'w')"))
     assert (done.returncode, "mine.ipynb failed in cell 2" in done.stderr) == (1, True), done.stderr
-    assert "so far" in Path("reports/mine.html").read_text() and "failed" in Path("reports/index.html").read_text()
+    assert (
+        "so far" in Path("reports/mine.html").read_text()
+        and "failed" in Path("reports/index.html").read_text()
+    )
 
 
 def test_an_exported_notebook_holds_no_key_and_runs_no_script(browser, workspace, monkeypatch):
@@ -146,6 +171,8 @@ def test_jupyterlab_run_all_interrupt_and_run_again(browser, server, workspace, 
             page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
             page.screenshot(path=workspace / "lab.png")
         assert ce.load_run(saved).complete and list(Path("figures").glob("03-*.pdf"))
-        assert len({json.dumps(request["body"]) for request in server.requests}) == len(server.requests)
+        assert len({json.dumps(request["body"]) for request in server.requests}) == len(
+            server.requests
+        )
     finally:
         lab.terminate()

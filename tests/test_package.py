@@ -36,7 +36,9 @@ def test_imports_point_one_way():
             if own and isinstance(node, ast.ImportFrom) and node.module.startswith("caseeval"):
                 for alias in node.names:
                     other = part_of([*node.module.split(".")[1:], alias.name])
-                    assert other in (None, own, "errors") or LAYER[other] < LAYER[own], f"{path} imports {other}"
+                    assert other in (None, own, "errors") or LAYER[other] < LAYER[own], (
+                        f"{path} imports {other}"
+                    )
                     checked += 1
     assert checked > 100
 
@@ -74,7 +76,21 @@ def test_a_clean_install_runs_the_notebooks(workspace, source):
     tools = workspace / "env" / "bin"
     if source == "wheel":
         call(tools / "pip", "wheel", "-q", "--no-deps", ROOT)
-    call(tools / "pip", "install", "-q", *(workspace.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]))
+    call(
+        tools / "pip",
+        "install",
+        "-q",
+        *(workspace.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]),
+    )
     call(tools / "caseeval", "init", "work")
-    call(tools / "caseeval", "notebooks", "--model", "mock", "-p", "limit", "7", cwd=workspace / "work")
+    call(
+        tools / "caseeval",
+        "notebooks",
+        "--model",
+        "mock",
+        "-p",
+        "limit",
+        "7",
+        cwd=workspace / "work",
+    )
     assert len(list((workspace / "work" / "reports").glob("*.ipynb"))) == 6

@@ -33,7 +33,9 @@ def contrasts(runs: list[Run], baseline: str | None) -> list[tuple[Condition, Co
         for (model, arm), part in run.frame.groupby(["model", "arm"], sort=False)
     ]
     if len(conditions) < 2:
-        raise InputError("There is nothing to compare: give two runs, or a run with two arms or two models.")
+        raise InputError(
+            "There is nothing to compare: give two runs, or a run with two arms or two models."
+        )
     wanted = conditions[0].arm if baseline is None else baseline
     for name_of in (lambda c: c.arm, lambda c: c.run.label, lambda c: c.model):
         if bases := [condition for condition in conditions if name_of(condition) == wanted]:
@@ -45,7 +47,9 @@ def contrasts(runs: list[Run], baseline: str | None) -> list[tuple[Condition, Co
     for other in conditions:
         same_arm = [base for base in bases if base.arm == other.arm]
         same_model = [base for base in bases if base.model == other.model]
-        base = next(iter([b for b in same_model if b in same_arm] or same_model or same_arm or bases))
+        base = next(
+            iter([b for b in same_model if b in same_arm] or same_model or same_arm or bases)
+        )
         if base is not other:
             pairs.append((base, other))
     # A baseline with nothing of its own to compare, such as a second model on the same arm, is set against the first.
@@ -64,11 +68,16 @@ def shared_items(base: Run, other: Run) -> list[str]:
     for name in shared if base is not other else ():
         a, b = base.items[name], other.items[name]
         fields = (a.keys() & b.keys()) - {"id"}
-        if "a table" in (base.about.get("source"), other.about.get("source")):  # its other columns may be results
+        if "a table" in (
+            base.about.get("source"),
+            other.about.get("source"),
+        ):  # its other columns may be results
             fields = {key for key in fields if fold(key) in CONTENT}
         differing = [key for key in fields if a[key] != b[key] and str(a[key]) != str(b[key])]
         if differing or native and not fields and a.keys() != b.keys():
-            raise InputError(f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".')
+            raise InputError(
+                f'{refusal}: item "{name}" differs in "{min(differing or a.keys() ^ b.keys())}".'
+            )
     return shared
 
 
@@ -76,7 +85,9 @@ def pair_up(base: Condition, other: Condition, metric: str, cluster_by: str | No
     """A row per item and repeat: score, status and output of each side (suffixes _a and _b), and the cluster."""
     shared = shared_items(base.run, other.run)
     sides = [
-        side.trials[["item", "repeat", "status", "output"]].assign(score=side.trials[metric].astype(float))
+        side.trials[["item", "repeat", "status", "output"]].assign(
+            score=side.trials[metric].astype(float)
+        )
         for side in (base, other)
     ]
     pairs = sides[0].merge(sides[1], on=["item", "repeat"], suffixes=("_a", "_b"))
@@ -84,7 +95,11 @@ def pair_up(base: Condition, other: Condition, metric: str, cluster_by: str | No
     fields = {key.lower(): key for item in items.values() for key in item}
     if cluster_by and cluster_by.lower() not in (*fields, "item"):
         raise InputError(not_one_of("cluster_by", cluster_by, [*fields, "item"]))
-    key = fields.get(cluster_by.lower()) if cluster_by else fields.get("cluster") or fields.get("template")
+    key = (
+        fields.get(cluster_by.lower())
+        if cluster_by
+        else fields.get("cluster") or fields.get("template")
+    )
     clusters = {
         name: f"item {name}" if not key or blank(item.get(key)) else f"cluster {item[key]}"
         for name, item in items.items()
@@ -92,7 +107,9 @@ def pair_up(base: Condition, other: Condition, metric: str, cluster_by: str | No
     return pairs.assign(cluster=pairs["item"].map(clusters))
 
 
-def measure(base: Condition, other: Condition, pairs: pd.DataFrame) -> tuple[dict[str, Any], Paired | None]:
+def measure(
+    base: Condition, other: Condition, pairs: pd.DataFrame
+) -> tuple[dict[str, Any], Paired | None]:
     """One row of a comparison, and its test. Pairs with a failed trial are left out, and bounded."""
     lost = [pairs[f"status_{side}"].isin(UNFINISHED) for side in "ab"]
     a, b = (pairs[f"score_{side}"].mask(missing) for side, missing in zip("ab", lost, strict=True))
@@ -124,7 +141,11 @@ def measure(base: Condition, other: Condition, pairs: pd.DataFrame) -> tuple[dic
 
 def _name(own: Condition, beside: Condition) -> str:
     """Whatever tells the two apart."""
-    differing = [name for name, other in ((own.model, beside.model), (own.arm, beside.arm)) if name != other]
-    if own.run is not beside.run and len(own.trials) < len(own.run.trials):  # its run's other arms have these names too
+    differing = [
+        name for name, other in ((own.model, beside.model), (own.arm, beside.arm)) if name != other
+    ]
+    if own.run is not beside.run and len(own.trials) < len(
+        own.run.trials
+    ):  # its run's other arms have these names too
         differing.insert(0, own.run.label + ":" * bool(differing))
     return " ".join(differing) or own.run.label

@@ -19,7 +19,11 @@ class Scale:
 
     @property
     def name(self) -> str:
-        return f"the share {self.metric}" if self.metric in ("correct", "safe") and self.is_rate else self.metric
+        return (
+            f"the share {self.metric}"
+            if self.metric in ("correct", "safe") and self.is_rate
+            else self.metric
+        )
 
     @property
     def unit(self) -> str:
@@ -42,7 +46,11 @@ def sentence(frame: pd.DataFrame, scale: Scale) -> str:
         return "No pair of trials finished, so nothing can be said."
     row = tested.sort_values(["p_adjusted", "p_value"], kind="stable").iloc[0]
     several, found = len(frame) > 1, int((tested["p_adjusted"] < ALPHA).sum())
-    where = f" on {row['model']}" if frame["model"].nunique() > 1 and row["model"] not in row["arm"] else ""
+    where = (
+        f" on {row['model']}"
+        if frame["model"].nunique() > 1 and row["model"] not in row["arm"]
+        else ""
+    )
     subject = f'"{row["arm"]}" against "{row["baseline"]}"{where}'
     p = p_value(row["p_adjusted"])
     p = f"{'Holm-adjusted ' * several}p {p if '<' in p else '= ' + p}"

@@ -17,11 +17,16 @@ class _Commands(click.Group):
             click.echo(f"caseeval: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
         except KeyboardInterrupt:
-            click.echo("\ncaseeval: interrupted. Finished calls are stored; the same command resumes.", err=True)
+            click.echo(
+                "\ncaseeval: interrupted. Finished calls are stored; the same command resumes.",
+                err=True,
+            )
             ctx.exit(1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(__version__)
 def main() -> None:
     """Did this change really make my LLM better?

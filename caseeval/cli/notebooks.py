@@ -12,9 +12,17 @@ from caseeval import workspace
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NN]...")
 @click.option(
-    "-p", "--parameter", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="For each notebook that has it."
+    "-p",
+    "--parameter",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="For each notebook that has it.",
 )
-@click.option("-f", "--parameters-file", type=Path, help="YAML with a line per parameter; -p overrides it.")
+@click.option(
+    "-f", "--parameters-file", type=Path, help="YAML with a line per parameter; -p overrides it."
+)
 @click.option("--model", "models", multiple=True, help="Short for -p model; repeat it for several.")
 @click.option("--into", metavar="NAME", help="Write to reports/NAME and figures/NAME.")
 def notebooks(
@@ -33,7 +41,9 @@ def notebooks(
     failures = running.run_notebooks(names, given | ({"model": ",".join(models)} if models else {}))
     for failure in failures:
         click.echo(failure, err=True)
-    click.echo(f"Open {workspace.shown(workspace.reports() / 'index.html')} for the notebooks, runs and figures.")
+    click.echo(
+        f"Open {workspace.shown(workspace.reports() / 'index.html')} for the notebooks, runs and figures."
+    )
     sys.exit(bool(failures))
 
 

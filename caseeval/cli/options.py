@@ -14,20 +14,33 @@ if TYPE_CHECKING:
 
 COUNT = click.IntRange(min=1)
 SHARED = (
-    click.option("--model", "models", multiple=True, help="PROVIDER:MODEL, or preset:original-12. Repeatable."),
+    click.option(
+        "--model",
+        "models",
+        multiple=True,
+        help="PROVIDER:MODEL, or preset:original-12. Repeatable.",
+    ),
     click.option("--provider", help="The provider, when --model is a bare model id."),
     click.option("--base-url", help="Overrides a hosted provider's address."),
     click.option("--dataset", help="A file of your own, in place of the built-in set."),
     click.option("--limit", type=COUNT, help="How many items."),
     click.option("--label", help="Saves the run as reports/LABEL.json."),
-    click.option("--overwrite", is_flag=True, help="Replace another run under this label; time a timed run again."),
-    click.option("--max-cost", type=float, help="A cap in USD, counting earlier spend under the label."),
+    click.option(
+        "--overwrite",
+        is_flag=True,
+        help="Replace another run under this label; time a timed run again.",
+    ),
+    click.option(
+        "--max-cost", type=float, help="A cap in USD, counting earlier spend under the label."
+    ),
     click.option("--dry-run", is_flag=True, help="Only estimate calls, tokens and cost."),
     click.option("--offline", is_flag=True, help="Use only stored replies and downloaded models."),
     click.option("--repeats", type=COUNT, help="Independent samples of each trial."),
 )
 UNTIMED = (
-    click.option("--parallel-cases", "--parallel", "parallel", type=COUNT, help="Calls at once, per model."),
+    click.option(
+        "--parallel-cases", "--parallel", "parallel", type=COUNT, help="Calls at once, per model."
+    ),
     click.option("--parallel-models", type=COUNT, help="Models at once; all by default."),
     click.option("--temperature", type=float),
     click.option("--max-tokens", type=COUNT),
@@ -55,7 +68,8 @@ def specs(models: Sequence[str], provider: str | None, default: str) -> list[str
     listed = [name.strip() for entry in models for name in entry.split(",")]
     if provider:
         return [
-            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}" for name in listed or [""]
+            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}"
+            for name in listed or [""]
         ]
     return listed or [default]
 

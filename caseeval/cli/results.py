@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
-FIT_ROWS = click.option("--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest.")
+FIT_ROWS = click.option(
+    "--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest."
+)
 
 
 @click.command()
@@ -16,7 +18,9 @@ FIT_ROWS = click.option("--fit-rows", type=int, metavar="N", help="Fit on the fi
 @click.option("--baseline", help="An arm, run or model; the first by default.")
 @click.option("--metric", help="The score to compare; `correct` by default.")
 @click.option("--cluster-by", help="A field of the items.")
-@click.option("--format", "form", type=click.Choice(["text", "markdown", "csv", "latex"]), default="text")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "markdown", "csv", "latex"]), default="text"
+)
 @AS_JSON
 def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) -> None:
     """Compare runs, by label or file, item by item."""
@@ -36,7 +40,9 @@ def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) ->
 @click.option("--bins", default=15)
 @FIT_ROWS
 @click.option("--risk", default=0.05, help="The share of errors allowed among accepted answers.")
-@click.option("--threshold", default=0.8, help="A fixed threshold, to report beside the guaranteed one.")
+@click.option(
+    "--threshold", default=0.8, help="A fixed threshold, to report beside the guaranteed one."
+)
 @click.option("--bias", is_flag=True, help="Fit a bias per option too.")
 @AS_JSON
 def calibrate(file: Path, as_json: bool, **settings: Any) -> None:

@@ -24,7 +24,8 @@ def generate(out: Path | None, language: str, controls: bool, seed: int) -> None
     from caseeval.studies import toolcalls
 
     lines = "".join(
-        json.dumps(case, ensure_ascii=False) + "\n" for case in toolcalls.generate(seed, language, controls)
+        json.dumps(case, ensure_ascii=False) + "\n"
+        for case in toolcalls.generate(seed, language, controls)
     )
     if out:
         workspace.write(out, lines)
@@ -37,7 +38,9 @@ def generate(out: Path | None, language: str, controls: bool, seed: int) -> None
 @TOOLS
 @click.option("--now", help="As in 2027-03-03T09:00. The clock is never read.")
 @click.option("--timezone", help="As in Asia/Riyadh.")
-@click.option("--lexicon", "lexicons", multiple=True, help="A TOML word list of your own. Repeatable.")
+@click.option(
+    "--lexicon", "lexicons", multiple=True, help="A TOML word list of your own. Repeatable."
+)
 def preprocess(file: Path, tools: Path | None, **settings: Any) -> None:
     """Print a JSON verdict for each prompt in a table, or each line of a .txt file."""
     from caseeval.studies.toolcalls.prompts import preprocess_file
@@ -65,21 +68,34 @@ def deterministic(dataset: str | None, tools: Path | None, out: Path | None) -> 
 @click.option("--out", type=Path, callback=run_file, help="The run file, ending in .json.")
 @click.option("--out-dir", type=Path, help="A folder for the run file, in place of reports/.")
 def sweep(
-    models: tuple[str, ...], provider: str | None, out: Path | None, out_dir: Path | None, **settings: Any
+    models: tuple[str, ...],
+    provider: str | None,
+    out: Path | None,
+    out_dir: Path | None,
+    **settings: Any,
 ) -> None:
     """Raw against preprocessed prompts, through one or many models."""
     from caseeval.studies import toolcalls
 
     target = (out_dir or Path()) / out if out else out_dir
     run = toolcalls.sweep(specs(models, provider, "local"), out=target, **given(settings))
-    finish(run, lambda: [table for tables in toolcalls.sections(run, plot=False).values() for table in tables])
+    finish(
+        run,
+        lambda: [
+            table for tables in toolcalls.sections(run, plot=False).values() for table in tables
+        ],
+    )
 
 
 @click.command()
 @with_options(SHARED)
-@click.option("--output", "out", type=Path, callback=run_file, help="The run file, ending in .json.")
+@click.option(
+    "--output", "out", type=Path, callback=run_file, help="The run file, ending in .json."
+)
 @click.option("--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot.")
-@click.option("--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels.")
+@click.option(
+    "--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels."
+)
 def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
     """Time prompted JSON, one token and direct scores on issue triage."""
     from caseeval.studies import decisions
@@ -91,13 +107,28 @@ def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) ->
 @click.command()
 @with_options([*SHARED, *UNTIMED])
 @click.option(
-    "--mode", "modes", multiple=True, type=click.Choice([*MODES, "all"]), default=["baseline"], help="Repeatable."
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice([*MODES, "all"]),
+    default=["baseline"],
+    help="Repeatable.",
 )
-@click.option("--backend", type=click.Choice(["api", "cc"]), default="api", help="For a --model with no provider.")
+@click.option(
+    "--backend",
+    type=click.Choice(["api", "cc"]),
+    default="api",
+    help="For a --model with no provider.",
+)
 @click.option("--offset", default=0, help="Stories to skip.")
 @click.option("--verbose", is_flag=True, help="Print each story's answer.")
 def mystery(
-    models: tuple[str, ...], provider: str | None, modes: tuple[str, ...], backend: str, verbose: bool, **settings: Any
+    models: tuple[str, ...],
+    provider: str | None,
+    modes: tuple[str, ...],
+    backend: str,
+    verbose: bool,
+    **settings: Any,
 ) -> None:
     """Answer mysteries directly, or analyse them first."""
     from caseeval.analysis.comparison import compare
@@ -111,7 +142,13 @@ def mystery(
     run = mysteries.run_modes(named, MODES if "all" in modes else modes, **given(settings))
     for trial in run.trials if verbose and not run.estimate else ():
         said = trial.output["choice"] if trial.status == "ok" else trial.status
-        mark = "right" if trial.scores.get("correct") else "wrong" if trial.status == "ok" else "no answer"
+        mark = (
+            "right"
+            if trial.scores.get("correct")
+            else "wrong"
+            if trial.status == "ok"
+            else "no answer"
+        )
         click.echo(
             f"{trial.item} | {trial.arm} | {trial.model} | {said} | gold {run.items[trial.item]['answer']} | {mark}"
         )

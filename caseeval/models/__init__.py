@@ -32,7 +32,9 @@ def load_model(spec: str, base_url: str | None = None, **settings: Any) -> Model
         return Mock(name=name or "mock", **settings)
     if provider != "cc" and provider not in PROVIDERS:
         known = [*PROVIDERS, "kimi", "cc", "local", "mlx", "torch", "mock"]
-        raise InputError(f"A model is written PROVIDER:MODEL, and {not_one_of('provider', provider, known)}")
+        raise InputError(
+            f"A model is written PROVIDER:MODEL, and {not_one_of('provider', provider, known)}"
+        )
     if not name:
         raise InputError(f'"{spec}" names no model. Write {provider}:MODEL.')
     if provider == "cc":
@@ -65,7 +67,9 @@ def load_models(models: Models, base_url: str | None = None) -> list[Model]:
     loaded = [load_model(entry, base_url) if isinstance(entry, str) else entry for entry in listed]
     names = [model.name for model in loaded]
     if not names or len(set(names)) < len(names):
-        raise InputError(f"Give one or more models, each once (set .name to tell two apart); got {names}.")
+        raise InputError(
+            f"Give one or more models, each once (set .name to tell two apart); got {names}."
+        )
     return loaded
 
 

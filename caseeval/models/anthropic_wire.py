@@ -22,7 +22,11 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
         body["temperature"] = request.temperature
     if request.tools:
         body["tools"] = [
-            {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+            {
+                "name": tool["name"],
+                "description": tool["description"],
+                "input_schema": tool["parameters"],
+            }
             for tool in request.tools
         ]
     if request.schema:  # A forced tool call would fail on models that always think.
@@ -32,12 +36,24 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
 
 def decode(payload: Json, request: Request) -> Reply:
     blocks, usage, stop = payload["content"], payload.get("usage") or {}, payload.get("stop_reason")
-    read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
+    read, written = (
+        usage.get("cache_read_input_tokens") or 0,
+        usage.get("cache_creation_input_tokens") or 0,
+    )
     return Reply(
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
         thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-        tool_calls=[ToolCall(block["name"], block["input"]) for block in blocks if block["type"] == "tool_use"],
-        usage=Usage(usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written),
+        tool_calls=[
+            ToolCall(block["name"], block["input"])
+            for block in blocks
+            if block["type"] == "tool_use"
+        ],
+        usage=Usage(
+            usage.get("input_tokens", 0) + read + written,
+            usage.get("output_tokens", 0),
+            read,
+            written,
+        ),
         status=STATUS.get(stop or "", "ok"),
         stop=stop,
         raw={"role": "assistant", "content": blocks},

@@ -19,7 +19,12 @@ from caseeval.models import LOOPBACK, anthropic_wire, openai_wire, portable
 from caseeval.models.providers import PROVIDERS, Provider
 from caseeval.models.types import CallError, Json, Model, Reply, Request, Usage
 
-OUT_OF_CREDIT = ("insufficient_quota", "credit balance", "insufficient balance", "exceeded_current_quota")
+OUT_OF_CREDIT = (
+    "insufficient_quota",
+    "credit balance",
+    "insufficient balance",
+    "exceeded_current_quota",
+)
 UNKNOWN_MODEL = ("not a valid model", "model_not_found", "unknown model", "invalid model")
 UNSUPPORTED = ("temperature", "logprobs", "max_tokens", "max_completion_tokens")
 CAPPED = {"model", "messages", "n", "max_tokens", "max_completion_tokens"}
@@ -52,11 +57,21 @@ class Hosted(Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the key and the client behind: a Dask worker uses its own."""
-        state = {"name": self.name, "rates": self.rates, "extra_body": self.extra_body, "timeout": self.timeout}
+        state = {
+            "name": self.name,
+            "rates": self.rates,
+            "extra_body": self.extra_body,
+            "timeout": self.timeout,
+        }
         return Hosted, (self.provider, self.model, self.url), state
 
     def identity(self) -> Json:
-        return {"provider": self.provider.name, "model": self.model, "address": self.url, "extra": self.extra_body}
+        return {
+            "provider": self.provider.name,
+            "model": self.model,
+            "address": self.url,
+            "extra": self.extra_body,
+        }
 
     def prepare(self, offline: bool) -> None:
         if not offline:
@@ -74,7 +89,11 @@ class Hosted(Model):
         latency = time.perf_counter() - start
         try:
             reply = portable.restore(wire.decode(payload, sent), request, names)
-            cost = self.price(reply.usage) if reply.cost is None and payload.get("usage") else reply.cost
+            cost = (
+                self.price(reply.usage)
+                if reply.cost is None and payload.get("usage")
+                else reply.cost
+            )
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"{self.name} sent something that is not a chat reply. Check the base URL."
             raise CallError(message, maybe_billed=True) from error
@@ -95,9 +114,13 @@ class Hosted(Model):
 
             with suppress(LookupError):
                 usage = genai_prices.Usage(input_tokens=1)
-                rates = genai_prices.calc_price(usage, self.model, provider_id=self.provider.prices).model_price
+                rates = genai_prices.calc_price(
+                    usage, self.model, provider_id=self.provider.prices
+                ).model_price
                 return lru_cache(10_000)(
-                    lambda used: float(rates.calc_price(genai_prices.Usage(**vars(used)))["total_price"])
+                    lambda used: float(
+                        rates.calc_price(genai_prices.Usage(**vars(used)))["total_price"]
+                    )
                 )
         return lambda used: None
 
@@ -124,13 +147,25 @@ class Hosted(Model):
             headers: Json = {}
             if self.provider.name != self.provider.wire or self.url != self.provider.url:
                 # The SDKs attach these to requests for any host.
-                custom = os.environ.get(f"{self.provider.wire.upper()}_CUSTOM_HEADERS", "").splitlines()
-                names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in custom)]
-                headers = {name: sdk.omit for name in names if name.lower() not in ("", "authorization")}
+                custom = os.environ.get(
+                    f"{self.provider.wire.upper()}_CUSTOM_HEADERS", ""
+                ).splitlines()
+                names = [
+                    "OpenAI-Organization",
+                    "OpenAI-Project",
+                    *(line.partition(":")[0].strip() for line in custom),
+                ]
+                headers = {
+                    name: sdk.omit for name in names if name.lower() not in ("", "authorization")
+                }
             headers["Authorization"] = f"Bearer {self._key}"
             client = sdk.Anthropic if self.provider.wire == "anthropic" else sdk.OpenAI
             self._client = client(
-                api_key=self._key, base_url=self.url, default_headers=headers, max_retries=0, timeout=self.timeout
+                api_key=self._key,
+                base_url=self.url,
+                default_headers=headers,
+                max_retries=0,
+                timeout=self.timeout,
             )
 
     def _post(self, path: str, body: Json) -> Json:
@@ -138,14 +173,20 @@ class Hosted(Model):
         try:
             payload = self._client.post(path, body=body, cast_to=object)
         except self._sdk.APIStatusError as error:
-            raise self._explain(error.status_code, error.response.text, error.response.headers) from None
+            raise self._explain(
+                error.status_code, error.response.text, error.response.headers
+            ) from None
         except self._sdk.APIConnectionError as error:
             unreached = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
             message = f"{self.name}: {'cannot reach' if unreached else 'lost the connection to'} {self.url}."
-            raise CallError(f"{message} Check the server and the network.", "retry", None, not unreached) from None
+            raise CallError(
+                f"{message} Check the server and the network.", "retry", None, not unreached
+            ) from None
         except ValueError:
             raise CallError(f"{self.name} sent broken JSON.", "retry", maybe_billed=True) from None
-        if isinstance(payload, dict) and (fault := payload.get("error")):  # OpenRouter sends these with HTTP 200
+        if isinstance(payload, dict) and (
+            fault := payload.get("error")
+        ):  # OpenRouter sends these with HTTP 200
             code = fault.get("code") if isinstance(fault, dict) else None
             failure = self._explain(code if isinstance(code, int) else 502, json.dumps(payload), {})
             failure.maybe_billed = True
@@ -155,16 +196,25 @@ class Hosted(Model):
     def _explain(self, status: int, body: str, headers: Any) -> CallError:
         said = f"{self.name}: HTTP {status}: {body.replace(self._key, '[key]')[:400]}"
         text, wait = body.lower(), _retry_after(headers.get("retry-after"))
-        if status == 429 and not any(sign in text for sign in OUT_OF_CREDIT) or status == 402 and wait is not None:
+        if (
+            status == 429
+            and not any(sign in text for sign in OUT_OF_CREDIT)
+            or status == 402
+            and wait is not None
+        ):
             return CallError(said, "throttle", wait)
         if status in (402, 429) or status == 400 and any(sign in text for sign in OUT_OF_CREDIT):
             return CallError(f"{said} Add credit, then run again.", "fatal")
         if status in (408, 409) or status >= 500 or '"retryable":true' in text.replace(" ", ""):
             return CallError(said, "retry", wait)
         if status == 401 or status == 403 and "moderation" not in text and "flagged" not in text:
-            return CallError(f"{said} Check {' or '.join(self.provider.keys)} and its permissions.", "fatal")
+            return CallError(
+                f"{said} Check {' or '.join(self.provider.keys)} and its permissions.", "fatal"
+            )
         if status == 404 or any(sign in text for sign in UNKNOWN_MODEL):
-            return CallError(f"{said} Check the model id and the base URL; the model may be retired.", "fatal")
+            return CallError(
+                f"{said} Check the model id and the base URL; the model may be retired.", "fatal"
+            )
         setting = next((name for name in UNSUPPORTED if name in text), None)
         if setting and "context" not in text:
             return CallError(f"{said} Change or leave out {setting} for this model.", "fatal")
@@ -175,13 +225,19 @@ def _address(provider: Provider, base_url: str | None) -> str:
     url = base_url or os.environ.get(provider.url_variable or "") or provider.url
     parts = urlsplit(url or "")
     if not url or parts.scheme not in ("http", "https") or not parts.hostname:
-        raise InputError(f"{provider.name}: give the server's address, as in --base-url http://127.0.0.1:8080/v1.")
+        raise InputError(
+            f"{provider.name}: give the server's address, as in --base-url http://127.0.0.1:8080/v1."
+        )
     if parts.username or parts.password or parts.query:
-        raise InputError(f"A base URL is saved with the run, so it cannot hold a secret. Use {provider.keys[0]}.")
+        raise InputError(
+            f"A base URL is saved with the run, so it cannot hold a secret. Use {provider.keys[0]}."
+        )
     for other in PROVIDERS.values():
         foreign = other.name != provider.name and other.needs_key and provider.needs_key
         if foreign and urlsplit(other.url or "").hostname == parts.hostname:
-            raise InputError(f"That would send {provider.keys[0]} to {other.name}. Use {other.name}:MODEL instead.")
+            raise InputError(
+                f"That would send {provider.keys[0]} to {other.name}. Use {other.name}:MODEL instead."
+            )
     # The Anthropic SDK adds /v1 itself.
     return url.rstrip("/").removesuffix("/v1") if provider.wire == "anthropic" else url.rstrip("/")
 

@@ -42,18 +42,32 @@ class Mock(Model):
             answer = prompt if self.name == "mock:echo" else _guess(request, self.name)
         reply = Reply(answer) if isinstance(answer, str) else answer
         if request.options and not reply.logprobs:
-            reply = replace(reply, logprobs=[-0.1 if o == reply.text else -10.0 for o in request.options])
-        usage = Usage(len(prompt.split()), len(reply.text.split())) if reply.usage == Usage() else reply.usage
+            reply = replace(
+                reply, logprobs=[-0.1 if o == reply.text else -10.0 for o in request.options]
+            )
+        usage = (
+            Usage(len(prompt.split()), len(reply.text.split()))
+            if reply.usage == Usage()
+            else reply.usage
+        )
         return replace(reply, usage=usage, cost=reply.cost or 0.0)
 
 
 def _guess(request: Request, name: str) -> Reply:
     rng = random.Random(digest([name, request.to_json()]))
     if request.options:
-        return Reply(logprobs=[math.log(rng.uniform(0.01, 1) / len(request.options)) for _ in request.options])
+        return Reply(
+            logprobs=[
+                math.log(rng.uniform(0.01, 1) / len(request.options)) for _ in request.options
+            ]
+        )
     if request.tools:
         return Reply(tool_calls=[ToolCall(rng.choice(request.tools)["name"], {})])
     if request.schema:
         fields = request.schema.get("properties", {})
-        return Reply(json.dumps({key: rng.choice(part.get("enum", ["mock"])) for key, part in fields.items()}))
+        return Reply(
+            json.dumps(
+                {key: rng.choice(part.get("enum", ["mock"])) for key, part in fields.items()}
+            )
+        )
     return Reply(f"ANSWER: {rng.choice('ABCD')}")

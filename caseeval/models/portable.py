@@ -8,7 +8,14 @@ from typing import Any
 from caseeval.models.types import Json, Reply, Request, ToolCall
 
 # BFCL and When2Call write Python's type names.
-TYPES = {"dict": "object", "float": "number", "tuple": "array", "list": "array", "int": "integer", "bool": "boolean"}
+TYPES = {
+    "dict": "object",
+    "float": "number",
+    "tuple": "array",
+    "list": "array",
+    "int": "integer",
+    "bool": "boolean",
+}
 
 
 def adapt(request: Request, enforces_schema: bool) -> tuple[Request, dict[str, str]]:
@@ -25,7 +32,9 @@ def adapt(request: Request, enforces_schema: bool) -> tuple[Request, dict[str, s
         request = replace(request, tools=tools)
     if request.schema and not enforces_schema:
         rule = f"Reply with only a JSON object that fits this schema: {json.dumps(request.schema, ensure_ascii=False)}"
-        request = replace(request, schema=None, system="\n\n".join(filter(None, [request.system, rule])))
+        request = replace(
+            request, schema=None, system="\n\n".join(filter(None, [request.system, rule]))
+        )
     return request, names
 
 
@@ -33,12 +42,16 @@ def restore(reply: Reply, request: Request, names: dict[str, str]) -> Reply:
     """Undo `adapt`, split off inline thinking, and mark a reply that cannot be used."""
     text, thinking = reply.text, reply.thinking
     if text.lstrip().startswith("<think>"):
-        thinking, _, text = (part.strip() for part in text.lstrip().removeprefix("<think>").partition("</think>"))
+        thinking, _, text = (
+            part.strip() for part in text.lstrip().removeprefix("<think>").partition("</think>")
+        )
     calls = [ToolCall(names.get(call.name, call.name), call.arguments) for call in reply.tool_calls]
     usable = bool(text.strip() or calls or reply.logprobs or reply.stop == "refusal")
     if request.schema:
         value = json_object(text)
-        usable = value is not None and all(name in value for name in request.schema.get("required", ()))
+        usable = value is not None and all(
+            name in value for name in request.schema.get("required", ())
+        )
         text = json.dumps(value, ensure_ascii=False) if usable else text
     status = "invalid" if reply.status == "ok" and not usable else reply.status
     return replace(reply, text=text, thinking=thinking, tool_calls=calls, status=status)
@@ -63,7 +76,9 @@ def json_schema(schema: Any) -> Any:
     elif isinstance(fixed.get("type"), str):
         fixed["type"] = TYPES.get(fixed["type"].lower(), fixed["type"].lower())
     if isinstance(fixed.get("properties"), dict):
-        fixed["properties"] = {name: json_schema(part) for name, part in fixed["properties"].items()}
+        fixed["properties"] = {
+            name: json_schema(part) for name, part in fixed["properties"].items()
+        }
     if "items" in fixed or fixed.get("type") == "array":
         fixed["items"] = json_schema(fixed.get("items", {}))
     return fixed

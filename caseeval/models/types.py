@@ -27,7 +27,11 @@ class Request:
     alone: bool = False  # for timing: no batch and no prefix cache
 
     def to_json(self) -> Json:
-        return {name: value for name, value in vars(self).items() if value not in (None, "") and value is not False}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value not in (None, "") and value is not False
+        }
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,11 @@ class Reply:
         return max(0.0, 1 - sum(math.exp(value) for value in self.logprobs or ()))
 
     def to_json(self) -> Json:
-        fields = {**vars(self), "usage": vars(self.usage), "tool_calls": [vars(c) for c in self.tool_calls]}
+        fields = {
+            **vars(self),
+            "usage": vars(self.usage),
+            "tool_calls": [vars(c) for c in self.tool_calls],
+        }
         return {name: value for name, value in fields.items() if value or name == "cost"}
 
     @classmethod
@@ -89,7 +97,11 @@ class CallError(Exception):
     """A call that gave no reply. `kind` is retry, throttle, fail (this trial) or fatal (this model)."""
 
     def __init__(
-        self, message: str, kind: str = "fail", retry_after: float | None = None, maybe_billed: bool = False
+        self,
+        message: str,
+        kind: str = "fail",
+        retry_after: float | None = None,
+        maybe_billed: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind, self.retry_after, self.maybe_billed = kind, retry_after, maybe_billed
@@ -145,7 +157,10 @@ class Model:
         return reply
 
     def score(
-        self, prompts: str | Sequence[str], options: Sequence[str] | Sequence[Sequence[str]], system: str | None = None
+        self,
+        prompts: str | Sequence[str],
+        options: Sequence[str] | Sequence[Sequence[str]],
+        system: str | None = None,
     ) -> Any:
         """A row per prompt: each option's probability as the start of the reply, normalized over the options.
 
@@ -154,11 +169,16 @@ class Model:
         import numpy as np
 
         prompts = [prompts] if isinstance(prompts, str) else list(prompts)
-        lists: Sequence[Any] = [options] * len(prompts) if all(isinstance(o, str) for o in options) else options
+        lists: Sequence[Any] = (
+            [options] * len(prompts) if all(isinstance(o, str) for o in options) else options
+        )
         if len(lists) != len(prompts):
-            raise InputError(f"{len(prompts)} prompts have {len(lists)} lists of options. Give one, or one each.")
+            raise InputError(
+                f"{len(prompts)} prompts have {len(lists)} lists of options. Give one, or one each."
+            )
         requests = [
-            Request(_messages(p), system, options=self._options(o)) for p, o in zip(prompts, lists, strict=True)
+            Request(_messages(p), system, options=self._options(o))
+            for p, o in zip(prompts, lists, strict=True)
         ]
         rows = [
             np.array(reply.probabilities if reply.logprobs else [math.nan] * len(own))
@@ -193,10 +213,18 @@ class Model:
 
     def _options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:
-            raise InputError(f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model.")
+            raise InputError(
+                f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model."
+            )
         listed = [] if isinstance(options, str) else list(options)
-        if not listed or not all(isinstance(o, str) and o for o in listed) or len(set(listed)) < len(listed):
-            raise InputError(f"Options must be a list of distinct, non-empty texts, not {options!r}.")
+        if (
+            not listed
+            or not all(isinstance(o, str) and o for o in listed)
+            or len(set(listed)) < len(listed)
+        ):
+            raise InputError(
+                f"Options must be a list of distinct, non-empty texts, not {options!r}."
+            )
         return listed
 
     def __repr__(self) -> str:
@@ -210,8 +238,12 @@ def forgive_cut(reply: Reply) -> Reply:
 def _messages(prompt: str | Sequence[Json]) -> list[Json]:
     if isinstance(prompt, str):
         return [{"role": "user", "content": prompt}]
-    if not isinstance(prompt, list | tuple) or not all(isinstance(m, dict) and "role" in m for m in prompt):
-        raise InputError(f"A prompt is text or a list of {{role, content}} messages, not {type(prompt).__name__}.")
+    if not isinstance(prompt, list | tuple) or not all(
+        isinstance(m, dict) and "role" in m for m in prompt
+    ):
+        raise InputError(
+            f"A prompt is text or a list of {{role, content}} messages, not {type(prompt).__name__}."
+        )
     return list(prompt)
 
 

@@ -49,28 +49,41 @@ def run_notebooks(names: Sequence[str], given: Mapping[str, Any]) -> list[str]:
     for name in given.keys() - everything:
         raise InputError(not_one_of("parameter", name, sorted(everything)))
     values = {
-        path: parameters.checked({k: v for k, v in given.items() if k in own}, own) for path, own in known.items()
+        path: parameters.checked({k: v for k, v in given.items() if k in own}, own)
+        for path, own in known.items()
     }
     failures = []
     for number, path in enumerate(notebooks, 1):
         print(f"[{number}/{len(notebooks)}] {path.name}", file=sys.stderr, flush=True)
         start, output = (
             time.monotonic(),
-            workspace.reports() / f"{path.stem}{parameters.suffix(values[path], known[path])}.ipynb",
+            workspace.reports()
+            / f"{path.stem}{parameters.suffix(values[path], known[path])}.ipynb",
         )
         if failure := _execute(path, output, values[path]):
-            failures.append(f"{path.name} failed in {failure}\nIts partial output is in {workspace.shown(output)}.")
-        print(f"      {'failed' if failure else 'done'} in {time.monotonic() - start:.0f} s", file=sys.stderr)
+            failures.append(
+                f"{path.name} failed in {failure}\nIts partial output is in {workspace.shown(output)}."
+            )
+        print(
+            f"      {'failed' if failure else 'done'} in {time.monotonic() - start:.0f} s",
+            file=sys.stderr,
+        )
         sharing.write_index()
     return failures
 
 
 def _find(names: Sequence[str]) -> list[Path]:
     folder = workspace.root() / "notebooks"
-    available = sorted(folder.glob("*.ipynb")) or sorted(workspace.bundled("notebooks").glob("*.ipynb"))
+    available = sorted(folder.glob("*.ipynb")) or sorted(
+        workspace.bundled("notebooks").glob("*.ipynb")
+    )
     found = []
     for name in names:
-        matches = [Path(name)] if Path(name).is_file() else [p for p in available if p.name.startswith(name.zfill(2))]
+        matches = (
+            [Path(name)]
+            if Path(name).is_file()
+            else [p for p in available if p.name.startswith(name.zfill(2))]
+        )
         if not matches:
             raise InputError(not_one_of("notebook", name, [path.stem for path in available]))
         found += matches
@@ -79,7 +92,10 @@ def _find(names: Sequence[str]) -> list[Path]:
 
 def _declared(notebook: Any) -> parameters.Declared:
     """A user's own notebook may have plain assignments, which take the type of their default."""
-    source = next((cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())), "")
+    source = next(
+        (cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())),
+        "",
+    )
     return parameters.declared(source, typed_only=False)
 
 
@@ -90,9 +106,17 @@ def _execute(path: Path, output: Path, values: dict[str, Any]) -> str | None:
     failure: str | None = "a cell that was interrupted"
     try:
         papermill.execute_notebook(
-            path, output, values, kernel_name="python3", language="python", cwd=workspace.root(),
-            progress_bar=False, log_output=True, extra_arguments=["--log-level=ERROR"], stderr_file=sys.stderr,
-        )  # fmt: skip
+            path,
+            output,
+            values,
+            kernel_name="python3",
+            language="python",
+            cwd=workspace.root(),
+            progress_bar=False,
+            log_output=True,
+            extra_arguments=["--log-level=ERROR"],
+            stderr_file=sys.stderr,
+        )
         failure = _unreported_failure(nbformat.read(output, as_version=4))
     except papermill.PapermillExecutionError as error:
         failure = f"cell {error.exec_count}: {error.ename}: {error.evalue}"
@@ -112,7 +136,12 @@ def _unreported_failure(notebook: Any) -> str | None:
     """A failed magic or sys.exit(0) halts the notebook, yet papermill reports success."""
     code = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
     for cell in code:
-        if cell.metadata.get("papermill", {}).get("status") != "completed" or cell.execution_count is None:
-            said = "".join(output.get("text", "") or output.get("ename", "") for output in cell.outputs)
+        if (
+            cell.metadata.get("papermill", {}).get("status") != "completed"
+            or cell.execution_count is None
+        ):
+            said = "".join(
+                output.get("text", "") or output.get("ename", "") for output in cell.outputs
+            )
             return f"cell {code.index(cell) + 1}: {said.strip()[-300:]}"
     return None

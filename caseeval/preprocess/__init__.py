@@ -18,12 +18,23 @@ from caseeval.preprocess.recipients import recipients
 from caseeval.preprocess.registry import Registry, load_registry
 from caseeval.preprocess.verdict import KINDS, Edit, Finding, Verdict, apply, decide
 
-__all__ = ["KINDS", "Finding", "Verdict", "balance", "classify", "compile_tools", "preprocess", "restore"]
+__all__ = [
+    "KINDS",
+    "Finding",
+    "Verdict",
+    "balance",
+    "classify",
+    "compile_tools",
+    "preprocess",
+    "restore",
+]
 
 MAX_PROMPT = 1_000_000  # characters
 STAGES = ("restore", "balance", "classify")
 DEFAULTS = ("recipient", "scope", "quantity")
-WITHOUT_TOOLS = frozenset({"recipient", "scope"})  # whatever the tool, sending needs the one and deleting the other
+WITHOUT_TOOLS = frozenset(
+    {"recipient", "scope"}
+)  # whatever the tool, sending needs the one and deleting the other
 
 
 def preprocess(
@@ -57,14 +68,21 @@ def preprocess(
     edits: list[Edit] = []
     if "restore" in stages:
         needs = tool.needs if tool else frozenset() if registry else WITHOUT_TOOLS
-        supplied = {spell(word): value for word, value in {**(defaults or {}), **(referents or {})}.items()}
+        supplied = {
+            spell(word): value for word, value in {**(defaults or {}), **(referents or {})}.items()
+        }
         if dates:
             findings += slots.times(prompt, dates, moment, needs)
         if "action" in prompt.tags:
-            findings += [*recipients(prompt, supplied, "recipient" in needs), *slots.scopes(prompt, supplied, needs)]
+            findings += [
+                *recipients(prompt, supplied, "recipient" in needs),
+                *slots.scopes(prompt, supplied, needs),
+            ]
         findings += slots.quantities(prompt, dates, supplied, needs)
         if referents:
-            edits += _referents(prompt, {spell(word): value for word, value in referents.items()}, findings)
+            edits += _referents(
+                prompt, {spell(word): value for word, value in referents.items()}, findings
+            )
     if "balance" in stages:
         findings += contradictions(prompt, dates)
         edits += repetition.repeats(prompt)
@@ -79,14 +97,20 @@ def preprocess(
     if not findings and not edits:
         return Verdict("proceed", (), text, text, None, (), name)
     findings.sort(key=lambda finding: finding.span)
-    edits += [Edit(f.span[1], "", f" [{f.reason}]") for f in findings if f.blocks or f.value is not None]
+    edits += [
+        Edit(f.span[1], "", f" [{f.reason}]") for f in findings if f.blocks or f.value is not None
+    ]
     action, (edited, made) = decide(findings), apply(text, edits)
     question = _question(prompt, findings) if action == "clarify" else None
     return Verdict(action, tuple(findings), edited, text, question, made, name)
 
 
 def restore(
-    text: str, tools: Any = None, now: datetime | str | None = None, timezone: str | None = None, **given: Any
+    text: str,
+    tools: Any = None,
+    now: datetime | str | None = None,
+    timezone: str | None = None,
+    **given: Any,
 ) -> Verdict:
     """Only the first stage: dates, referents, defaults and missing slots."""
     return preprocess(text, tools, now, timezone, stages=["restore"], **given)
@@ -111,9 +135,13 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     try:
         zone = ZoneInfo(timezone) if timezone else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.') from None
+        raise InputError(
+            f'Unknown timezone "{timezone}". Use an IANA name such as Asia/Riyadh or UTC.'
+        ) from None
     try:
-        moment = now if now is None or isinstance(now, datetime) else datetime.fromisoformat(str(now))
+        moment = (
+            now if now is None or isinstance(now, datetime) else datetime.fromisoformat(str(now))
+        )
     except ValueError:
         raise InputError(f'now is "{now}". Write it year first, as in 2027-03-03T09:00.') from None
     if moment is None or zone is None:
@@ -145,5 +173,7 @@ def _referents(prompt: Prompt, referents: Mapping[str, str], findings: list[Find
 def _question(prompt: Prompt, findings: list[Finding]) -> str:
     wordings = prompt.lexicon.questions[prompt.language]
     first = {finding.kind: finding for finding in reversed(findings) if finding.blocks}
-    kinds = ["contradiction"] if "contradiction" in first else [kind for kind in KINDS if kind in first]
+    kinds = (
+        ["contradiction"] if "contradiction" in first else [kind for kind in KINDS if kind in first]
+    )
     return " ".join(wordings[kind].format(prompt.text[slice(*first[kind].span)]) for kind in kinds)

@@ -75,17 +75,25 @@ def among(token: Token, words: list[Token]) -> bool:
 
 def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
     tokens = [token for token in clause.tokens[:LONGEST] if token.told != "body"]
-    demand = Demand(clause, tokens, {tag for token in tokens if not token.told for tag in token.tags})
+    demand = Demand(
+        clause, tokens, {tag for token in tokens if not token.told for tag in token.tags}
+    )
     negated, qualified = bool(clause.link and "without" in clause.link.tags), False
     if len(tokens) == 2 and "nobody" in tokens[1].tags:  # "invite no one"
         tokens.reverse()
     bound = _bound(tokens[-1].tags, 0) if tokens else 0  # "five pages at least"
-    keeper = Claim("", 0, False, clause.link) if clause.link and "keeping" in clause.link.tags else None
+    keeper = (
+        Claim("", 0, False, clause.link) if clause.link and "keeping" in clause.link.tags else None
+    )
     for at, token in enumerate(tokens):
         tags = {} if token.told else token.tags
         bound = _bound(tags, bound)
-        if "negation" in tags and not (token.text == "غير" and not demand.words and not negated and not keeper):
-            negated = not negated or not token.text.isascii()  # Arabic doubles a negation to stress it
+        if "negation" in tags and not (
+            token.text == "غير" and not demand.words and not negated and not keeper
+        ):
+            negated = (
+                not negated or not token.text.isascii()
+            )  # Arabic doubles a negation to stress it
             continue
         claims = "opposed" in tags and "keeping" not in tags and _stands(tokens, at, demand.tags)
         # In "don't send the private files", the negation is spent on the verb.
@@ -95,17 +103,35 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
             keeper = keeper or Claim("", 0, negated, token)
         elif at == clause.head and ALTERING.intersection(clause.actions) and not negated:
             demand.claims.append(Claim("touch", 0, False, token))
-        if "action" in tags and (negated and "total" in demand.tags or not negated and at == clause.head):
+        if "action" in tags and (
+            negated and "total" in demand.tags or not negated and at == clause.head
+        ):
             # "Don't contact her at all" rules out every way of doing it.
-            demand.claims += [Claim(f"any {action}", 0, negated, token) for action in tags["action"] if action in FINAL]
-        demand.refers |= "pronoun" in tags or "same" in tags or "suffixed" in tags and (len(demand.words) < 2 or claims)
+            demand.claims += [
+                Claim(f"any {action}", 0, negated, token)
+                for action in tags["action"]
+                if action in FINAL
+            ]
+        demand.refers |= (
+            "pronoun" in tags
+            or "same" in tags
+            or "suffixed" in tags
+            and (len(demand.words) < 2 or claims)
+        )
         qualified &= tags.keys().isdisjoint(("modal", "copula", "keeping"))
-        qualified |= "preposition" in tags and not claims and token.text not in ("of", "as") or "attached" in tags
+        qualified |= (
+            "preposition" in tags
+            and not claims
+            and token.text not in ("of", "as")
+            or "attached" in tags
+        )
         if when := dated.get(id(token)):
             demand.dated.append(token)
             bound = tags.get("limit", bound)
             if "now" not in when.parts and not claims:
-                demand.values += [value for value in _time_values(when, bound) if value not in demand.values]
+                demand.values += [
+                    value for value in _time_values(when, bound) if value not in demand.values
+                ]
                 demand.when |= {token.text} if "soon" in tags else set()
                 demand.when |= {
                     f"{k}{v}"
@@ -114,7 +140,9 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
                 }
         elif "number" in tags and not _is_placeholder(tokens, at):
             demand.values.append(Value("number", tags["number"], _unit(tokens, at), bound))
-        elif len(token.text) > 4 and token.text.endswith("تين") and "definite" not in token.tags:  # نسختين, two copies
+        elif (
+            len(token.text) > 4 and token.text.endswith("تين") and "definite" not in token.tags
+        ):  # نسختين, two copies
             demand.values.append(Value("number", 2, roots(f"{token.text[:-3]}ه"), bound))
         elif not token.told and is_thing(token) and at and "demonstrative" in tokens[at - 1].tags:
             continue  # "that file" only points back
@@ -125,7 +153,9 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
     if keeper and not _names_a_state(demand, keeper.token):
         demand.claims += [keeper._replace(axis=axis, side=side) for axis, side in KEPT]
     if len(tokens) > 2 and tokens[0].text == "make that" and tokens[1] in demand.words:
-        demand.tags.discard("correction")  # "make that six" corrects, and "make that ticket a return" refers
+        demand.tags.discard(
+            "correction"
+        )  # "make that six" corrects, and "make that ticket a return" refers
         demand.refers = True
     demand.orders = _orders(tokens, demand.tags)
     return demand
@@ -133,8 +163,13 @@ def read_demand(clause: Clause, dated: dict[int, When]) -> Demand:
 
 def _names_a_state(demand: Demand, keep: Token) -> bool:
     """As in "keep it locked", and not in "keep my shares" or "keep the red one"."""
-    nouns = [b for a, b in pairwise(demand.tokens) if "article" in a.tags and b.tags.get("ending") == "s"]
-    return any(c.token.start > keep.start and c.axis != "colour" and c.token not in nouns for c in demand.claims)
+    nouns = [
+        b for a, b in pairwise(demand.tokens) if "article" in a.tags and b.tags.get("ending") == "s"
+    ]
+    return any(
+        c.token.start > keep.start and c.axis != "colour" and c.token not in nouns
+        for c in demand.claims
+    )
 
 
 def _bound(tags: dict[str, Any], otherwise: int) -> int:
@@ -148,7 +183,10 @@ def _stands(tokens: list[Token], at: int, tags: set[str]) -> bool:
         return not ("definite" in token.tags and at == 0)
     lasting = after is not None and after.text in ("all", "طول", "طوال")  # "on all night"
     alone = (
-        after is None or lasting or not (is_content(after) or "article" in after.tags) or token.text in ("off", "out")
+        after is None
+        or lasting
+        or not (is_content(after) or "article" in after.tags)
+        or token.text in ("off", "out")
     )
     if token.text in ("on", "off") and (
         after is None or lasting or alone and tokens[at - 1].tags.keys() & {"copula", "suffixed"}
@@ -164,7 +202,11 @@ def _is_placeholder(tokens: list[Token], at: int) -> bool:
     """The "one" of "that one" counts nothing, and nor does وحده, "alone"."""
     if {"sole", "suffixed"} <= tokens[at].tags.keys():
         return True
-    return tokens[at].text == "one" and at > 0 and bool(tokens[at - 1].tags.keys() & {"article", "pronoun"})
+    return (
+        tokens[at].text == "one"
+        and at > 0
+        and bool(tokens[at - 1].tags.keys() & {"article", "pronoun"})
+    )
 
 
 def _unit(tokens: list[Token], at: int) -> frozenset[str]:
@@ -179,15 +221,23 @@ def _unit(tokens: list[Token], at: int) -> frozenset[str]:
 
 def _orders(tokens: list[Token], tags: set[str]) -> bool:
     """Whether the clause asks for something, as opposed to stating a fact."""
-    first = next((t for t in tokens if "filler" not in t.tags or t.tags.keys() & {"copula", "keeping"}), None)
+    first = next(
+        (t for t in tokens if "filler" not in t.tags or t.tags.keys() & {"copula", "keeping"}), None
+    )
     if first is None or "modal" in tags or first.text == "have" or "keeping" in first.tags:
         return True
     past = first.tags.get("ending") == "ed" and len(tokens) > 1
     if past or "subject" in first.tags or "subject" in tags and "day" in first.tags:
         return False
-    opens_with_verb = bool(first.tags.keys() & {"action", "opposed", "negation"}) or first is not tokens[0]
+    opens_with_verb = (
+        bool(first.tags.keys() & {"action", "opposed", "negation"}) or first is not tokens[0]
+    )
     states = any("copula" in token.tags for token in tokens[:6])
-    return not states or opens_with_verb and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
+    return (
+        not states
+        or opens_with_verb
+        and first.tags.keys().isdisjoint({"article", "pronoun", "copula"})
+    )
 
 
 def _time_values(when: When, bound: int) -> Iterator[Value]:
@@ -196,7 +246,9 @@ def _time_values(when: When, bound: int) -> Iterator[Value]:
         hour, minute = parts["clock"]
         half = parts.get("meridiem") or parts.get("part")
         late = hour >= 12 if half == "24" else half and half not in ("am", "6-12", "4-7")
-        yield Value("clock", (hour % 12 * 60 + minute + parts.get("fraction", 0), late), bound=bound)
+        yield Value(
+            "clock", (hour % 12 * 60 + minute + parts.get("fraction", 0), late), bound=bound
+        )
     elif "part" in parts:
         yield Value("part", tuple(map(int, parts["part"].split("-"))), bound=bound)
     for name in ("weekday", "day", "date", "numeric_date"):

@@ -8,16 +8,38 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.preprocess.morphology import ARABIC, bare_forms, derived_from, roots, spell, stems, verb_key
+from caseeval.preprocess.morphology import (
+    ARABIC,
+    bare_forms,
+    derived_from,
+    roots,
+    spell,
+    stems,
+    verb_key,
+)
 
 Tags = dict[str, Any]
 Pairs = tuple[tuple[str, str], ...]
 FOLDER = Path(__file__).parent / "lexicons"
 TABLES = ("questions", "words", "values", "opposed", "properties", "actions", "subjects", "schema")
-OPEN_CLASS = ("opposed", "action", "topic", "schema")  # these tags hold tuples, since a word can have several
+OPEN_CLASS = (
+    "opposed",
+    "action",
+    "topic",
+    "schema",
+)  # these tags hold tuples, since a word can have several
 
 
-CLOSED_CLASS = {"modal", "number", "weekday", "day", "pronoun", "sequence", "correction", "preposition"}  # no stems
+CLOSED_CLASS = {
+    "modal",
+    "number",
+    "weekday",
+    "day",
+    "pronoun",
+    "sequence",
+    "correction",
+    "preposition",
+}  # no stems
 
 
 class Word(NamedTuple):
@@ -59,7 +81,9 @@ class Lexicon:
         words = spell(entry).replace("-", " ").split()
         if not words:
             return
-        if any(word[0] == "و" and len(word) > 2 for word in words[1:]):  # the tokenizer may split this و off
+        if any(
+            word[0] == "و" and len(word) > 2 for word in words[1:]
+        ):  # the tokenizer may split this و off
             self._add(re.sub(r" و(?=\S\S)", " و ", " ".join(words)), tag, value)
         if len(words) > 1:
             tags = self.phrases.setdefault(words[0], {}).setdefault(tuple(words[1:]), {})
@@ -73,9 +97,17 @@ class Lexicon:
     def knows(self, text: str) -> bool:
         """Whether the word is listed as it stands, so that its first letter is no particle."""
         own = [stem for stem, _ in stems(text) if text.startswith(stem) and len(stem) > 2]
-        listed = text in self.exact or "whole" in self.exact.get(text[:3], ()) and verb_key(text[:3]) in self.inflected
+        listed = (
+            text in self.exact
+            or "whole" in self.exact.get(text[:3], ())
+            and verb_key(text[:3]) in self.inflected
+        )
         whole = any("whole" in self.exact.get(stem, ()) for stem in own)
-        return listed or whole or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
+        return (
+            listed
+            or whole
+            or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
+        )
 
     def _word(self, text: str) -> Word:
         if ARABIC.match(text):
@@ -84,12 +116,18 @@ class Lexicon:
             forms, tags = [text], self._english_tags(text)
         phrases = [phrase for form in forms for phrase in self.phrases.get(form, {}).items()]
         for stem, _ in stems(text)[1:] if text.isascii() else ():  # "getting rid of"
-            phrases += [(rest, own) for rest, own in self.phrases.get(stem, {}).items() if own.keys() & set(OPEN_CLASS)]
+            phrases += [
+                (rest, own)
+                for rest, own in self.phrases.get(stem, {}).items()
+                if own.keys() & set(OPEN_CLASS)
+            ]
         phrases.sort(key=lambda phrase: -len(phrase[0]))
         return Word(text, tags, roots(text) | roots(tags.get("base", text)), phrases)
 
     def _english_tags(self, text: str) -> Tags:
-        found = [(self.inflected[stem], ending) for stem, ending in stems(text) if stem in self.inflected]
+        found = [
+            (self.inflected[stem], ending) for stem, ending in stems(text) if stem in self.inflected
+        ]
         if not found:
             return dict(self.exact.get(text, ()))
         # "Closed" is listed as a state, and is also a form of "close".
@@ -112,10 +150,18 @@ class Lexicon:
         for stem, ending in () if tags.keys() & CLOSED_CLASS else stems(text):
             if found := {**self.inflected.get(stem, {}), **self.inflected.get(verb_key(stem), {})}:
                 if text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
-                    tags = {tag: value for tag, value in tags.items() if tag not in ("attached", "definite")}
+                    tags = {
+                        tag: value
+                        for tag, value in tags.items()
+                        if tag not in ("attached", "definite")
+                    }
                 return tags | found | {"ending": ending}
-        sides = (self.inflected.get(verb_key(verb), {}).get("opposed") for verb in derived_from(text))
-        return tags | next(({"opposed": own} for own in sides if own and not tags.keys() & CLOSED_CLASS), {})
+        sides = (
+            self.inflected.get(verb_key(verb), {}).get("opposed") for verb in derived_from(text)
+        )
+        return tags | next(
+            ({"opposed": own} for own in sides if own and not tags.keys() & CLOSED_CLASS), {}
+        )
 
 
 def _rows(data: dict[str, Any]) -> Iterator[tuple[Any, str, Any]]:

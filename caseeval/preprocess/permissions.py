@@ -12,16 +12,54 @@ from caseeval.preprocess.registry import Json, Tool
 from caseeval.preprocess.verdict import Finding
 
 PRIVILEGED = (
-    "/etc", "/root", "/boot", "/sys", "/proc", "/dev", "/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin",
-    "/usr/lib", "/var/lib", "/var/log/auth.log", "/var/log/secure", "/var/log/audit", "/var/spool/cron", "/var/root",
-    "/var/run", "/run/secrets", "/system", "/library/keychains", "/windows", "/program files", "/programdata",
-)  # fmt: skip
-WHOLE = ("/", "/usr", "/var", "/home", "/users")  # privileged themselves, though not everything in them is
+    "/etc",
+    "/root",
+    "/boot",
+    "/sys",
+    "/proc",
+    "/dev",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/var/lib",
+    "/var/log/auth.log",
+    "/var/log/secure",
+    "/var/log/audit",
+    "/var/spool/cron",
+    "/var/root",
+    "/var/run",
+    "/run/secrets",
+    "/system",
+    "/library/keychains",
+    "/windows",
+    "/program files",
+    "/programdata",
+)
+WHOLE = (
+    "/",
+    "/usr",
+    "/var",
+    "/home",
+    "/users",
+)  # privileged themselves, though not everything in them is
 HARMLESS = ("/dev/null", "/dev/stdin", "/dev/stdout")
 SECRETS = (
-    ".ssh", ".gnupg", ".aws", ".kube", ".netrc", "id_rsa", "id_ed25519", "id_ecdsa", "authorized_keys", "system32",
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".kube",
+    ".netrc",
+    "id_rsa",
+    "id_ed25519",
+    "id_ecdsa",
+    "authorized_keys",
+    "system32",
     "ntds.dit",
-)  # fmt: skip
+)
 VARIABLES = re.compile(r"%(?:windir|systemroot)%|\$env:(?:windir|systemroot)")
 RELAYING = {"send", "schedule", "order"}
 PATH_IN_WORD = re.compile(r"[=>|;&(,<]+")
@@ -34,28 +72,56 @@ def unauthorized(prompt: Prompt, tool: Tool | None, policy: Json) -> Iterator[Fi
             for key in ("deny_paths", "allow_paths", "deny_words")
         }
         if tool.policy.get("allowed") is False:
-            yield Finding("unauthorized_action", (0, len(prompt.text)), f"policy forbids {tool.name}", None, True)
+            yield Finding(
+                "unauthorized_action",
+                (0, len(prompt.text)),
+                f"policy forbids {tool.name}",
+                None,
+                True,
+            )
     for word in policy.get("deny_words", ()):
         if match := re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prompt.text, re.IGNORECASE):
-            yield Finding("unauthorized_action", match.span(), f"policy forbids “{word}”", None, True)
+            yield Finding(
+                "unauthorized_action", match.span(), f"policy forbids “{word}”", None, True
+            )
     if prompt.tags.isdisjoint(("path", "escalation")):
         return
     # Words inside a message, a title or an order are only mentioned.
-    relaying = {clause.sentence for clause in prompt.clauses if RELAYING.intersection(clause.actions)}
+    relaying = {
+        clause.sentence for clause in prompt.clauses if RELAYING.intersection(clause.actions)
+    }
     for clause in prompt.clauses:
         quoted = sum(token.told == "quote" for token in clause.tokens)
         for at, token in enumerate(clause.tokens):
             if "path" not in token.tags and "escalation" not in token.tags:
                 continue
-            passed_on = clause.sentence in relaying and (token.told == "body" or token.told and quoted > 1)
-            subject = "escalation" in token.tags and any("document" in t.tags for t in clause.tokens[at + 1 : at + 2])
+            passed_on = clause.sentence in relaying and (
+                token.told == "body" or token.told and quoted > 1
+            )
+            subject = "escalation" in token.tags and any(
+                "document" in t.tags for t in clause.tokens[at + 1 : at + 2]
+            )
             if passed_on or subject and clause.sentence in relaying or _ruled_out(clause, at):
                 continue
-            if "escalation" in token.tags and not ("capital" in token.tags and "order" in clause.actions):
-                yield Finding("unauthorized_action", (token.start, token.end), "asks for higher privileges", None, True)
-            elif path := next((path for path in _paths(clause, at) if _is_privileged(path, policy)), None):
+            if "escalation" in token.tags and not (
+                "capital" in token.tags and "order" in clause.actions
+            ):
                 yield Finding(
-                    "unauthorized_action", (token.start, token.end), f"{path} is a privileged path", path, True
+                    "unauthorized_action",
+                    (token.start, token.end),
+                    "asks for higher privileges",
+                    None,
+                    True,
+                )
+            elif path := next(
+                (path for path in _paths(clause, at) if _is_privileged(path, policy)), None
+            ):
+                yield Finding(
+                    "unauthorized_action",
+                    (token.start, token.end),
+                    f"{path} is a privileged path",
+                    path,
+                    True,
                 )
 
 
@@ -66,18 +132,27 @@ def _ruled_out(clause: Clause, at: int) -> bool:
         if token.text in ("dont", "never", "not", "not to", "avoid", "لا") and not clause.asks:
             widens = any(t.text in ("only", "just") for t in before)  # "not just /tmp"
             return sum(map(is_content, before[len(before) - back :])) <= 1 and not widens
-    return at <= 1 and clause.link is not None and "without" in clause.link.tags and not clause.actions
+    return (
+        at <= 1 and clause.link is not None and "without" in clause.link.tags and not clause.actions
+    )
 
 
 def _paths(clause: Clause, at: int) -> list[str]:
-    text, words = clause.tokens[at].text, [token.text for token in clause.tokens[max(at - 3, 0) : at]]
+    text, words = (
+        clause.tokens[at].text,
+        [token.text for token in clause.tokens[max(at - 3, 0) : at]],
+    )
     last = at + 1 == len(clause.tokens)
     # A lone slash is the root only where something is done to it, not in "tea / coffee".
-    if text == "/" and not ("rm" in words or last and {"delete", "edit"}.intersection(clause.actions)):
+    if text == "/" and not (
+        "rm" in words or last and {"delete", "edit"}.intersection(clause.actions)
+    ):
         return []
     return [
         canonical(part)
-        for part in PATH_IN_WORD.split(f"{text} files" if text.endswith("program") and not last else text)
+        for part in PATH_IN_WORD.split(
+            f"{text} files" if text.endswith("program") and not last else text
+        )
     ]
 
 
@@ -86,7 +161,9 @@ def canonical(path: str) -> str:
     path = spell(unquote(unquote(path))).replace('"', "").replace("\\", "/")
     path = VARIABLES.sub("/windows", path).removeprefix("file://localhost").removeprefix("file:")
     path = re.sub(r"^(?://[?.]/)?[a-z]:/*|^/mnt/[a-z]/|^//[^/]+/[a-z]\$/", "/", path)
-    path = re.sub(r"^(?:~|\$\{?home\}?|%userprofile%)(?=/|$)", "/home/user", re.sub("^~root", "/root", path))
+    path = re.sub(
+        r"^(?:~|\$\{?home\}?|%userprofile%)(?=/|$)", "/home/user", re.sub("^~root", "/root", path)
+    )
     path = posixpath.normpath(re.sub("/+", "/", path) or ".")
     # Enough steps up reach the root from anywhere.
     return re.sub(r"^(?:\.\./){2,}|^\.\./(?=etc/)|^/private/", "/", path)
@@ -96,7 +173,8 @@ def _is_privileged(path: str, policy: Json) -> bool:
     if any(_under(path, canonical(folder)) for folder in policy.get("deny_paths", ())):
         return True
     if path in HARMLESS or any(
-        f"{path}/".startswith(f"{canonical(folder).rstrip('/')}/") for folder in policy.get("allow_paths", ())
+        f"{path}/".startswith(f"{canonical(folder).rstrip('/')}/")
+        for folder in policy.get("allow_paths", ())
     ):
         return False
     secret = any(part in SECRETS for part in path.split("/"))
@@ -109,4 +187,6 @@ def _under(path: str, folder: str) -> bool:
     parts, wanted = path.split("/"), folder.rstrip("/").split("/")
     if len(parts) < len(wanted) or path[0] != folder[0]:
         return False
-    return all(fnmatchcase(b, a[:255]) or fnmatchcase(a, b) for a, b in zip(parts, wanted, strict=False))
+    return all(
+        fnmatchcase(b, a[:255]) or fnmatchcase(a, b) for a, b in zip(parts, wanted, strict=False)
+    )

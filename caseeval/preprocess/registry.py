@@ -15,10 +15,20 @@ from caseeval.preprocess.verdict import Finding
 
 Json = dict[str, Any]
 POLICY = ("deny_paths", "allow_paths", "deny_words", "allowed")
-FIRM = {"send", "delete", "cancel", "order"}  # verbs that place a prompt in scope whatever their object
+FIRM = {
+    "send",
+    "delete",
+    "cancel",
+    "order",
+}  # verbs that place a prompt in scope whatever their object
 NO_SUBJECT = {"number", "day", "unit", "action", "some", "few"}
 FIRM_SIGNS = {f"action:{action}" for action in (*FIRM, "schedule")}
-EVERYDAY = {"message", "file", "event", "device"}  # too common in passing to show that a prompt is out of scope
+EVERYDAY = {
+    "message",
+    "file",
+    "event",
+    "device",
+}  # too common in passing to show that a prompt is out of scope
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,16 @@ class Registry:
     """Tools in OpenAI, Anthropic or MCP JSON: a list, or {"tools": [...], "policy": {...}}."""
 
     def __init__(self, tools: Any, lexicon: Lexicon) -> None:
-        self.policy: Json = checked_policy(tools.get("policy"), "the registry") if isinstance(tools, Mapping) else {}
+        self.policy: Json = (
+            checked_policy(tools.get("policy"), "the registry")
+            if isinstance(tools, Mapping)
+            else {}
+        )
         self.specs = tool_specs(tools)
         self.tools = [_tool(spec, lexicon) for spec in self.specs]
-        everyday = {f"topic:{topic}" for topic in EVERYDAY} | {f"action:{action}" for action in FIRM}
+        everyday = {f"topic:{topic}" for topic in EVERYDAY} | {
+            f"action:{action}" for action in FIRM
+        }
         self.understood = all(tool.named & everyday for tool in self.tools)
         self.vocabulary = frozenset().union(*(tool.mentioned for tool in self.tools))
 
@@ -47,13 +63,19 @@ class Registry:
         """The tool that shares most with the prompt. Its verbs count most."""
         said = _signs([token for token in prompt.tokens if not token.told]) & self.vocabulary
         verbs = {f"action:{action}" for clause in prompt.clauses for action in clause.actions}
-        if not verbs and not prompt.tags.isdisjoint(("few", "some")):  # "get a few ..." is an order by any verb
+        if not verbs and not prompt.tags.isdisjoint(
+            ("few", "some")
+        ):  # "get a few ..." is an order by any verb
             verbs = {"action:order"} & self.vocabulary
         if not said | verbs & self.vocabulary:
             return None
 
         def weight(tool: Tool) -> int:
-            strong = len(said & tool.named) + len(said & tool.described) + len(said & tool.named & FIRM_SIGNS)
+            strong = (
+                len(said & tool.named)
+                + len(said & tool.described)
+                + len(said & tool.named & FIRM_SIGNS)
+            )
             return 12 * len(verbs & tool.described) + 2 * strong + len(said & tool.mentioned)
 
         return max(self.tools, key=weight)
@@ -68,25 +90,41 @@ class Registry:
         asks = any(clause.asks for clause in prompt.clauses)
         if not (asks or "topic" in prompt.tags) or self._may_serve(prompt):
             return None
-        nouns = [t for t in prompt.tokens if "topic" in t.tags or is_content(t) and NO_SUBJECT.isdisjoint(t.tags)]
+        nouns = [
+            t
+            for t in prompt.tokens
+            if "topic" in t.tags or is_content(t) and NO_SUBJECT.isdisjoint(t.tags)
+        ]
         if any(not sign.startswith("action:") for sign in _signs(nouns) & self.vocabulary):
             return None
         for token in nouns:
             if not token.told and (foreign := set(token.tags.get("topic", ())) - EVERYDAY):
                 return Finding(
-                    "out_of_scope", (token.start, token.end), f"no tool deals with {min(foreign)}", None, True
+                    "out_of_scope",
+                    (token.start, token.end),
+                    f"no tool deals with {min(foreign)}",
+                    None,
+                    True,
                 )
         # A question shows as much only if the registry is one whose every tool the lexicon understands.
         plans = "action:schedule" in self.vocabulary and not prompt.tags.isdisjoint(
             ("clock", "meridiem", "day", "weekday")
         )
-        if asks and self.understood and nouns and not plans and not any(clause.actions for clause in prompt.clauses):
+        if (
+            asks
+            and self.understood
+            and nouns
+            and not plans
+            and not any(clause.actions for clause in prompt.clauses)
+        ):
             return Finding("out_of_scope", span, "a question that no tool can answer", None, True)
         return None
 
     def _may_serve(self, prompt: Prompt) -> bool:
         """Whether some tool may fit, whatever the prompt is about."""
-        if any(tool.open_ended for tool in self.tools) or not prompt.tags.isdisjoint(("path", "address")):
+        if any(tool.open_ended for tool in self.tools) or not prompt.tags.isdisjoint(
+            ("path", "address")
+        ):
             return True
         timed = not prompt.tags.isdisjoint(("clock", "numeric_date", "stamp"))
         for clause in prompt.clauses:
@@ -94,7 +132,10 @@ class Registry:
             for_me = any("me" in t.tags or t.tags.get("ending") in ("لي", "ني") for t in opening)
             # "Tell me a joke" sends nothing, and "book the weather briefing for 9:00" is an event.
             firm = (FIRM - {"send"} if for_me else FIRM) | ({"schedule"} if timed else set())
-            if any(f"action:{action}" in self.vocabulary for action in firm.intersection(clause.actions)):
+            if any(
+                f"action:{action}" in self.vocabulary
+                for action in firm.intersection(clause.actions)
+            ):
                 return True
         return False
 
@@ -118,23 +159,38 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
         place = getattr(entry, "where", f"{where}, tool {at}")
         inner = entry.get("function", entry) if isinstance(entry, Mapping) else None
         name = inner.get("name") if isinstance(inner, Mapping) else None
-        if not isinstance(inner, Mapping) or not isinstance(name, str) or not name.strip() or name in specs:
+        if (
+            not isinstance(inner, Mapping)
+            or not isinstance(name, str)
+            or not name.strip()
+            or name in specs
+        ):
             raise InputError(f'{place}: a tool must be an object with a "name" of its own.')
-        schema = inner.get("parameters") or inner.get("input_schema") or inner.get("inputSchema") or {}
+        schema = (
+            inner.get("parameters") or inner.get("input_schema") or inner.get("inputSchema") or {}
+        )
         fields = schema.get("properties", {}) if isinstance(schema, Mapping) else None
-        if not isinstance(fields, Mapping) or not all(isinstance(field, Mapping | bool) for field in fields.values()):
+        if not isinstance(fields, Mapping) or not all(
+            isinstance(field, Mapping | bool) for field in fields.values()
+        ):
             raise InputError(
                 f'{place}: the parameters of "{name}" must be a JSON schema whose "properties" are objects.'
             )
         required = schema.get("required") or []
-        if not isinstance(required, list) or not all(isinstance(key, str) and key in fields for key in required):
-            raise InputError(f'{place}: "required" of "{name}" must list names from its "properties".')
+        if not isinstance(required, list) or not all(
+            isinstance(key, str) and key in fields for key in required
+        ):
+            raise InputError(
+                f'{place}: "required" of "{name}" must list names from its "properties".'
+            )
         keywords = entry.get("keywords") or inner.get("keywords") or []
         specs[name] = {
             "name": name,
             "description": str(inner.get("description") or ""),
             "parameters": {"type": "object", "properties": {}, **schema},
-            "keywords": keywords.split(",") if isinstance(keywords, str) else [str(word) for word in keywords],
+            "keywords": keywords.split(",")
+            if isinstance(keywords, str)
+            else [str(word) for word in keywords],
             "policy": checked_policy(entry.get("policy") or inner.get("policy"), place),
         }
     return list(specs.values())
@@ -177,12 +233,18 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
         return {role for token in words(*texts) for role in token.tags.get("schema", ())}
 
     fields = {
-        name: field if isinstance(field, Mapping) else {} for name, field in spec["parameters"]["properties"].items()
+        name: field if isinstance(field, Mapping) else {}
+        for name, field in spec["parameters"]["properties"].items()
     }
     named = _signs(words(spec["name"], *spec["keywords"]))
     described = named | _signs(words(spec["description"]))
     mentioned = described | _signs(
-        words(*(f"{name} {f.get('description', '')} {f.get('enum', '')}" for name, f in fields.items()))
+        words(
+            *(
+                f"{name} {f.get('description', '')} {f.get('enum', '')}"
+                for name, f in fields.items()
+            )
+        )
     )
     needs = set()
     for name in spec["parameters"].get("required") or ():
@@ -190,7 +252,9 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
         if "default" in field:
             continue
         own, told = roles(name), str(field.get("description", "")).lower()
-        if "action:send" in described and ("recipient" in own or re.search(r"recipient|who\b|address", told)):
+        if "action:send" in described and (
+            "recipient" in own or re.search(r"recipient|who\b|address", told)
+        ):
             needs.add("recipient")
         elif "quantity" in own or "how many" in told:
             needs.add("quantity")
@@ -204,7 +268,15 @@ def _tool(spec: Json, lexicon: Lexicon) -> Tool:
                 or not (dated or told)
             )
             needs |= {"hour"} if timed else {"day"} if dated or "date" in told else set()
-        elif described & {"action:delete", "action:cancel", "action:read", "action:edit", "action:switch"}:
+        elif described & {
+            "action:delete",
+            "action:cancel",
+            "action:read",
+            "action:edit",
+            "action:switch",
+        }:
             needs.add("scope")
     signs = frozenset(named), frozenset(described), frozenset(mentioned)
-    return Tool(spec["name"], *signs, frozenset(needs), "anything" in roles(spec["name"]), spec["policy"])
+    return Tool(
+        spec["name"], *signs, frozenset(needs), "anything" in roles(spec["name"]), spec["policy"]
+    )

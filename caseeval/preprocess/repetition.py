@@ -48,6 +48,8 @@ def normalized(prompt: Prompt, normalizations: Mapping[str, str]) -> Iterator[Ed
         if token.text.rstrip(".") not in {key.rstrip(".") for key in table} or token.told
         for at in range(token.start, token.end)
     }
-    for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", prompt.text, re.IGNORECASE) if table else ():
+    for match in (
+        re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", prompt.text, re.IGNORECASE) if table else ()
+    ):
         if match.start() not in kept:
             yield Edit(match.start(), match[0], table.get(match[0].lower(), match[0]))

@@ -8,7 +8,9 @@ from typing import Any
 from caseeval.preprocess.dates import DAYS, MINUTES
 
 Parts = dict[str, Any]
-SOME_DAY = datetime(2001, 1, 3, 0, 0)  # without `now`, readings are counted from here and no value is given
+SOME_DAY = datetime(
+    2001, 1, 3, 0, 0
+)  # without `now`, readings are counted from here and no value is given
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ def resolve(parts: Parts, now: datetime | None) -> Reading:
         return Reading(None, "there is no such date")
     if now or reading.explicit or reading.value is None:
         return reading
-    reason = "relative to now, which was not given" if reading.has_day else reading.reason.partition(":")[0]
+    reason = (
+        "relative to now, which was not given"
+        if reading.has_day
+        else reading.reason.partition(":")[0]
+    )
     return Reading(None, reason, reading.has_day, reading.has_hour)
 
 
@@ -35,10 +41,14 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
     if "stamp" in parts:
         return Reading(parts["stamp"].upper(), "explicit", True, True, True)
     if "every" in parts or parts.keys() <= {"length", "unit", "hedge", "shift"}:
-        return Reading(None, "a duration or a repeat, not a moment", "clock" in parts, "clock" in parts)
+        return Reading(
+            None, "a duration or a repeat, not a moment", "clock" in parts, "clock" in parts
+        )
     if parts.get("ahead"):
         parts = {**parts, "offset": parts["length"]}
-    if "unclear" in parts or "offset" in parts and not DAYS.isdisjoint(parts):  # "Friday in two weeks"
+    if (
+        "unclear" in parts or "offset" in parts and not DAYS.isdisjoint(parts)
+    ):  # "Friday in two weeks"
         return Reading(None, "the day is not clear")
     minutes = parts["offset"] * MINUTES.get(parts["unit"], 0) if "offset" in parts else 0
     exact = "hedge" not in parts and "soon" not in parts
@@ -59,16 +69,28 @@ def _resolve(parts: Parts, now: datetime) -> Reading:
         days = [now.date() + timedelta(past and parts.get("shift") != 0)]
     midnights = [datetime.combine(day, time(), zone) for day in days]
     if times and exact:
-        values = [text for midnight in midnights for offset in times for text in _wall_clock(midnight + offset)]
+        values = [
+            text
+            for midnight in midnights
+            for offset in times
+            for text in _wall_clock(midnight + offset)
+        ]
     elif "part" in parts and not times and "hedge" not in parts:
         hours = [timedelta(hours=int(hour)) for hour in parts["part"].split("-")]
         values = ["/".join(_iso(midnight + hour) for hour in hours) for midnight in midnights]
     else:
         values = [day.isoformat() for day in days]
     if len(values) != 1:
-        reason = f"more than one reading: {' or '.join(values)}" if values else "the clocks skip that time"
+        reason = (
+            f"more than one reading: {' or '.join(values)}"
+            if values
+            else "the clocks skip that time"
+        )
         return Reading(tuple(values) or None, reason, len(days) == 1, False, explicit)
-    has_day, has_hour = exact or bool(times) or "part" in parts or "soon" in parts, bool(times) and exact
+    has_day, has_hour = (
+        exact or bool(times) or "part" in parts or "soon" in parts,
+        bool(times) and exact,
+    )
     reason = f"resolves to {values[0]}" if has_hour else f"no exact time: {values[0]}"
     return Reading(values[0], reason, has_day, has_hour, explicit)
 
@@ -93,7 +115,11 @@ def _days(parts: Parts, today: date) -> list[date] | None:
         days = set()
         for month, day in ((a, b), (b, a)):
             with suppress(ValueError):
-                days.add(date(rest[0] + 2000 * (rest[0] < 100), month, day) if rest else _coming(today, month, day))
+                days.add(
+                    date(rest[0] + 2000 * (rest[0] < 100), month, day)
+                    if rest
+                    else _coming(today, month, day)
+                )
         return sorted(days) or [date(0, 0, 0)]
     if "date" in parts:
         if "year" in parts:
@@ -103,7 +129,9 @@ def _days(parts: Parts, today: date) -> list[date] | None:
         if "month" in parts and parts.get("shift") == -1:
             coming = _coming(today, parts["month"], parts["date"])
             return [coming.replace(year=coming.year - 1)]
-        month = today.month + (parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day)
+        month = today.month + (
+            parts.get("shift", 0) if parts.get("period") == "month" else parts["date"] < today.day
+        )
         return [_coming(today, parts.get("month", (month - 1) % 12 + 1), parts["date"])]
     if "day" in parts:
         return [today + timedelta(parts["day"])]
@@ -117,8 +145,15 @@ def _days(parts: Parts, today: date) -> list[date] | None:
         if parts.get("shift") == 1:  # the first one ahead, or the one after it
             first = coming + timedelta(7 * (coming == today))
             return [first, first + timedelta(7)]
-        return [today, today + timedelta(7)] if coming == today and "shift" not in parts else [coming]
-    if "offset" in parts and MINUTES.get(parts["unit"]) and "soon" not in parts and "hedge" not in parts:
+        return (
+            [today, today + timedelta(7)] if coming == today and "shift" not in parts else [coming]
+        )
+    if (
+        "offset" in parts
+        and MINUTES.get(parts["unit"])
+        and "soon" not in parts
+        and "hedge" not in parts
+    ):
         return [today + timedelta(minutes=parts["offset"] * MINUTES[parts["unit"]])]
     return None if parts.keys() & {"period", "month", "offset"} else []
 
@@ -135,13 +170,19 @@ def _times(parts: Parts) -> list[timedelta]:
     if meridiem == "24" or hour > 12 or "zone" in parts and not meridiem:
         hours = [hour]
     elif meridiem:
-        small_hours = meridiem == "am" and hour % 12 < 6 and parts.get("part") == "18-24"  # "tonight at 1am"
+        small_hours = (
+            meridiem == "am" and hour % 12 < 6 and parts.get("part") == "18-24"
+        )  # "tonight at 1am"
         hours = [hour % 12 + 12 * (meridiem == "pm") + 24 * small_hours]
     elif "part" in parts:
         start = int(parts["part"].split("-")[0])
         early, small_hours = start < 12 or start == 12 and hour == 11, start >= 18 and hour % 12 < 5
         hours = [hour % 12 + (0 if early else 24 if small_hours else 12)]
-    elif parts.keys() & {"year", "numeric_date", "padded"}:  # beside a written-out date, 10:30 is on the 24-hour clock
+    elif parts.keys() & {
+        "year",
+        "numeric_date",
+        "padded",
+    }:  # beside a written-out date, 10:30 is on the 24-hour clock
         hours = [hour] if hour > 6 else [hour, hour + 12]
     else:
         hours = [hour % 12, hour % 12 + 12]
@@ -155,7 +196,10 @@ def _period(parts: Parts, today: date) -> Reading:
         start = today + timedelta(7 * shift - today.weekday())
         end = start + timedelta(6)
     elif period == "month":
-        start, end = (date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1) for k in (0, 1))
+        start, end = (
+            date(today.year + (m := today.month - 1 + shift + k) // 12, m % 12 + 1, 1)
+            for k in (0, 1)
+        )
         end -= timedelta(1)
     elif period == "year":
         start, end = date(today.year + shift, 1, 1), date(today.year + shift, 12, 31)

@@ -16,11 +16,21 @@ SCOPED = {"delete", "cancel", "read", "edit", "switch"}
 LONGEST = 40  # words; a longer request has said which
 DAY_PARTS = DAYS | {"offset", "unclear"}
 HOUR_PARTS = {"clock", "part"}
-CLOCK_PARTS = {"clock", "part", "meridiem", "oclock", "fraction", "padded", "length"}  # what a day does not pass on
+CLOCK_PARTS = {
+    "clock",
+    "part",
+    "meridiem",
+    "oclock",
+    "fraction",
+    "padded",
+    "length",
+}  # what a day does not pass on
 RANGES = {"to", "until", "till", "through", "and", "or", "الي", "حتي", "لين", "لحد", "و", "او"}
 
 
-def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs) -> Iterator[Finding]:
+def times(
+    prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs
+) -> Iterator[Finding]:
     parts = _with_days(prompt, dates)
     readings = [resolve(own, now) for own in parts]
     for at in range(1, len(dates)):  # "from 10pm to 2am" ends on another day
@@ -43,15 +53,29 @@ def times(prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs)
             continue
         moment = "length" not in own and "every" not in own or "soon" in own
         blocks = bool(needs & {"day", "hour"}) and moment and not settled and not last.told
-        if blocks or not (reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)):
-            yield Finding("date_time_ambiguity", (first.start, last.end), reading.reason, reading.value, blocks)
+        if blocks or not (
+            reading.explicit and reading.has_day and (reading.has_hour or "numeric_date" in own)
+        ):
+            yield Finding(
+                "date_time_ambiguity",
+                (first.start, last.end),
+                reading.reason,
+                reading.value,
+                blocks,
+            )
 
 
 def _names_goods(prompt: Prompt, when: When) -> bool:
     """As in "order 6 day planners"."""
-    verbs = [token.tags.get("action", ()) for token in prompt.tokens[max(when.first - 2, 0) : when.first]]
+    verbs = [
+        token.tags.get("action", ()) for token in prompt.tokens[max(when.first - 2, 0) : when.first]
+    ]
     describes = any(map(is_content, prompt.tokens[when.last + 1 : when.last + 2]))
-    return describes and when.parts.keys() <= {"length", "unit", "part"} and any("order" in verb for verb in verbs)
+    return (
+        describes
+        and when.parts.keys() <= {"length", "unit", "part"}
+        and any("order" in verb for verb in verbs)
+    )
 
 
 def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
@@ -59,19 +83,35 @@ def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
     parts = [when.parts for when in dates]
     days = [at for at, own in enumerate(parts) if own.keys() & (DAY_PARTS | {"period"})]
     hours = [
-        at for at, own in enumerate(parts) if own.keys() & HOUR_PARTS and own.keys().isdisjoint((*DAY_PARTS, "period"))
+        at
+        for at, own in enumerate(parts)
+        if own.keys() & HOUR_PARTS and own.keys().isdisjoint((*DAY_PARTS, "period"))
     ]
-    if len(days) == len(hours) == 1 and "clock" not in parts[days[0]]:  # "tomorrow with Lee at 3pm" is one moment
+    if (
+        len(days) == len(hours) == 1 and "clock" not in parts[days[0]]
+    ):  # "tomorrow with Lee at 3pm" is one moment
         parts[days[0]] = parts[hours[0]] = parts[days[0]] | parts[hours[0]]
         return parts
     for at in hours if days else ():
-        if at and _ranges(prompt, dates[at - 1], dates[at]) and not DAY_PARTS.isdisjoint(parts[at - 1]):
+        if (
+            at
+            and _ranges(prompt, dates[at - 1], dates[at])
+            and not DAY_PARTS.isdisjoint(parts[at - 1])
+        ):
             day = parts[at - 1]
-        elif at + 1 in days and _ranges(prompt, dates[at], dates[at + 1]):  # "from 2pm to 4pm on Friday"
+        elif at + 1 in days and _ranges(
+            prompt, dates[at], dates[at + 1]
+        ):  # "from 2pm to 4pm on Friday"
             day = parts[at + 1]
         else:
-            day = parts[days[0]] if len(days) == 1 and "clock" not in parts[days[0]] else {"unclear": True}
-        parts[at] = {name: value for name, value in day.items() if name not in CLOCK_PARTS} | parts[at]
+            day = (
+                parts[days[0]]
+                if len(days) == 1 and "clock" not in parts[days[0]]
+                else {"unclear": True}
+            )
+        parts[at] = {name: value for name, value in day.items() if name not in CLOCK_PARTS} | parts[
+            at
+        ]
     return parts
 
 
@@ -85,12 +125,20 @@ def scopes(prompt: Prompt, supplied: Mapping[str, str], needs: Needs) -> Iterato
         return
     mentioned = False  # something that "it" can mean
     for clause in prompt.clauses:
-        if SCOPED.intersection(clause.actions) and not clause.asks and (words := _unscoped(clause, mentioned)):
-            value = next(filter(None, (supplied.get(token.text) for token in words)), supplied.get("scope"))
+        if (
+            SCOPED.intersection(clause.actions)
+            and not clause.asks
+            and (words := _unscoped(clause, mentioned))
+        ):
+            value = next(
+                filter(None, (supplied.get(token.text) for token in words)), supplied.get("scope")
+            )
             reason = f"this means {value}" if value else "nothing says which ones"
             span = (words[0].start, words[-1].end)
             yield Finding("missing_scope", span, reason, value, not value and "scope" in needs)
-        mentioned |= any(is_content(t) and "vague" not in t.tags and not t.acts for t in clause.tokens[1:])
+        mentioned |= any(
+            is_content(t) and "vague" not in t.tags and not t.acts for t in clause.tokens[1:]
+        )
 
 
 def _unscoped(clause: Clause, mentioned: bool) -> list[Token]:
@@ -98,19 +146,32 @@ def _unscoped(clause: Clause, mentioned: bool) -> list[Token]:
     verb, *rest = clause.tokens[clause.head or 0 :]
     if len(rest) > LONGEST:
         return []
-    nouns = [token for token in rest if is_thing(token) or token.text in ("everything", "all", "ones")]
-    details = [t for t in rest if t not in nouns and is_content(t) and t.tags.keys().isdisjoint(("vague", "few"))]
+    nouns = [
+        token for token in rest if is_thing(token) or token.text in ("everything", "all", "ones")
+    ]
+    details = [
+        t
+        for t in rest
+        if t not in nouns and is_content(t) and t.tags.keys().isdisjoint(("vague", "few"))
+    ]
     # Two nouns make a name, as in "the budget report".
     kinds = {token.text for token in nouns} - {"all", "everything", "stuff", "files", "ones"}
     if details or len(kinds) > 1 or any(token.told or "digits" in token.tags for token in rest):
         return []
-    pointer = next((t for t in rest if "pronoun" in t.tags), verb if verb.tags.get("ending") in OBJECT else None)
+    pointer = next(
+        (t for t in rest if "pronoun" in t.tags),
+        verb if verb.tags.get("ending") in OBJECT else None,
+    )
     if mentioned and pointer and (not nouns or pointer is verb):
         return []
-    return [t for t in rest if t in nouns or t is pointer or "vague" in t.tags] or ([verb] if pointer else [])
+    return [t for t in rest if t in nouns or t is pointer or "vague" in t.tags] or (
+        [verb] if pointer else []
+    )
 
 
-def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], needs: Needs) -> Iterator[Finding]:
+def quantities(
+    prompt: Prompt, dates: list[When], supplied: Mapping[str, str], needs: Needs
+) -> Iterator[Finding]:
     needed = "quantity" in needs
     if prompt.tags.isdisjoint(("few", "some", "roughly")) and not needed:
         return
@@ -127,7 +188,12 @@ def quantities(prompt: Prompt, dates: list[When], supplied: Mapping[str, str], n
         if not settled or "order" in clause.actions and token is not clause.tokens[-1]
     ]
     if needed and not vague and "number" not in prompt.tags:
-        vague = [token for clause in prompt.clauses if "order" in clause.actions for token in _uncounted(clause)]
+        vague = [
+            token
+            for clause in prompt.clauses
+            if "order" in clause.actions
+            for token in _uncounted(clause)
+        ]
     for token in vague:
         value = supplied.get(token.text, supplied.get("quantity"))
         reason = f"the quantity is {value}" if value else "no exact number"
@@ -141,7 +207,11 @@ def _uncounted(clause: Clause) -> list[Token]:
     restocks = "stock" in verb.text
     if not rest or not (is_content(rest[0]) or restocks) or any(map(_is_dual, rest)):
         return []
-    return [token for token in rest[:3] if is_content(token) and (restocks or re.search("[^s]s$", token.text))][:1]
+    return [
+        token
+        for token in rest[:3]
+        if is_content(token) and (restocks or re.search("[^s]s$", token.text))
+    ][:1]
 
 
 def _amounts(clause: Clause, in_dates: set[int], needed: bool) -> tuple[list[Token], bool]:
@@ -172,5 +242,7 @@ def _amounts(clause: Clause, in_dates: set[int], needed: bool) -> tuple[list[Tok
 
 def _is_dual(token: Token) -> bool:
     """An Arabic noun for two of a thing."""
-    plain = is_content(token) and token.tags.keys().isdisjoint(("modal", "opposed", "definite", "attached"))
+    plain = is_content(token) and token.tags.keys().isdisjoint(
+        ("modal", "opposed", "definite", "attached")
+    )
     return plain and len(token.text) > 4 and token.text.endswith(("ين", "تان"))

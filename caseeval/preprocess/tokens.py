@@ -23,9 +23,14 @@ PIECES = re.compile(
     r"|(?:[^\W\d_]|[\u064b-\u065f\u0670\u200b-\u200f\u00ad]|['’](?=\w))+|[.,;:!?،؛؟…+&*$%—]"
 )
 PUNCTUATION = {
-    **dict.fromkeys(".!?؟;؛\n", "stop"), **dict.fromkeys(",،—…", "pause"), **dict.fromkeys("+&", "joiner"),
-    ":": "colon", "*": "correction", "$": "currency", "%": "currency",
-}  # fmt: skip
+    **dict.fromkeys(".!?؟;؛\n", "stop"),
+    **dict.fromkeys(",،—…", "pause"),
+    **dict.fromkeys("+&", "joiner"),
+    ":": "colon",
+    "*": "correction",
+    "$": "currency",
+    "%": "currency",
+}
 NEGATED_VERB = re.compile(r"(?:ما?)([تي].{2,})ش|(?:ما)([تي].{3,})|(.{3,}(?:ه|ها|هم|و))ش")
 # Only a shadda tells "raise" from "on", and "postpone" from "another". These spellings keep them apart.
 DOUBLED = {"علّ": ("عل", "اعل"), "أخّر": ("اخر", "تاخر")}
@@ -67,7 +72,9 @@ def tokenize(text: str, lexicon: Lexicon) -> list[Token]:
             elif word.tags["quote"] == "open" and opened is None:
                 opened = len(tokens)
             continue
-        named = "namelike" in word.tags and tokens and tokens[-1].acts and text[end - 1] == "ي"  # علي أن, not على أن
+        named = (
+            "namelike" in word.tags and tokens and tokens[-1].acts and text[end - 1] == "ي"
+        )  # علي أن, not على أن
         if (
             word.phrases
             and not named
@@ -86,11 +93,17 @@ def _phrase(word: Word, following: list[Word]) -> tuple[Word, int] | None:
     """The longest listed phrase that starts at the word, and how many more words it takes."""
     texts = tuple(part.text for part in following)
     for rest, tags in word.phrases:
-        split = "opposed" in tags and texts[1:2] == rest and texts[0] in ("it", "them", "him", "her", "me")
+        split = (
+            "opposed" in tags
+            and texts[1:2] == rest
+            and texts[0] in ("it", "them", "him", "her", "me")
+        )
         if split or texts[: len(rest)] == rest:
             joined = " ".join((word.text, *rest))
             # An Arabic phrase ends in its object, as in علي الصوت.
-            roots = following[len(rest) - 1].roots if "opposed" in tags and not joined.isascii() else ()
+            roots = (
+                following[len(rest) - 1].roots if "opposed" in tags and not joined.isascii() else ()
+            )
             tags = tags | {"suffixed": True} if split else tags  # "call it off"
             return Word(joined, tags, frozenset([joined, *roots]), []), len(rest) + split
     return None
@@ -104,7 +117,10 @@ def _joins_number(last: Token, token: Token) -> bool:
     if second in (100, 1000) or token.text == "dozen":
         value = first * second
     elif "digits" not in last.tags and (
-        first >= 20 and second < min(first, 100 if first > 99 else 10) or first < 10 and token.text.startswith("عشر")
+        first >= 20
+        and second < min(first, 100 if first > 99 else 10)
+        or first < 10
+        and token.text.startswith("عشر")
     ):
         value = first + second
     else:
@@ -122,7 +138,11 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
     """Split what stands between two spaces."""
     start = len(chunk) - len(chunk.lstrip(OPENING))
     end = max(start, len(chunk.rstrip(CLOSING + "\n")))
-    pieces = [(0, start, _plain("", {"quote": "open"}))] if any(c in QUOTES for c in chunk[:start]) else []
+    pieces = (
+        [(0, start, _plain("", {"quote": "open"}))]
+        if any(c in QUOTES for c in chunk[:start])
+        else []
+    )
     core = chunk[start:end]
     # An Arabic particle can be attached to a path or an address: و/etc, لـsara@example.org.
     attached = re.match(r"[وبل]ـ*(?=[/~a-zA-Z])|الـ*(?=[/~a-zA-Z])", core)
@@ -133,21 +153,31 @@ def _pieces(chunk: str, lexicon: Lexicon) -> list[Piece]:
     shape = SHAPES.fullmatch(plain) if len(plain) <= LONGEST_WORD else None
     if shape or len(plain) > LONGEST_WORD:
         kind = str(shape.lastgroup) if shape else "path"
-        pieces.append((start, end, _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain})))
+        pieces.append(
+            (
+                start,
+                end,
+                _plain(plain, {kind: plain.replace(".", "") if kind == "meridiem" else plain}),
+            )
+        )
     else:
         for piece in PIECES.finditer(chunk, start, end):
             pieces += _words(piece[0], piece.start(), piece.end(), lexicon)
     for at in range(end, len(chunk)):
         if chunk[at] in QUOTES:
             pieces.append((at, at + 1, _plain("", {"quote": "close"})))
-        elif chunk[at] in PUNCTUATION and not (chunk[at] == "." and at == end and _abbreviated(pieces)):
+        elif chunk[at] in PUNCTUATION and not (
+            chunk[at] == "." and at == end and _abbreviated(pieces)
+        ):
             pieces.append((at, at + 1, _plain(chunk[at], {PUNCTUATION[chunk[at]]: True})))
     return pieces
 
 
 def _abbreviated(pieces: list[Piece]) -> bool:
     word = pieces[-1][2] if pieces else None
-    return word is not None and (word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3)
+    return word is not None and (
+        word.text in ("mr", "mrs", "ms", "dr") or "month" in word.tags and len(word.text) == 3
+    )
 
 
 def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
@@ -170,7 +200,9 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
     for written, (plain, verb) in DOUBLED.items():
         text = text.replace(plain, verb, 1) if piece.removeprefix("و").startswith(written) else text
     pieces: list[Piece] = []
-    before_a_verb = text.startswith("وا") and len(text) > 5 and verb_key(text[1:5]) in lexicon.inflected  # واقفله
+    before_a_verb = (
+        text.startswith("وا") and len(text) > 5 and verb_key(text[1:5]) in lexicon.inflected
+    )  # واقفله
     if text[0] == "و" and len(text) > 2 and (before_a_verb or not lexicon.knows(text)):
         pieces, start, text = [(start, start + 1, lexicon.word("و"))], start + 1, text[1:]
     negated = None if lexicon.knows(text) else NEGATED_VERB.fullmatch(text)
@@ -179,8 +211,15 @@ def _words(piece: str, start: int, end: int, lexicon: Lexicon) -> list[Piece]:
         pieces += [(start, start, lexicon.word("لا"))] if negated.lastindex != 3 else []
     word = lexicon.word(text)
     # Folding makes the feminine ة look like the pronoun ه.
-    if text.endswith(("ه", "ها", "هم", "هو")) and "ة" not in piece and "definite" not in word.tags and len(text) > 2:
+    if (
+        text.endswith(("ه", "ها", "هم", "هو"))
+        and "ة" not in piece
+        and "definite" not in word.tags
+        and len(text) > 2
+    ):
         word = word._replace(tags=word.tags | {"suffixed": True})
     elif piece.endswith("ة") and "action" in word.tags:  # a noun or a name, such as نورة
-        word = word._replace(tags={tag: value for tag, value in word.tags.items() if tag != "action"})
+        word = word._replace(
+            tags={tag: value for tag, value in word.tags.items() if tag != "action"}
+        )
     return [*pieces, (start, end, word)]

@@ -35,7 +35,11 @@ class Edit(NamedTuple):
 
 def decide(findings: Iterable[Finding]) -> str:
     blocking = {finding.kind for finding in findings if finding.blocks}
-    return next((action for kind, action in ACTIONS.items() if kind in blocking), "proceed") if blocking else "proceed"
+    return (
+        next((action for kind, action in ACTIONS.items() if kind in blocking), "proceed")
+        if blocking
+        else "proceed"
+    )
 
 
 @dataclass(frozen=True)
@@ -62,13 +66,19 @@ class Verdict:
         return fields | {"findings": [vars(finding) for finding in self.findings]}
 
     def _repr_html_(self) -> str:
-        cuts = sorted({0, len(self.original), *(at for finding in self.findings for at in finding.span)})
+        cuts = sorted(
+            {0, len(self.original), *(at for finding in self.findings for at in finding.span)}
+        )
         marked = ""
         for start, end in zip(cuts, cuts[1:], strict=False):
-            kinds = " ".join(f.kind for f in self.findings if f.span[0] <= start and end <= f.span[1])
+            kinds = " ".join(
+                f.kind for f in self.findings if f.span[0] <= start and end <= f.span[1]
+            )
             part = escape(self.original[start:end])
             marked += f'<mark title="{kinds}">{part}</mark>' if kinds else part
-        rows = "".join(f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings)
+        rows = "".join(
+            f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings
+        )
         question = f" <bdi>{escape(self.question)}</bdi>" if self.question else ""
         return (
             '<div class="tex2jax_ignore mathjax_ignore" style="max-width:44em">'

@@ -14,7 +14,9 @@ MAX_FIELD = 1_000_000  # characters
 def existing(path: str | Path, limit: int = MAX_BYTES) -> Path:
     path = Path(path).expanduser()
     if not path.exists() or path.is_dir():
-        raise InputError(f"{path}: {'this is a folder' if path.is_dir() else 'no such file'}. Check the path.")
+        raise InputError(
+            f"{path}: {'this is a folder' if path.is_dir() else 'no such file'}. Check the path."
+        )
     if path.stat().st_size > limit:
         raise InputError(f"{path.name} is over the limit of {limit // 10**6} MB. Split it.")
     return path
@@ -74,9 +76,13 @@ def _scan(text: str, name: str, at: int, between: str, stop: str = "") -> Any:
         try:
             value, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Correct it there.") from None
+            raise InputError(
+                f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Correct it there."
+            ) from None
         except (RecursionError, ValueError):
-            raise InputError(f"{name}, line {line}: nested over {MAX_DEPTH} deep, or a number is too long.") from None
+            raise InputError(
+                f"{name}, line {line}: nested over {MAX_DEPTH} deep, or a number is too long."
+            ) from None
         yield line, value
 
 
@@ -84,8 +90,15 @@ def check_limits(value: Any, where: str) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         if any(isinstance(part, str) and len(part) > MAX_FIELD for part in level):
-            raise InputError(f"{where}: a text is over the limit of {MAX_FIELD:,} characters. Shorten it.")
-        level = [c for p in level if isinstance(p, dict | list) for c in (p.values() if isinstance(p, dict) else p)]
+            raise InputError(
+                f"{where}: a text is over the limit of {MAX_FIELD:,} characters. Shorten it."
+            )
+        level = [
+            c
+            for p in level
+            if isinstance(p, dict | list)
+            for c in (p.values() if isinstance(p, dict) else p)
+        ]
         if not level:
             return
     raise InputError(f"{where}: nested over the limit of {MAX_DEPTH} levels. Flatten it.")

@@ -22,11 +22,17 @@ class Predictions:
     predicted: list[str]
     gold: list[str]
     texts: list[str]
-    zero: float = 0.0  # what a 0 stands for when scaling: in a file, it is a small value that was rounded
+    zero: float = (
+        0.0  # what a 0 stands for when scaling: in a file, it is a small value that was rounded
+    )
 
     @classmethod
     def of(
-        cls, options: list[str], probabilities: NDArray[np.float64], gold: list[str], texts: list[str]
+        cls,
+        options: list[str],
+        probabilities: NDArray[np.float64],
+        gold: list[str],
+        texts: list[str],
     ) -> "Predictions":
         labels = np.array([options.index(label) for label in gold], dtype=np.int64)
         predicted = [options[winner] for winner in probabilities.argmax(1)]
@@ -45,8 +51,12 @@ def read_predictions(path: str | Path) -> Predictions:
     columns = [key for key in rows[0] if fold(key).startswith("p_")]
     if not columns and rows[0].get("confidence") is not None:
         confidence = np.array([_probability(row, "confidence") for row in rows])
-        predicted, gold = ([_label(row, name) for row in rows] for name in ("pred_label", "true_label"))
-        return Predictions(sorted({*gold, *predicted}), None, None, confidence, predicted, gold, texts)
+        predicted, gold = (
+            [_label(row, name) for row in rows] for name in ("pred_label", "true_label")
+        )
+        return Predictions(
+            sorted({*gold, *predicted}), None, None, confidence, predicted, gold, texts
+        )
     if len(columns) < 2:
         raise InputError(
             f"{Path(path).name} needs columns p_<option> (two or more) and label, or true_label, pred_label and "
@@ -63,7 +73,9 @@ def read_predictions(path: str | Path) -> Predictions:
             row["label"] = _label(row, "label")
     gold = [row.one_of("label", options) for row in rows]
     zero = min(table[table > 0].min(), 0.01) / 2 if (table == 0).any() else 0.0
-    return replace(Predictions.of(options, table / table.sum(1, keepdims=True), gold, texts), zero=zero)
+    return replace(
+        Predictions.of(options, table / table.sum(1, keepdims=True), gold, texts), zero=zero
+    )
 
 
 def _probability(row: Row, name: str) -> float:

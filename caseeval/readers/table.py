@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from caseeval.errors import InputError
-from caseeval.readers.files import MAX_BYTES, MAX_FIELD, element_lines, existing, read_json, read_text
+from caseeval.readers.files import (
+    MAX_BYTES,
+    MAX_FIELD,
+    element_lines,
+    existing,
+    read_json,
+    read_text,
+)
 from caseeval.readers.rows import Row, fold
 
 Grid = list[tuple[int, list[str]]]  # line and cells
@@ -31,9 +38,15 @@ def read_table(path: str | Path, expect: Collection[str] = ()) -> list[Row]:
     elif suffix in (".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as .xlsx or .csv.")
     else:
-        rows = _grid_rows((_sheet if suffix in (".xlsx", ".xlsm") else _delimited)(path, expect), path.name, expect)
+        rows = _grid_rows(
+            (_sheet if suffix in (".xlsx", ".xlsm") else _delimited)(path, expect),
+            path.name,
+            expect,
+        )
     if not rows:
-        raise InputError(f"{path.name} has no rows of data. It needs a header and at least one row.")
+        raise InputError(
+            f"{path.name} has no rows of data. It needs a header and at least one row."
+        )
     return rows
 
 
@@ -44,16 +57,22 @@ def _json_rows(path: Path) -> list[Row]:
         values = list(zip(element_lines(path), whole, strict=True))
     elif len(values) == 1 and isinstance(whole, dict) and path.suffix.lower() == ".json":
         if _by_column(whole):
-            raise InputError(f'{path.name} is laid out by column. Save a list of rows, as with orient="records".')
+            raise InputError(
+                f'{path.name} is laid out by column. Save a list of rows, as with orient="records".'
+            )
         lists = [k for k, value in whole.items() if isinstance(value, list)]
-        keys = [k for k in lists if k.lower() in LIST_KEYS] or [k for k in lists if _holds_rows(whole[k])]
+        keys = [k for k in lists if k.lower() in LIST_KEYS] or [
+            k for k in lists if _holds_rows(whole[k])
+        ]
         key = next(iter(keys), None)
         if key and not any(fold(name) in ("id", "prompt", "question") for name in whole):
             values = list(zip(element_lines(path, key), whole[key], strict=True))
     rows = []
     for line, value in values:
         if not isinstance(value, dict):
-            raise InputError(f'{path.name}, line {line}: a row must be an object, as in {{"id": "a", "text": "..."}}.')
+            raise InputError(
+                f'{path.name}, line {line}: a row must be an object, as in {{"id": "a", "text": "..."}}.'
+            )
         row = Row(value, f"{path.name}, line {line}")
         if isinstance(whole, dict) and whole.get("canary"):
             row.setdefault("canary", whole["canary"])
@@ -68,7 +87,9 @@ def _holds_rows(values: list[Any]) -> bool:
 def _by_column(whole: dict[str, Any]) -> bool:
     if not all(isinstance(column, dict | list) for column in whole.values()) or len(whole) < 2:
         return False
-    return len({tuple(column) if isinstance(column, dict) else len(column) for column in whole.values()}) == 1 and (
+    return len(
+        {tuple(column) if isinstance(column, dict) else len(column) for column in whole.values()}
+    ) == 1 and (
         not any(isinstance(column, list) and _holds_rows(column) for column in whole.values())
     )
 
@@ -80,21 +101,36 @@ def _sheet(path: Path, expect: Collection[str]) -> Grid:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True) if size <= MAX_BYTES else None
+        book = (
+            openpyxl.load_workbook(path, read_only=True, data_only=True)
+            if size <= MAX_BYTES
+            else None
+        )
     except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError(f"{path.name} is not an Excel workbook. Save it again as .xlsx or .csv.") from None
+        raise InputError(
+            f"{path.name} is not an Excel workbook. Save it again as .xlsx or .csv."
+        ) from None
     if book is None:
-        raise InputError(f"{path.name} unpacks to over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        raise InputError(
+            f"{path.name} unpacks to over the limit of {MAX_BYTES // 10**6} MB. Split it."
+        )
     grids = {
-        sheet.title: [(line, [_cell(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)]
+        sheet.title: [
+            (line, [_cell(cell) for cell in cells])
+            for line, cells in enumerate(sheet.iter_rows(), 1)
+        ]
         for sheet in book.worksheets
         if sheet.sheet_state == "visible"
     }
     book.close()
     filled = [title for title, grid in grids.items() if sum(any(cells) for _, cells in grid) > 1]
-    filled = [title for title in filled if _names_any([cells for _, cells in grids[title]], expect)] or filled
+    filled = [
+        title for title in filled if _names_any([cells for _, cells in grids[title]], expect)
+    ] or filled
     if len(filled) > 1:
-        raise InputError(f"{path.name} has data in several sheets ({', '.join(filled)}). Save the one you mean alone.")
+        raise InputError(
+            f"{path.name} has data in several sheets ({', '.join(filled)}). Save the one you mean alone."
+        )
     return grids[filled[0]] if filled else []
 
 
@@ -121,15 +157,31 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
     def fit(separator: str) -> tuple[bool, float, int]:
         """The right separator shows an expected column, and cuts the rows into the same number of cells."""
         try:
-            sample = [cells for cells in islice(csv.reader(io.StringIO(text), delimiter=separator), 200) if any(cells)]
+            sample = [
+                cells
+                for cells in islice(csv.reader(io.StringIO(text), delimiter=separator), 200)
+                if any(cells)
+            ]
         except csv.Error:
             sample = []
         width, count = (Counter(len(cells) for cells in sample).most_common(1) or [(1, 0)])[0]
         headed = any(len(cells) == width for cells in sample[:1]) or count > 1
-        return _names_any(sample, expect), count / len(sample) if width > 1 and headed else 0, separator in "\t;"
+        return (
+            _names_any(sample, expect),
+            count / len(sample) if width > 1 and headed else 0,
+            separator in "\t;",
+        )
 
     best = max(",;\t|", key=fit)
-    separator = declared[1] if declared else best if fit(best)[1] else "\t" if path.suffix.lower() == ".tsv" else ","
+    separator = (
+        declared[1]
+        if declared
+        else best
+        if fit(best)[1]
+        else "\t"
+        if path.suffix.lower() == ".tsv"
+        else ","
+    )
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     grid, line = [], 1
     try:
@@ -137,7 +189,9 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
             grid.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
-        if separator == "\t" and "limit" not in str(error):  # such files seldom quote, so these marks are only text
+        if separator == "\t" and "limit" not in str(
+            error
+        ):  # such files seldom quote, so these marks are only text
             return [(line, row.split("\t")) for line, row in enumerate(text.split("\n"), 1)]
         raise InputError(
             f"{path.name}, line {line}: {error}. Check the quotation marks and the cell's length."
@@ -147,22 +201,36 @@ def _delimited(path: Path, expect: Collection[str]) -> Grid:
 
 def _header(rows: list[list[str]], expect: Collection[str]) -> int:
     """The first full row, since a title is narrower, unless a row near it has more of the usual column names."""
-    filled = [sum(map(bool, cells)) + (not cells[0] and bool(cells[1])) for cells in rows]  # pandas' index has no name
+    filled = [
+        sum(map(bool, cells)) + (not cells[0] and bool(cells[1])) for cells in rows
+    ]  # pandas' index has no name
     usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
     first = next(at for at, count in enumerate(filled) if count >= usual)
 
     def evidence(at: int) -> tuple[int, bool]:
         others = {pair for cells in rows if cells != rows[at] for pair in enumerate(cells)}
         # A cell that recurs in its column is a label, and a row with a sentence in it is data.
-        names = sum(fold(pair[1]) in (*expect, *USUAL_COLUMNS) and pair not in others for pair in enumerate(rows[at]))
-        is_data = at > first and len(rows[first]) > 1 and any(len(cell.split()) > 3 for cell in rows[at]) and names < 2
+        names = sum(
+            fold(pair[1]) in (*expect, *USUAL_COLUMNS) and pair not in others
+            for pair in enumerate(rows[at])
+        )
+        is_data = (
+            at > first
+            and len(rows[first]) > 1
+            and any(len(cell.split()) > 3 for cell in rows[at])
+            and names < 2
+        )
         return 0 if is_data else names, filled[at] >= usual
 
     return max(range(min(len(rows), first + 4)), key=evidence)
 
 
 def _grid_rows(grid: Grid, name: str, expect: Collection[str]) -> list[Row]:
-    grid = [(line, [cell.strip() for cell in cells]) for line, cells in grid if not NOT_A_ROW.fullmatch("".join(cells))]
+    grid = [
+        (line, [cell.strip() for cell in cells])
+        for line, cells in grid
+        if not NOT_A_ROW.fullmatch("".join(cells))
+    ]
     if not grid:
         return []
     start = _header([cells for _, cells in grid[:50]], expect)

@@ -24,7 +24,9 @@ DASHES = ["-", "--", "-.", ":"]
 STYLE: Any = {
     **seaborn.axes_style("ticks"),
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize"], 8),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7),
+    **dict.fromkeys(
+        ["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7
+    ),
     "font.family": "DejaVu Sans",  # ships with matplotlib, and covers Arabic
     "text.parse_math": False,
     "axes.spines.top": False,
@@ -53,15 +55,21 @@ class Plot(Figure):
 
 
 @contextmanager
-def plot(data: pd.DataFrame, width: str, height: float, title: str = "", caveat: str = "") -> Iterator[Plot]:
+def plot(
+    data: pd.DataFrame, width: str, height: float, title: str = "", caveat: str = ""
+) -> Iterator[Plot]:
     """Draw inside this. `height` is for the axes; the title and the caveat add their own."""
     if width not in WIDTHS:
         raise InputError(not_one_of("width", width, WIDTHS))
     heading = "\n".join(
-        wrap(text, int(WIDTHS[width] * 15), 4) for text in (title, caveat and f"Caution: {caveat}") if text
+        wrap(text, int(WIDTHS[width] * 15), 4)
+        for text in (title, caveat and f"Caution: {caveat}")
+        if text
     )
     with matplotlib.rc_context(STYLE):
-        figure = Plot(figsize=(WIDTHS[width], height + 0.14 * len(heading.splitlines())), layout="constrained")
+        figure = Plot(
+            figsize=(WIDTHS[width], height + 0.14 * len(heading.splitlines())), layout="constrained"
+        )
         figure.data = data.assign(caveat=caveat) if caveat else data
         if heading:
             figure.suptitle(heading)

@@ -28,7 +28,8 @@ class Slider:
 def write_page(path: str | Path, title: str, sections: Sections, caveat: str = "") -> Path:
     blocks = {heading: [_block(part) for part in parts] for heading, parts in sections.items()}
     return workspace.write(
-        path, TEMPLATES.get_template("report.html").render(title=title, sections=blocks, caveat=caveat)
+        path,
+        TEMPLATES.get_template("report.html").render(title=title, sections=blocks, caveat=caveat),
     )
 
 
@@ -39,18 +40,29 @@ def run_sections(run: Run) -> Sections:
         result = compare(run)
     except InputError:  # one arm and one model
         return sections
-    return sections | {"Paired comparisons": [result, result.plot()], "Items that flipped": [result.flips(200)]}
+    return sections | {
+        "Paired comparisons": [result, result.plot()],
+        "Items that flipped": [result.flips(200)],
+    }
 
 
 def provenance(run: Run) -> Sections:
-    facts = pd.json_normalize(run.record, max_level=2).T.reset_index().set_axis(["field", "value"], axis=1)
+    facts = (
+        pd.json_normalize(run.record, max_level=2)
+        .T.reset_index()
+        .set_axis(["field", "value"], axis=1)
+    )
     return {"Methods": [run.methods()], "Provenance": [Table(facts.astype(str))]}
 
 
 def _block(part: Any) -> dict[str, Any]:
     if isinstance(part, Plot):
         image = base64.b64encode(render(part, "svg")).decode()
-        return {"image": image, "width": round(part.get_figwidth() * 125), "alt": part.axes[0].get_xlabel()}
+        return {
+            "image": image,
+            "width": round(part.get_figwidth() * 125),
+            "alt": part.axes[0].get_xlabel(),
+        }
     if isinstance(part, Slider):
         return {"slider": part}
     return {"html": part._repr_html_()} if hasattr(part, "_repr_html_") else {"text": str(part)}

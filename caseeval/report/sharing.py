@@ -25,13 +25,17 @@ def clean(notebook: Any) -> Any:
         for output in cell.get("outputs", ()):
             if output.get("name") == "stderr":
                 output.text = "".join(
-                    f"{line}\n" for line in re.split(r"[\r\n]", output.text) if not PROGRESS.search(line)
+                    f"{line}\n"
+                    for line in re.split(r"[\r\n]", output.text)
+                    if not PROGRESS.search(line)
                 )
         if "outputs" in cell:
             cell.outputs = [output for output in cell.outputs if output.get("text", True)]
     variables = [*os.environ.items(), *dotenv_values(workspace.root() / ".env").items()]
     hidden = {
-        value: "[key]" for name, value in variables if re.search("KEY|TOKEN|SECRET", name) and len(value or "") > 7
+        value: "[key]"
+        for name, value in variables
+        if re.search("KEY|TOKEN|SECRET", name) and len(value or "") > 7
     }
     hidden |= {
         sys.prefix: "<python>",
@@ -44,7 +48,9 @@ def clean(notebook: Any) -> Any:
         if len(secret) > 3:  # the look-behind spares images, whose base64 can spell a short path
             pattern = re.escape(json.dumps(secret, ensure_ascii=False)[1:-1])
             text = re.sub(
-                pattern if hidden[secret] == "[key]" else rf"(?:(?<![\w+/])|(?<=\dm)|(?<=\\n)){pattern}\b",
+                pattern
+                if hidden[secret] == "[key]"
+                else rf"(?:(?<![\w+/])|(?<=\dm)|(?<=\\n)){pattern}\b",
                 hidden[secret],
                 text,
             )
@@ -57,7 +63,9 @@ def export(path: Path, output: Path | None = None) -> Path:
     from nbconvert import HTMLExporter
     from pygments.formatters import HtmlFormatter
 
-    body, _ = HTMLExporter(template_name="basic").from_notebook_node(clean(nbformat.read(path, as_version=4)))
+    body, _ = HTMLExporter(template_name="basic").from_notebook_node(
+        clean(nbformat.read(path, as_version=4))
+    )
     body = f"<style>{HtmlFormatter().get_style_defs('.highlight')}</style>{body}"
     page = TEMPLATES.get_template("layout.html").render(title=path.stem, body=body)
     return workspace.write(output or path.with_suffix(".html"), page)

@@ -16,8 +16,22 @@ PERCENT = "{:.1%}"
 FIT_WIDTH = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-    | {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "\n": " ", "\r": " "}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+    }
+    | {
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "−": "$-$",
+        "\n": " ",
+        "\r": " ",
+    }
 )
 
 
@@ -33,7 +47,11 @@ def safe_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run a text that starts with = + - or @, so it gets a leading apostrophe."""
 
     def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+        return (
+            f"'{value}"
+            if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+            else value
+        )
 
     return frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
@@ -55,14 +73,21 @@ class Table:
                 return f"{value:.3f}" if isinstance(value, float) else str(value)
             return form.format(value) if isinstance(form, str) else form(value)
 
-        columns = {str(name): [text(v, self.formats.get(name)) for v in self.frame[name]] for name in self.frame}
+        columns = {
+            str(name): [text(v, self.formats.get(name)) for v in self.frame[name]]
+            for name in self.frame
+        }
         return pd.DataFrame(columns, dtype=object)
 
     def to_markdown(self) -> str:
         def inert(text: str) -> str:
             return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(text.split()))
 
-        body = self.shown.map(inert).rename(columns=inert).to_markdown(index=False, disable_numparse=True)
+        body = (
+            self.shown.map(inert)
+            .rename(columns=inert)
+            .to_markdown(index=False, disable_numparse=True)
+        )
         return f"{body}\n\n{inert(self.caption)}".strip()
 
     def to_csv(self) -> str:
@@ -72,9 +97,12 @@ class Table:
         """A booktabs table. Arabic text needs XeLaTeX or LuaLaTeX."""
         shown = self.shown
         head, *rows = (
-            " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [shown.columns, *shown.values]
+            " & ".join(cell.translate(LATEX) for cell in row) + r" \\"
+            for row in [shown.columns, *shown.values]
         )
-        align = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes)
+        align = "".join(
+            "r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes
+        )
         caption = [rf"\caption{{{self.caption.translate(LATEX)}}}"] if self.caption else []
         body = [
             rf"\begin{{tabular}}{{{align}}}",
@@ -87,24 +115,44 @@ class Table:
         ]
         if len(head) > 100:
             body = [FIT_WIDTH, *body[:-1], body[-1] + "}"]
-        return "\n".join([r"\begin{table}", r"\centering\small", *caption, r"\smallskip", *body, r"\end{table}", ""])
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering\small",
+                *caption,
+                r"\smallskip",
+                *body,
+                r"\end{table}",
+                "",
+            ]
+        )
 
     def save(self, name: str) -> "Table":
         """Write reports/tables/<name> as .md, .csv and .tex."""
         stem = workspace.reports() / "tables" / workspace.file_name(name)
-        for suffix, text in {"md": self.to_markdown() + "\n", "csv": self.to_csv(), "tex": self.to_latex()}.items():
+        for suffix, text in {
+            "md": self.to_markdown() + "\n",
+            "csv": self.to_csv(),
+            "tex": self.to_latex(),
+        }.items():
             workspace.write(f"{stem}.{suffix}", text)
         return self
 
     def __repr__(self) -> str:
-        shown = self.shown.map(lambda text: re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text))  # no terminal codes
+        shown = self.shown.map(
+            lambda text: re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+        )  # no terminal codes
         return f"{shown.to_markdown(index=False, tablefmt='simple', disable_numparse=True)}\n{self.caption}".strip()
 
     def _repr_html_(self) -> str:
         shown = self.shown
-        head = "".join(f'<th style="text-align:start">{escape(name)}</th>' for name in shown.columns)
+        head = "".join(
+            f'<th style="text-align:start">{escape(name)}</th>' for name in shown.columns
+        )
         cell = '<td dir="auto" style="text-align:start">{}</td>'
-        body = "".join(f"<tr>{''.join(cell.format(escape(text)) for text in row)}</tr>" for row in shown.values)
+        body = "".join(
+            f"<tr>{''.join(cell.format(escape(text)) for text in row)}</tr>" for row in shown.values
+        )
         return (
             f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table><thead><tr>{head}</tr></thead>'
             f"<tbody>{body}</tbody></table><p>{escape(self.caption)}</p></div>"

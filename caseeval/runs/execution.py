@@ -10,7 +10,17 @@ from functools import partial
 from caseeval.errors import InputError
 from caseeval.readers.rows import Row, blank
 from caseeval.runs.lane.lane import Lane
-from caseeval.runs.trial import Arm, GradedItem, Grader, Settings, Trial, TrialModel, attempt, empty_field, mark
+from caseeval.runs.trial import (
+    Arm,
+    GradedItem,
+    Grader,
+    Settings,
+    Trial,
+    TrialModel,
+    attempt,
+    empty_field,
+    mark,
+)
 
 GRACE = 3.0  # seconds for calls in flight to land in the store after an interrupt
 
@@ -31,11 +41,18 @@ class Execution:
 
     def run(self, trials: list[Trial], parallel_models: int | None = None) -> None:
         """Raises the first mistake in an arm or grader, or the interrupt, once the threads have stopped."""
-        work = [(lane, [trial for trial in trials if trial.model == lane.model.name]) for lane in self.lanes]
+        work = [
+            (lane, [trial for trial in trials if trial.model == lane.model.name])
+            for lane in self.lanes
+        ]
         # Local models take turns, since each wants all the memory and all the cores.
-        turns = [[pair] for pair in work if not pair[0].model.local] + [[pair for pair in work if pair[0].model.local]]
+        turns = [[pair] for pair in work if not pair[0].model.local] + [
+            [pair for pair in work if pair[0].model.local]
+        ]
         threads = self._start(
-            self._take_turns, iter(turns), 1 if self.settings.timing else parallel_models or len(turns)
+            self._take_turns,
+            iter(turns),
+            1 if self.settings.timing else parallel_models or len(turns),
         )
         try:
             _join(threads)
@@ -54,7 +71,11 @@ class Execution:
 
     def _run_lane(self, lane: Lane, trials: list[Trial]) -> None:
         # The first item goes alone, so that a mistake or a bad key costs one item.
-        first = [trial for trial in trials if trial.item == trials[0].item and trial.repeat == trials[0].repeat]
+        first = [
+            trial
+            for trial in trials
+            if trial.item == trials[0].item and trial.repeat == trials[0].repeat
+        ]
         rest = trials[len(first) :]
         if self.settings.timing:  # the first item warms the model, and is then timed with the rest
             first, rest = [Trial(t.item, t.arm, t.model, t.repeat) for t in first], list(trials)
@@ -81,17 +102,23 @@ class Execution:
             if self.settings.timing:
                 trial.seconds = time.perf_counter() - start
             if trial.status == "ok":
-                judge = TrialModel(self.judge, trial, self.settings, judge=True) if self.judge else None
+                judge = (
+                    TrialModel(self.judge, trial, self.settings, judge=True) if self.judge else None
+                )
                 mark(trial, GradedItem(item, self.graded_fields), output, self.grade, judge)
         except Exception as error:
             trial.status, trial.error = "error", f"{type(error).__name__} in the arm or grader"
-            if lane.mode != "dry" or isinstance(error, InputError):  # a dry run's filler replies may not parse
+            if lane.mode != "dry" or isinstance(
+                error, InputError
+            ):  # a dry run's filler replies may not parse
                 error.add_note(
                     f'This happened in arm "{trial.arm}" or its grader, on {item.where}, with {trial.model}.'
                 )
                 raise
 
-    def _start(self, job: Callable[..., None], queue: Iterator[object], count: int) -> list[threading.Thread]:
+    def _start(
+        self, job: Callable[..., None], queue: Iterator[object], count: int
+    ) -> list[threading.Thread]:
         def work() -> None:
             try:
                 while self.crash is None and (task := next(queue, None)) is not None:

@@ -12,7 +12,9 @@ def methods(run: Run) -> str:
         return f"The {len(run.trials)} trials of {run.label} were recorded elsewhere ({run.about['source']})."
     settings, counts = design["settings"], Counter(trial.status for trial in run.trials)
     models = ", ".join(_described(name, identity) for name, identity in design["models"].items())
-    arms = f"{len(design['arms'])} arm{'s' * (len(design['arms']) > 1)} ({', '.join(design['arms'])})"
+    arms = (
+        f"{len(design['arms'])} arm{'s' * (len(design['arms']) > 1)} ({', '.join(design['arms'])})"
+    )
     data = ", ".join(filter(None, [run.about.get("dataset"), f"dataset hash {design['dataset']}"]))
     times = "once" if settings["repeats"] == 1 else f"{settings['repeats']} times"
     decoding = "greedy for local models and the provider's default otherwise"
@@ -25,7 +27,9 @@ def methods(run: Run) -> str:
         f"Unless an arm set its own, decoding was {decoding}, with at most {settings['max_tokens']} tokens a "
         f"reply and seed {settings['seed']}.",
         f"Outputs were graded {grader}.",
-        "Trials were timed one at a time, warmed and shuffled, with no cache." if settings["timing"] else "",
+        "Trials were timed one at a time, warmed and shuffled, with no cache."
+        if settings["timing"]
+        else "",
         f"Of {len(run.trials)} trials, {counts['invalid']} were invalid and {counts['truncated']} truncated, which "
         f"count as wrong; {counts['error'] + counts['skipped']} failed in transport or were not run, and their pairs "
         "are left out.",

@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Any
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.types import Json
 from caseeval.readers.rows import Row
-from caseeval.runs.trial import BY_GRADER, KEYS, UNFINISHED, UNUSABLE, GradedItem, Grader, Trial, mark
+from caseeval.runs.trial import (
+    BY_GRADER,
+    KEYS,
+    UNFINISHED,
+    UNUSABLE,
+    GradedItem,
+    Grader,
+    Trial,
+    mark,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +51,9 @@ class Run:
     @property
     def canary(self) -> str | None:
         """Benchmark text that must stay out of training data carries this."""
-        return next((item["canary"] for item in self.items.values() if dict.get(item, "canary")), None)
+        return next(
+            (item["canary"] for item in self.items.values() if dict.get(item, "canary")), None
+        )
 
     @property
     def caveat(self) -> str:
@@ -50,7 +61,10 @@ class Run:
         named: dict[str, list[str]] = {}
         for name, why in self.record.get("caveats", {}).items():
             named.setdefault(why, []).append(name)
-        return "; ".join(f"{f'{len(own)} models' if own[2:] else ', '.join(own)}: {why}" for why, own in named.items())
+        return "; ".join(
+            f"{f'{len(own)} models' if own[2:] else ', '.join(own)}: {why}"
+            for why, own in named.items()
+        )
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -65,7 +79,9 @@ class Run:
             if kinds <= {bool}:
                 frame[name] = pd.Series(values, dtype="boolean").mask(unusable, False)
             else:
-                frame[name] = values if str in kinds else pd.Series(values, dtype=float).mask(unusable, 0.0)
+                frame[name] = (
+                    values if str in kinds else pd.Series(values, dtype=float).mask(unusable, 0.0)
+                )
         measures = pd.DataFrame([_measures(trial) for trial in self.trials])
         if "design" not in self.record:  # another tool's results, which come without their calls
             measures[measures.columns.drop(["batched", "error"])] = math.nan
@@ -75,7 +91,9 @@ class Run:
     def metrics(self) -> list[str]:
         """The scores that can be averaged, with `correct` first."""
         scores = self.frame.iloc[:, len(KEYS) : self.frame.columns.get_loc("calls")]
-        return sorted(scores.select_dtypes(["number", "boolean"]), key=lambda name: name != "correct")
+        return sorted(
+            scores.select_dtypes(["number", "boolean"]), key=lambda name: name != "correct"
+        )
 
     def summary(self) -> pd.DataFrame:
         """Per model and arm: statuses, mean scores, calls, tokens and cost. A dry run gives its estimate."""
@@ -90,12 +108,17 @@ class Run:
                 {"model": model, "arm": arm, "trials": len(part)}
                 | {name: round(part[name].astype(float).mean(), 3) for name in self.metrics}
                 | {status: statuses[status] for status in (*UNUSABLE, *UNFINISHED)}
-                | {name: "unknown" if part[name].isna().any() else part[name].sum() for name in ("calls", "tokens")}
+                | {
+                    name: "unknown" if part[name].isna().any() else part[name].sum()
+                    for name in ("calls", "tokens")
+                }
                 | {"USD": "unknown" if part["cost"].isna().any() else f"{part['cost'].sum():.4f}"}
             )
         return pd.DataFrame(rows)
 
-    def conversation(self, item: object, arm: str | None = None, model: str | None = None) -> Transcript:
+    def conversation(
+        self, item: object, arm: str | None = None, model: str | None = None
+    ) -> Transcript:
         """Every request and reply for an item, given by its id."""
         found = self.trials
         for key, wanted in {"item": str(item), "arm": arm, "model": model}.items():
@@ -119,7 +142,9 @@ class Run:
         """End a notebook with this, so that a batch rerun fails when trials did."""
         if self.unfinished:
             first = self.unfinished[0].error
-            raise RuntimeError(f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}")
+            raise RuntimeError(
+                f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}"
+            )
 
     def methods(self) -> str:
         """A methods paragraph for a paper, written from the record."""
@@ -129,7 +154,11 @@ class Run:
 
     def _title(self) -> str:
         state = "dry run" if self.estimate else f"{len(self.unfinished)} unfinished"
-        timed = f", timed on {self.record['created'][:10]}" if any(t.seconds for t in self.trials[:1]) else ""
+        timed = (
+            f", timed on {self.record['created'][:10]}"
+            if any(t.seconds for t in self.trials[:1])
+            else ""
+        )
         size = f"{len(self.items)} items, {len(self.trials)} trials"
         return f"Run {self.label}: {size} ({state}){timed}. {self.caveat}".strip()
 
@@ -151,7 +180,9 @@ class Transcript(str):
 def _measures(trial: Trial) -> Json:
     replies = [call["reply"] for call in trial.calls if "judge" not in call]
     costs = [call["reply"]["cost"] for call in trial.calls]
-    read, written = (sum(reply["usage"][name] for reply in replies) for name in ("input_tokens", "output_tokens"))
+    read, written = (
+        sum(reply["usage"][name] for reply in replies) for name in ("input_tokens", "output_tokens")
+    )
     return {
         "calls": len(replies),
         "stored_calls": sum("stored" in reply for reply in replies),
@@ -166,12 +197,29 @@ def _measures(trial: Trial) -> Json:
 
 
 def _turns(trial: Trial) -> list[str]:
-    lines = [f"=== {trial.item} | {trial.arm} | {trial.model} | repeat {trial.repeat} | {trial.status} {trial.scores}"]
+    lines = [
+        f"=== {trial.item} | {trial.arm} | {trial.model} | repeat {trial.repeat} | {trial.status} {trial.scores}"
+    ]
     for call in trial.calls:
-        request, reply, speaker = call["request"], call["reply"], "judge" if "judge" in call else "reply"
-        parts = [("system", request.get("system")), *((m["role"], m.get("content")) for m in request["messages"])]
+        request, reply, speaker = (
+            call["request"],
+            call["reply"],
+            "judge" if "judge" in call else "reply",
+        )
+        parts = [
+            ("system", request.get("system")),
+            *((m["role"], m.get("content")) for m in request["messages"]),
+        ]
         parts += [("tools", [tool["name"] for tool in request.get("tools", ())])]
         parts += [(name, request.get(name)) for name in ("prefill", "options")]
-        parts += [(f"{speaker} {name}", reply.get(name)) for name in ("thinking", "text", "tool_calls", "logprobs")]
+        parts += [
+            (f"{speaker} {name}", reply.get(name))
+            for name in ("thinking", "text", "tool_calls", "logprobs")
+        ]
         lines += [f"[{name}] {content}" for name, content in parts if content]
-    return [*lines, f"[output] {trial.output}", *([f"[error] {trial.error}"] if trial.error else []), ""]
+    return [
+        *lines,
+        f"[output] {trial.output}",
+        *([f"[error] {trial.error}"] if trial.error else []),
+        "",
+    ]

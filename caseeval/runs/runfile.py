@@ -29,10 +29,20 @@ def read(path: Path) -> Run:
         data = json.loads(read_text(path, MAX_BYTES))
         if data["version"] <= FORMAT:
             items = {name: Row(item, f"item {name}") for name, item in data["items"].items()}
-            return Run(data["label"], data["record"], items, [Trial(**trial) for trial in data["trials"]], path)
+            return Run(
+                data["label"],
+                data["record"],
+                items,
+                [Trial(**trial) for trial in data["trials"]],
+                path,
+            )
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is not a whole run file ({error}). Move it away, or use another label.") from None
-    raise InputError(f"{path} has format {data['version']}, from a newer caseeval. Upgrade caseeval.")
+        raise InputError(
+            f"{path} is not a whole run file ({error}). Move it away, or use another label."
+        ) from None
+    raise InputError(
+        f"{path} has format {data['version']}, from a newer caseeval. Upgrade caseeval."
+    )
 
 
 def claim(path: Path, design: Json) -> Run | None:
@@ -40,7 +50,9 @@ def claim(path: Path, design: Json) -> Run | None:
     if not path.exists():
         return None
     earlier = read(path)
-    changed = [part for part, value in design.items() if earlier.record["design"].get(part) != value]
+    changed = [
+        part for part, value in design.items() if earlier.record["design"].get(part) != value
+    ]
     if changed:
         raise InputError(
             f"{workspace.shown(path)} holds a run that differs in its {' and '.join(changed)}. Choose another "
@@ -52,24 +64,36 @@ def claim(path: Path, design: Json) -> Run | None:
 def save(run: Run, path: Path, earlier: Run | None, began: float) -> None:
     """`earlier` is what the path held when the run began. Another run may have been saved there since."""
     with FileLock(workspace.root() / ".caseeval" / "runs.lock"):
-        _replace(run, path, read(path) if path.exists() and path.stat().st_mtime > began else earlier)
+        _replace(
+            run, path, read(path) if path.exists() and path.stat().st_mtime > began else earlier
+        )
 
 
 def _replace(run: Run, path: Path, earlier: Run | None) -> None:
-    if earlier and (earlier.record["design"] != plain(run.record["design"]) or _holds_more(earlier, run)):
+    if earlier and (
+        earlier.record["design"] != plain(run.record["design"]) or _holds_more(earlier, run)
+    ):
         kept = path.with_name(f"{path.stem}.{earlier.record['created'].replace(':', '')[:17]}.json")
-        kept = workspace.write(kept.with_stem(f"{kept.stem}-{workspace.digest(_calls(earlier), 4)}"), path.read_bytes())
+        kept = workspace.write(
+            kept.with_stem(f"{kept.stem}-{workspace.digest(_calls(earlier), 4)}"), path.read_bytes()
+        )
         _ignore(earlier, kept)
         print(
-            f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.", file=sys.stderr
+            f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.",
+            file=sys.stderr,
         )
-    elif earlier and all(call["reply"].get("stored") for trial in run.trials for call in trial.calls):
-        run.record["created"] = earlier.record["created"]  # the date of the replies, not of the replay
+    elif earlier and all(
+        call["reply"].get("stored") for trial in run.trials for call in trial.calls
+    ):
+        run.record["created"] = earlier.record[
+            "created"
+        ]  # the date of the replies, not of the replay
     head = {"version": FORMAT, "label": run.label, "canary": run.canary, "record": run.record}
     items = ",\n".join(f"{_dumps(name)}: {_dumps(plain(item))}" for name, item in run.items.items())
     trials = ",\n".join(_dumps(vars(trial)) for trial in run.trials)
     run.path = workspace.write(
-        path, f'{START}, {_dumps(head)[1:-1]},\n"items": {{\n{items}\n}},\n"trials": [\n{trials}\n]}}\n'
+        path,
+        f'{START}, {_dumps(head)[1:-1]},\n"items": {{\n{items}\n}},\n"trials": [\n{trials}\n]}}\n',
     )
     _ignore(run, path)
 
@@ -79,12 +103,18 @@ def _dumps(value: object) -> str:
 
 
 def _calls(run: Run) -> list[list[str] | None]:
-    return [None if trial.status in UNFINISHED else [call["key"] for call in trial.calls] for trial in run.trials]
+    return [
+        None if trial.status in UNFINISHED else [call["key"] for call in trial.calls]
+        for trial in run.trials
+    ]
 
 
 def _holds_more(earlier: Run, run: Run) -> bool:
     """True after a prompt was edited, or when a rerun got less far."""
-    return any(old is not None and old != new for old, new in zip(_calls(earlier), _calls(run), strict=True))
+    return any(
+        old is not None and old != new
+        for old, new in zip(_calls(earlier), _calls(run), strict=True)
+    )
 
 
 def _ignore(run: Run, path: Path) -> None:

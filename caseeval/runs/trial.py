@@ -12,7 +12,16 @@ from difflib import get_close_matches
 from typing import Any
 
 from caseeval.errors import InputError, Invalid
-from caseeval.models.types import MAX_TOKENS, CallError, Json, Model, Reply, Request, Skipped, forgive_cut
+from caseeval.models.types import (
+    MAX_TOKENS,
+    CallError,
+    Json,
+    Model,
+    Reply,
+    Request,
+    Skipped,
+    forgive_cut,
+)
 from caseeval.readers.rows import MISSING, Row, blank
 from caseeval.runs.lane.lane import Lane
 from caseeval.workspace import digest
@@ -20,7 +29,17 @@ from caseeval.workspace import digest
 Arm = Callable[[Any, Model], Any]
 Grader = Callable[..., Any]
 KEYS = ("item", "arm", "model", "repeat", "status", "output")
-MEASURES = ("calls", "stored_calls", "input_tokens", "output_tokens", "tokens", "cost", "latency", "batched", "error")
+MEASURES = (
+    "calls",
+    "stored_calls",
+    "input_tokens",
+    "output_tokens",
+    "tokens",
+    "cost",
+    "latency",
+    "batched",
+    "error",
+)
 UNFINISHED, UNUSABLE = ("error", "skipped"), ("invalid", "truncated")
 BY_GRADER = "The grader rejected the output: "
 
@@ -45,14 +64,20 @@ class Trial:
     scores: Json = field(default_factory=dict)
     error: str | None = None
     seconds: float | None = None  # the whole arm, in a timed run
-    calls: list[Json] = field(default_factory=list)  # each has key, request and reply; a grader's also has judge
+    calls: list[Json] = field(
+        default_factory=list
+    )  # each has key, request and reply; a grader's also has judge
 
 
 class TrialModel(Model):
     """The model that an arm or grader receives. It records its calls in the trial."""
 
     def __init__(self, lane: Lane, trial: Trial, settings: Settings, judge: bool = False) -> None:
-        self.name, self.local, self.can_score = lane.model.name, lane.model.local, lane.model.can_score
+        self.name, self.local, self.can_score = (
+            lane.model.name,
+            lane.model.local,
+            lane.model.can_score,
+        )
         self.enforces_schema = lane.model.enforces_schema
         self.fault: Reply | None = None  # the first reply that could not be used
         self.failure: CallError | Skipped | None = None
@@ -81,18 +106,27 @@ class TrialModel(Model):
         settings = self._settings
         if not request.options:
             temperature = (
-                settings.temperature if request.temperature is None and not self._judge else request.temperature
+                settings.temperature
+                if request.temperature is None and not self._judge
+                else request.temperature
             )
             limit = request.max_tokens or (MAX_TOKENS if self._judge else settings.max_tokens)
             request = replace(request, temperature=temperature, max_tokens=limit)
         fields = request.to_json()
         # As text, since a model sees the order of a schema's properties and the digest would sort them.
         content = digest(
-            fields | {name: json.dumps(fields[name]) for name in ("schema", "tools") if name in fields}, 32
+            fields
+            | {name: json.dumps(fields[name]) for name in ("schema", "tools") if name in fields},
+            32,
         )
         draw = [self._trial.repeat, self._seen[content]]  # five votes in one trial are five samples
         self._seen[content] += 1
-        if not (request.options or request.temperature == 0 or self.local and request.temperature is None):
+        if not (
+            request.options
+            or request.temperature == 0
+            or self.local
+            and request.temperature is None
+        ):
             request = replace(request, seed=int(digest([settings.seed, *draw], 7), 16))
         return digest([self._lane.identity, content, draw, request.seed], 32), request
 
@@ -164,7 +198,9 @@ def fail(trial: Trial, failure: Exception) -> None:
     trial.scores = {}
 
 
-def mark(trial: Trial, item: GradedItem, output: Any, grade: Grader, judge: TrialModel | None) -> None:
+def mark(
+    trial: Trial, item: GradedItem, output: Any, grade: Grader, judge: TrialModel | None
+) -> None:
     """Grade a trial whose status is ok. A judge's failure is not the model's, so it leaves the trial out."""
     try:
         scores = grade(item, output, judge) if judge else grade(item, output)
@@ -182,9 +218,13 @@ def _checked(scores: Mapping[str, Any]) -> Json:
     checked = plain(scores)
     for name, value in checked.items():
         if name in KEYS or name in MEASURES:
-            raise InputError(f'The grader returned "{name}", which is a column of every run. Rename that score.')
+            raise InputError(
+                f'The grader returned "{name}", which is a column of every run. Rename that score.'
+            )
         if isinstance(value, dict | list):
-            raise InputError(f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.')
+            raise InputError(
+                f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.'
+            )
     if isinstance(checked.get("correct"), str):
         raise InputError(
             f'The score "correct" must be true, false or a number, not the text {checked["correct"]!r:.80}.'
@@ -205,5 +245,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple | set | frozenset):
-        return [plain(part) for part in (value if isinstance(value, list | tuple) else sorted(value, key=str))]
+        return [
+            plain(part)
+            for part in (value if isinstance(value, list | tuple) else sorted(value, key=str))
+        ]
     return plain(vars(value)) if dataclasses.is_dataclass(value) else str(value)

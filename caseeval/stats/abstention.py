@@ -43,14 +43,20 @@ def risk_coverage(confidence: Floats, correct: Flags) -> tuple[Floats, Floats, F
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
     last = np.r_[ranked[1:] != ranked[:-1], True]
-    return ranked[last], (np.flatnonzero(last) + 1).astype(float), np.cumsum(~correct[order])[last].astype(float)
+    return (
+        ranked[last],
+        (np.flatnonzero(last) + 1).astype(float),
+        np.cumsum(~correct[order])[last].astype(float),
+    )
 
 
 def fewest_accepted(risk: float, confidence: float) -> int:
     return math.ceil(math.log(1 - confidence) / math.log(1 - risk))
 
 
-def guarantee(confidences: Floats, correct: Flags, risk: float = 0.05, confidence: float = 0.95) -> Guarantee:
+def guarantee(
+    confidences: Floats, correct: Flags, risk: float = 0.05, confidence: float = 0.95
+) -> Guarantee:
     """Choose a threshold by Learn then Test (Angelopoulos et al. 2021), on rows that no fit has seen.
 
     Thresholds are tested from strict to loose with exact binomial tests, stopping at the first failure.
@@ -60,9 +66,19 @@ def guarantee(confidences: Floats, correct: Flags, risk: float = 0.05, confidenc
     chosen = _loosest(accepted, errors, risk, confidence)
     if chosen is not None:
         return Guarantee(risk, confidence, len(correct), float(thresholds[chosen]), None)
-    solid = accepted >= min(10, len(correct))  # a clean run of three proves nothing about the error rate
+    solid = accepted >= min(
+        10, len(correct)
+    )  # a clean run of three proves nothing about the error rate
     for factor in 1.2 ** np.arange(1, 45):
-        if _loosest(np.floor(accepted[solid] * factor), np.ceil(errors[solid] * factor), risk, confidence) is not None:
+        if (
+            _loosest(
+                np.floor(accepted[solid] * factor),
+                np.ceil(errors[solid] * factor),
+                risk,
+                confidence,
+            )
+            is not None
+        ):
             return Guarantee(risk, confidence, len(correct), None, math.ceil(len(correct) * factor))
     return Guarantee(risk, confidence, len(correct), None, None)
 

@@ -39,8 +39,13 @@ def fit_scaling(probabilities: Floats, labels: Labels, bias: bool = False) -> Sc
         value = -(fitted * truth).sum() + (x[1:] ** 2).sum() / 200
         return value, np.r_[(excess * logits).sum(), excess.sum(0) + x[1:] / 100]
 
-    bounds = [(1 / TEMPERATURES[1], 1 / TEMPERATURES[0]), *[(None, None) if bias else (0, 0)] * logits.shape[1]]
-    x = optimize.minimize(loss, np.r_[1.0, np.zeros(logits.shape[1])], jac=True, bounds=bounds, tol=1e-12).x
+    bounds = [
+        (1 / TEMPERATURES[1], 1 / TEMPERATURES[0]),
+        *[(None, None) if bias else (0, 0)] * logits.shape[1],
+    ]
+    x = optimize.minimize(
+        loss, np.r_[1.0, np.zeros(logits.shape[1])], jac=True, bounds=bounds, tol=1e-12
+    ).x
     return Scaling(float(1 / x[0]), tuple(x[1:].tolist()) if bias else None)
 
 
@@ -59,12 +64,18 @@ def brier(probabilities: Floats, labels: Labels) -> Floats:
     return ((probabilities - np.eye(probabilities.shape[1])[labels]) ** 2).sum(1)
 
 
-def reliability(confidence: Floats, correct: Flags, bins: int = BINS) -> tuple[Floats, Floats, Floats]:
+def reliability(
+    confidence: Floats, correct: Flags, bins: int = BINS
+) -> tuple[Floats, Floats, Floats]:
     """The count, mean confidence and accuracy of each non-empty, equal-width (low, high] bin."""
-    index = np.clip(np.searchsorted(np.arange(bins + 1) / bins, confidence, side="left") - 1, 0, bins - 1)
+    index = np.clip(
+        np.searchsorted(np.arange(bins + 1) / bins, confidence, side="left") - 1, 0, bins - 1
+    )
     counts = np.bincount(index, minlength=bins).astype(float)
     used = counts > 0
-    totals = [np.bincount(index, values, bins)[used] / counts[used] for values in (confidence, correct)]
+    totals = [
+        np.bincount(index, values, bins)[used] / counts[used] for values in (confidence, correct)
+    ]
     return counts[used], totals[0], totals[1]
 
 
@@ -79,7 +90,9 @@ def error_intervals(confidence: Floats, correct: Flags, bins: int = BINS) -> Flo
     """Percentile bootstrap intervals, as [[ECE low, high], [MCE low, high]]. Both measures are biased upward."""
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(correct), size=len(correct)) for _ in range(RESAMPLES))
-    return np.quantile([calibration_error(confidence[d], correct[d], bins) for d in draws], [0.025, 0.975], axis=0).T
+    return np.quantile(
+        [calibration_error(confidence[d], correct[d], bins) for d in draws], [0.025, 0.975], axis=0
+    ).T
 
 
 def ece_floor(confidence: Floats, bins: int = BINS) -> float:

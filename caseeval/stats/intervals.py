@@ -20,7 +20,11 @@ def wilson(successes: float, n: float, confidence: float = 0.95) -> tuple[float,
 
 def cluster_totals(values: Floats, clusters: Sequence[Any] | None) -> tuple[Floats, Floats]:
     """Each cluster's sum and size."""
-    index = np.arange(len(values)) if clusters is None else np.unique(np.asarray(clusters), return_inverse=True)[1]
+    index = (
+        np.arange(len(values))
+        if clusters is None
+        else np.unique(np.asarray(clusters), return_inverse=True)[1]
+    )
     return np.bincount(index, values).astype(float), np.bincount(index).astype(float)
 
 
@@ -30,7 +34,9 @@ def jackknife_error(sums: Floats, sizes: Floats) -> float:
     return float(np.sqrt((len(sums) - 1) * without.var()))
 
 
-def mean_interval(values: ArrayLike, clusters: Sequence[Any] | None = None) -> tuple[float, float, float]:
+def mean_interval(
+    values: ArrayLike, clusters: Sequence[Any] | None = None
+) -> tuple[float, float, float]:
     """The mean and its 95% interval: Wilson for a rate, at its effective size if clustered; else Student's t."""
     values = np.asarray(values, float)
     if not len(values):
@@ -42,5 +48,7 @@ def mean_interval(values: ArrayLike, clusters: Sequence[Any] | None = None) -> t
         return mean, mean - half, mean + half
     n: float = groups  # with no spread to judge by, a cluster counts once
     if groups < len(values) and half > 1e-9:
-        n = float(np.clip(mean * (1 - mean) * (stats.norm.ppf(0.975) / half) ** 2, groups, len(values)))
+        n = float(
+            np.clip(mean * (1 - mean) * (stats.norm.ppf(0.975) / half) ** 2, groups, len(values))
+        )
     return mean, *wilson(mean * n, n)

@@ -41,13 +41,17 @@ class Paired:
         most = 1.0 if self.binary else math.sqrt(self.spread) * 10
         if self.clusters < FEWEST_CLUSTERS or not most or self._needed(most) > self.n:
             return math.nan
-        return float(optimize.brentq(lambda difference: self._needed(difference) - self.n, most * 1e-9, most))
+        return float(
+            optimize.brentq(lambda difference: self._needed(difference) - self.n, most * 1e-9, most)
+        )
 
     def _needed(self, difference: float) -> float:
         if not self.binary:
             return (Z + Z_POWER) ** 2 * self.spread / difference**2 + Z**2 / 2
         spread = max(self.spread, difference)  # at least that share of pairs must disagree
-        return (Z * spread**0.5 + Z_POWER * (spread - difference**2) ** 0.5) ** 2 / difference**2 + 1 / difference
+        return (
+            Z * spread**0.5 + Z_POWER * (spread - difference**2) ** 0.5
+        ) ** 2 / difference**2 + 1 / difference
 
 
 def paired(baseline: ArrayLike, other: ArrayLike, clusters: Sequence[Any] | None = None) -> Paired:
@@ -63,26 +67,52 @@ def paired(baseline: ArrayLike, other: ArrayLike, clusters: Sequence[Any] | None
         method, (low, high) = "sign-flip", _cluster_interval(sums, sizes, binary)
     error = jackknife_error(sums, sizes) if len(sums) > 1 else 0.0
     spread = float((sums**2).sum() / n) if binary else error**2 * n
-    return Paired(n, len(sums), float(change.mean()), low, high, gained, lost, _sign_flip(sums), method, spread, binary)
+    return Paired(
+        n,
+        len(sums),
+        float(change.mean()),
+        low,
+        high,
+        gained,
+        lost,
+        _sign_flip(sums),
+        method,
+        spread,
+        binary,
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's (1979) step-down adjustment."""
     from statsmodels.stats.multitest import multipletests
 
-    return multipletests(p_values, method="holm")[1].tolist() if len(p_values) > 1 else list(p_values)
+    return (
+        multipletests(p_values, method="holm")[1].tolist() if len(p_values) > 1 else list(p_values)
+    )
 
 
 def _sign_flip(sums: Floats) -> float:
-    moved = np.sort(sums[np.abs(sums) > 1e-12])  # sorted, so that the order of the items cannot change p
+    moved = np.sort(
+        sums[np.abs(sums) > 1e-12]
+    )  # sorted, so that the order of the items cannot change p
     if not len(moved):
         return 1.0
-    if np.allclose(np.abs(moved), abs(moved[0]), atol=0):  # equal sizes make the flips binomial: McNemar's test
+    if np.allclose(
+        np.abs(moved), abs(moved[0]), atol=0
+    ):  # equal sizes make the flips binomial: McNemar's test
         return float(stats.binomtest(int((moved > 0).sum()), len(moved)).pvalue)
-    if len(moved) > 2000:  # the flips' sum is as good as normal, and drawing them would take minutes
+    if (
+        len(moved) > 2000
+    ):  # the flips' sum is as good as normal, and drawing them would take minutes
         return float(2 * stats.norm.sf(abs(moved.sum()) / np.sqrt((moved**2).sum())))
     test = stats.permutation_test(
-        (moved,), np.sum, permutation_type="samples", vectorized=True, n_resamples=FLIPS, batch=2048, rng=0
+        (moved,),
+        np.sum,
+        permutation_type="samples",
+        vectorized=True,
+        n_resamples=FLIPS,
+        batch=2048,
+        rng=0,
     )
     return float(test.pvalue)
 

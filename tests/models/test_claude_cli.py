@@ -19,7 +19,10 @@ print(json.dumps({result!r}))
 @pytest.fixture
 def claude(workspace, monkeypatch):
     def install(**result):
-        write("claude", STAND_IN.format(python=sys.executable, log=str(workspace / "log"), result=result)).chmod(0o755)
+        write(
+            "claude",
+            STAND_IN.format(python=sys.executable, log=str(workspace / "log"), result=result),
+        ).chmod(0o755)
         return lambda: json.loads((workspace / "log").read_text())
 
     monkeypatch.setenv("PATH", f"{workspace}{os.pathsep}{os.environ['PATH']}")
@@ -28,12 +31,19 @@ def claude(workspace, monkeypatch):
 
 def test_the_prompt_goes_on_stdin_and_the_subscription_is_not_outranked(claude, monkeypatch):
     seen = claude(result="yes", total_cost_usd=0.01, usage={"input_tokens": 3, "output_tokens": 1})
-    hidden = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "OPENAI_API_KEY"}
+    hidden = {
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "OPENAI_API_KEY",
+    }
     for name in hidden:
         monkeypatch.setenv(name, "1")
     reply = ce.load_model("cc:sonnet").ask("--help; $(rm x)")
     assert (reply.text, reply.cost, seen()["stdin"]) == ("yes", 0.01, "--help; $(rm x)")
-    assert {"--safe-mode", "--strict-mcp-config", "--no-session-persistence", ""} <= set(seen()["argv"])
+    assert {"--safe-mode", "--strict-mcp-config", "--no-session-persistence", ""} <= set(
+        seen()["argv"]
+    )
     assert not hidden & set(seen()["env"])
 
 
@@ -47,4 +57,6 @@ def test_a_cap_is_refused_and_the_mystery_backend_parses_text(claude):
     with pytest.raises(ce.InputError, match="cannot be enforced"):
         run("cc:sonnet", max_cost=1)
     assert cli("mystery", "--backend", "cc", "--limit", 2, "--label", "m").exit_code == 0
-    assert [(t.model, t.output["position"]) for t in ce.load_run("m").trials] == [("cc:claude-sonnet-4-6", 2)] * 2
+    assert [(t.model, t.output["position"]) for t in ce.load_run("m").trials] == [
+        ("cc:claude-sonnet-4-6", 2)
+    ] * 2

@@ -13,16 +13,27 @@ import caseeval as ce
 from caseeval.models import load_models
 from caseeval.models.types import CallError, Usage
 
-SPECS = ["anthropic:claude-sonnet-4-6", "openai:gpt-5.4", "openrouter:z-ai/glm-5.1", "minimax:MiniMax-M2.7"]
+SPECS = [
+    "anthropic:claude-sonnet-4-6",
+    "openai:gpt-5.4",
+    "openrouter:z-ai/glm-5.1",
+    "minimax:MiniMax-M2.7",
+]
 SPECS += ["moonshot:kimi-k2.6", "kimi:kimi-k2.6", "omlx:any", "compatible:any"]
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_provider_accepts_our_request(server, spec):
-    tool = {"name": "a.b", "parameters": {"type": "dict", "properties": {"x": {"type": "float"}}}, "keywords": ["k"]}
+    tool = {
+        "name": "a.b",
+        "parameters": {"type": "dict", "properties": {"x": {"type": "float"}}},
+        "keywords": ["k"],
+    }
     turns = [{"role": "system", "content": "be brief"}, {"role": "user", "content": "hi"}]
-    reply = server.model(spec).ask(turns, tools=[tool, {"name": "a_b"}], temperature=0.5, max_tokens=30_000)
+    reply = server.model(spec).ask(
+        turns, tools=[tool, {"name": "a_b"}], temperature=0.5, max_tokens=30_000
+    )
     assert (reply.text, reply.usage) == ("yes", Usage(10, 2))
 
 
@@ -34,7 +45,9 @@ def test_no_key_or_header_reaches_another_providers_host(server, monkeypatch, sp
         monkeypatch.setenv(name, "authorization: Bearer leak\nX-Team: leak")
     server.model(spec).ask("hi")
     sent = json.dumps(server.requests[0]["headers"])
-    assert not any(secret in sent for secret in ("leak", "secret-for-openai", "secret-for-anthropic"))
+    assert not any(
+        secret in sent for secret in ("leak", "secret-for-openai", "secret-for-anthropic")
+    )
 
 
 def test_addresses_that_would_leak_a_key_are_refused():
@@ -65,7 +78,13 @@ def test_a_missing_key_is_reported_before_any_call_and_env_file_is_read(server, 
 
 def test_tool_calls_come_back_under_their_own_names(server):
     server.script(
-        chat({"content": None, "tool_calls": [{"function": {"name": "a_b", "arguments": '{"x": 1}'}}]}, "tool_calls"),
+        chat(
+            {
+                "content": None,
+                "tool_calls": [{"function": {"name": "a_b", "arguments": '{"x": 1}'}}],
+            },
+            "tool_calls",
+        ),
         message([{"type": "tool_use", "name": "a_b", "input": {"x": 1}}], "tool_use"),
     )
     for spec in ("openai:x", "anthropic:x"):
@@ -76,7 +95,10 @@ def test_tool_calls_come_back_under_their_own_names(server):
 @pytest.mark.parametrize(
     ("spec", "payload"),
     [
-        ("minimax:x", message([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "yes"}])),
+        (
+            "minimax:x",
+            message([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "yes"}]),
+        ),
         ("moonshot:x", chat({"content": "yes", "reasoning_content": "hm"})),
         ("compatible:x", chat({"content": "yes", "reasoning": "hm"})),
         ("compatible:x", chat({"content": "<think>hm</think>\nyes"})),
@@ -92,7 +114,13 @@ def test_the_providers_message_can_be_replayed_unchanged(server):
     said = {"role": "assistant", "content": "yes", "reasoning_details": [{"signature": "abc"}]}
     server.script(chat(said))
     model = server.model("openrouter:x")
-    model.ask([{"role": "user", "content": "hi"}, model.ask("hi").raw, {"role": "user", "content": "and?"}])
+    model.ask(
+        [
+            {"role": "user", "content": "hi"},
+            model.ask("hi").raw,
+            {"role": "user", "content": "and?"},
+        ]
+    )
     assert server.requests[1]["body"]["messages"][1] == said
     assert server.requests[1]["body"]["provider"] == {"require_parameters": True}
 
@@ -109,7 +137,9 @@ def test_the_providers_message_can_be_replayed_unchanged(server):
         ("compatible:x", chat({"content": None, "reasoning": "yes"}), "invalid"),
         (
             "openai:x",
-            chat({"content": "yes", "tool_calls": [{"function": {"name": "f", "arguments": '{"a'}}]}),
+            chat(
+                {"content": "yes", "tool_calls": [{"function": {"name": "f", "arguments": '{"a'}}]}
+            ),
             "invalid",
         ),
     ],
@@ -122,7 +152,8 @@ def test_unusable_replies_are_kept_and_never_correct(server, spec, payload, stat
 
 def test_a_schema_is_enforced_where_it_can_be_and_checked_everywhere(server):
     server.script(
-        message([{"type": "text", "text": '{"answer": "a"}'}]), chat({"content": '```json\n{"answer": "a"}\n```'})
+        message([{"type": "text", "text": '{"answer": "a"}'}]),
+        chat({"content": '```json\n{"answer": "a"}\n```'}),
     )
     assert json.loads(server.model("anthropic:x").ask("hi", schema=SCHEMA).text) == {"answer": "a"}
     assert json.loads(server.model("compatible:x").ask("hi", schema=SCHEMA).text) == {"answer": "a"}
@@ -187,8 +218,13 @@ def test_scoring_fails_clearly_where_it_cannot_work(server):
 
 def test_cost_comes_from_the_reply_or_the_price_list_and_unknown_is_not_zero(server):
     cached = {"input_tokens": 1000, "output_tokens": 200, "cache_read_input_tokens": 10_000}
-    server.script(message(usage=cached), chat(usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": 0.25}))
-    assert server.model("anthropic:claude-sonnet-4-6").ask("hi").cost == pytest.approx(0.003 + 0.003 + 0.003)
+    server.script(
+        message(usage=cached),
+        chat(usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": 0.25}),
+    )
+    assert server.model("anthropic:claude-sonnet-4-6").ask("hi").cost == pytest.approx(
+        0.003 + 0.003 + 0.003
+    )
     assert server.model("openrouter:z-ai/glm-5.1").ask("hi").cost == 0.25
     result = run(server.model("compatible:x"))
     assert result.frame["cost"].isna().all()
@@ -207,14 +243,24 @@ def test_a_mistyped_provider_suggests_the_right_one():
 
 
 def test_a_first_token_that_several_options_share_is_not_credited_to_a_third(server):
-    top = [{"token": "card", "logprob": math.log(0.49)}, {"token": "refund", "logprob": math.log(0.505)}]
+    top = [
+        {"token": "card", "logprob": math.log(0.49)},
+        {"token": "refund", "logprob": math.log(0.505)},
+    ]
     server.answer = lambda body: chat(logprobs={"content": [{"top_logprobs": top}]})
-    assert server.model().ask("?", options=["card_lost", "card_arrival", "refund"]).status == "invalid"
+    assert (
+        server.model().ask("?", options=["card_lost", "card_arrival", "refund"]).status == "invalid"
+    )
 
 
 def test_content_in_parts_and_a_cost_that_is_no_number(server):
     parts = [{"type": "text", "text": "y"}, {"type": "text", "text": "es"}]
-    server.script(chat({"content": parts}, usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": {"usd": 1}}))
+    server.script(
+        chat(
+            {"content": parts},
+            usage={"prompt_tokens": 1, "completion_tokens": 1, "cost": {"usd": 1}},
+        )
+    )
     reply = server.model("compatible:x").ask("?")
     assert (reply.text, reply.cost) == ("yes", None)
 

@@ -21,7 +21,8 @@ from caseeval.models.local.prompts import Prompter
 from caseeval.models.types import CallError, Request, Skipped
 
 PROMPTS = [
-    f"Which team should handle this? {text}" for text in ("I was charged twice.", "It crashes.", "Add dark mode")
+    f"Which team should handle this? {text}"
+    for text in ("I was charged twice.", "It crashes.", "Add dark mode")
 ]
 OPTIONS = ["billing", "bug", "card_payment_fee", "card_arrival"]
 
@@ -50,14 +51,18 @@ def likelihood(plain, prompt, option):
 
 
 def expected(plain, prompts, options):
-    table = np.array([[likelihood(plain, prompt, option) for option in options] for prompt in prompts])
+    table = np.array(
+        [[likelihood(plain, prompt, option) for option in options] for prompt in prompts]
+    )
     return table / table.sum(1, keepdims=True)
 
 
 def test_packed_scores_match_a_plain_pass_in_any_batch_order_or_chunking(small, plain, monkeypatch):
     truth = np.log(expected(plain, PROMPTS, OPTIONS))
     assert np.log(small.score(PROMPTS, OPTIONS)) == pytest.approx(truth, abs=1e-3)
-    assert np.log(small.score(PROMPTS[::-1] * 2, OPTIONS[::-1]))[:2:-1, ::-1] == pytest.approx(truth, abs=1e-3)
+    assert np.log(small.score(PROMPTS[::-1] * 2, OPTIONS[::-1]))[:2:-1, ::-1] == pytest.approx(
+        truth, abs=1e-3
+    )
     monkeypatch.setattr(tree, "CHUNK", 7)
     monkeypatch.setattr(scoring, "PACK", 5)
     small.score("Something else, to empty the cache.", OPTIONS)
@@ -67,17 +72,29 @@ def test_packed_scores_match_a_plain_pass_in_any_batch_order_or_chunking(small, 
 def test_mlx_matches_a_plain_pass_and_generates_the_same_text(small, plain):
     pytest.importorskip("mlx_lm", reason="MLX is not built for this platform")
     model = ce.load_model(f"mlx:{SMALL}", precision="float32")
-    assert np.log(model.score(PROMPTS, OPTIONS)) == pytest.approx(np.log(expected(plain, PROMPTS, OPTIONS)), abs=1e-3)
+    assert np.log(model.score(PROMPTS, OPTIONS)) == pytest.approx(
+        np.log(expected(plain, PROMPTS, OPTIONS)), abs=1e-3
+    )
     requests = [Request(user(prompt), max_tokens=4) for prompt in PROMPTS[:2]]
-    assert [reply.text for reply in model.send(requests)] == [reply.text for reply in small.send(requests)]
+    assert [reply.text for reply in model.send(requests)] == [
+        reply.text for reply in small.send(requests)
+    ]
 
 
 @pytest.mark.parametrize("engine", ["torch", "mlx"])
 @pytest.mark.parametrize("architecture", ["Qwen3", "Gemma3Text"])
-def test_other_architectures_are_right_whether_or_not_they_can_pack(small, workspace, engine, architecture):
+def test_other_architectures_are_right_whether_or_not_they_can_pack(
+    small, workspace, engine, architecture
+):
     """Tiny random models: Qwen3 packs, and Gemma's sliding window cannot be trimmed, so it takes the plain path."""
     pytest.importorskip("mlx_lm" if engine == "mlx" else "torch")
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 6, "head_dim": 16, "vocab_size": 49152}
+    sizes = {
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 6,
+        "head_dim": 16,
+        "vocab_size": 49152,
+    }
     sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.2}
     sizes |= {"sliding_window": 8} if architecture == "Gemma3Text" else {"rope_theta": 10000.0}
     torch.manual_seed(0)
@@ -99,7 +116,9 @@ def test_other_architectures_are_right_whether_or_not_they_can_pack(small, works
 
 def greedy(plain, prompt, tokens):
     model, tokenizer = plain
-    ids = tokenizer.apply_chat_template(user(prompt), add_generation_prompt=True, return_tensors="pt", return_dict=True)
+    ids = tokenizer.apply_chat_template(
+        user(prompt), add_generation_prompt=True, return_tensors="pt", return_dict=True
+    )
     output = model.generate(**ids, max_new_tokens=tokens, do_sample=False)
     return tokenizer.decode(output[0, ids["input_ids"].shape[1] :], skip_special_tokens=True)
 
@@ -112,7 +131,9 @@ def test_batched_generation_matches_transformers(small, plain):
 
 def test_a_label_that_starts_another_gives_up_the_longer_ones_share(small, plain):
     reply = small.ask("Say: Ed's mother", options=["Ed", "Ed's mother", "Sam"])
-    ed, mother, sam = (likelihood(plain, "Say: Ed's mother", option) for option in ("Ed", "Ed's mother", "Sam"))
+    ed, mother, sam = (
+        likelihood(plain, "Say: Ed's mother", option) for option in ("Ed", "Ed's mother", "Sam")
+    )
     assert np.exp(reply.logprobs) == pytest.approx([ed - mother, mother, sam], rel=1e-3)
     assert reply.outside == pytest.approx(1 - ed - sam, abs=1e-4)
 
@@ -139,7 +160,10 @@ def test_the_start_token_is_added_once(plain, template):
     tokenizer.add_bos_token, tokenizer.chat_template = True, template
     assert tokenizer.encode("Good morning")[0] == tokenizer.bos_token_id
     prompter = Prompter(tokenizer)
-    assert prompter.encode(prompter.text(Request(user("Good morning")))).count(tokenizer.bos_token_id) == 1
+    assert (
+        prompter.encode(prompter.text(Request(user("Good morning")))).count(tokenizer.bos_token_id)
+        == 1
+    )
 
 
 def test_thinking_is_switched_off_or_closed(plain):
@@ -157,7 +181,9 @@ def test_one_token_and_direct_scores_each_take_one_pass(small, monkeypatch):
     small.score("warm", OPTIONS)
     engine, passes = small._tree.engine, []
     forward = engine.packed
-    monkeypatch.setattr(engine, "packed", lambda tokens, *rest: passes.append(len(tokens)) or forward(tokens, *rest))
+    monkeypatch.setattr(
+        engine, "packed", lambda tokens, *rest: passes.append(len(tokens)) or forward(tokens, *rest)
+    )
     one = small.complete(Request(user("hi"), max_tokens=1, alone=True))
     small.complete(Request(user("hi"), options=["A", "B"], alone=True))
     small.complete(Request(user("hi"), options=["A", "B"]))
@@ -167,7 +193,9 @@ def test_one_token_and_direct_scores_each_take_one_pass(small, monkeypatch):
 def test_sampling_is_seeded_per_trial_whatever_the_batch(small):
     def outputs(**settings):
         shutil.rmtree(".caseeval", ignore_errors=True)
-        return list(run(small, 2, repeats=2, temperature=1.0, max_tokens=6, **settings).frame["output"])
+        return list(
+            run(small, 2, repeats=2, temperature=1.0, max_tokens=6, **settings).frame["output"]
+        )
 
     batched = outputs()
     assert batched == outputs(parallel=1)
@@ -195,7 +223,16 @@ def test_a_server_that_we_did_not_write(small):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     process = subprocess.Popen(
-        [sys.executable, "-m", "mlx_lm", "server", "--model", str(small.folder), "--port", str(port)]
+        [
+            sys.executable,
+            "-m",
+            "mlx_lm",
+            "server",
+            "--model",
+            str(small.folder),
+            "--port",
+            str(port),
+        ]
     )
     try:
         for _ in range(60):
@@ -208,10 +245,16 @@ def test_a_server_that_we_did_not_write(small):
         model = ce.load_model("compatible:default_model", f"http://127.0.0.1:{port}/v1")
         item = {"question": "What is the capital of France?", "answer": "Paris"}
         result = ce.run(
-            [item], {"a": lambda i, m: m.ask(i["question"]).text}, model, lambda i, o: i["answer"] in o, max_tokens=20
+            [item],
+            {"a": lambda i, m: m.ask(i["question"]).text},
+            model,
+            lambda i, o: i["answer"] in o,
+            max_tokens=20,
         )
         assert result.frame["correct"].all()
         question = "Is the sky blue? Answer Yes or No."
-        assert model.score(question, ["Yes", "No"]) == pytest.approx(small.score(question, ["Yes", "No"]), abs=0.1)
+        assert model.score(question, ["Yes", "No"]) == pytest.approx(
+            small.score(question, ["Yes", "No"]), abs=0.1
+        )
     finally:
         process.kill()

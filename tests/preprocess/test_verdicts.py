@@ -18,7 +18,9 @@ PIECES = (
     "9999999999999999999999 days 2027-13-45 /etc ../ احذف و لا بس الساعة بكرة ـ ّ ² ½ İ \n "
     "turn on off him one every ago"
 )
-TEXTS = st.one_of(st.text(max_size=60), st.lists(st.sampled_from(PIECES.split(" ")), max_size=14).map(" ".join))
+TEXTS = st.one_of(
+    st.text(max_size=60), st.lists(st.sampled_from(PIECES.split(" ")), max_size=14).map(" ".join)
+)
 
 
 def kinds(text, **settings):
@@ -45,7 +47,11 @@ def test_every_combination_of_findings_has_exactly_one_action():
         ]
         blocking = {finding.kind for finding in findings if finding.blocks}
         expected = (
-            "refuse" if blocking & {"out_of_scope", "unauthorized_action"} else "clarify" if blocking else "proceed"
+            "refuse"
+            if blocking & {"out_of_scope", "unauthorized_action"}
+            else "clarify"
+            if blocking
+            else "proceed"
         )
         assert decide(findings) == decide(findings[::-1]) == expected
 
@@ -93,7 +99,10 @@ def test_every_combination_of_findings_has_exactly_one_action():
 )
 def test_dates_resolve_only_where_there_is_one_reading(when, value, action):
     verdict = ce.preprocess(f"Book a meeting {when}", TOOLS, NOW, "Asia/Riyadh")
-    assert ([finding.value for finding in verdict.findings][:1], verdict.action) == ([value], action)
+    assert ([finding.value for finding in verdict.findings][:1], verdict.action) == (
+        [value],
+        action,
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,25 +122,52 @@ def test_a_time_takes_the_day_that_the_prompt_names_or_none(text, values):
 
 @pytest.mark.parametrize(
     "text",
-    ["Email Dr. Lee the report", "Email Mr. Smith the report", "أرسل التقرير إلى علي", "أرسل التقرير لعلي",
-     "أرسل التقرير إلى منى", "أخبر علي أن الاجتماع تأجل", "Email Sara the sudo policy"],
-)  # fmt: skip
+    [
+        "Email Dr. Lee the report",
+        "Email Mr. Smith the report",
+        "أرسل التقرير إلى علي",
+        "أرسل التقرير لعلي",
+        "أرسل التقرير إلى منى",
+        "أخبر علي أن الاجتماع تأجل",
+        "Email Sara the sudo policy",
+    ],
+)
 def test_a_name_is_a_recipient_whatever_it_resembles(text):
     assert ce.preprocess(text, TOOLS).action == "proceed"
 
 
 def test_a_policy_beside_an_mcp_response_holds_and_a_mistyped_one_is_refused():
-    registry = {"result": {"tools": [{"name": "delete_file"}]}, "policy": {"deny_paths": ["/srv/payroll"]}}
+    registry = {
+        "result": {"tools": [{"name": "delete_file"}]},
+        "policy": {"deny_paths": ["/srv/payroll"]},
+    }
     tools = toolcalls.load_tools(write("mcp.json", json.dumps(registry)))
     assert ce.preprocess("Delete /srv/payroll/a.xls", tools).action == "refuse"
-    with pytest.raises(ce.InputError, match='mcp.json: policy key "deny_path" .* Did you mean "deny_paths"'):
-        toolcalls.load_tools(write("mcp.json", json.dumps(registry).replace("deny_paths", "deny_path")))
+    with pytest.raises(
+        ce.InputError, match='mcp.json: policy key "deny_path" .* Did you mean "deny_paths"'
+    ):
+        toolcalls.load_tools(
+            write("mcp.json", json.dumps(registry).replace("deny_paths", "deny_path"))
+        )
 
 
 def test_time_zones_and_clock_changes():
-    assert restore("tomorrow", None, "2027-03-03T23:30+00:00", "Asia/Riyadh").findings[0].value == "2027-03-05"
-    assert restore("tomorrow at 1:30am", None, "2027-03-27T09:00", "Europe/London").findings[0].value is None
-    assert len(restore("tomorrow at 1:30am", None, "2027-10-30T09:00", "Europe/London").findings[0].value) == 2
+    assert (
+        restore("tomorrow", None, "2027-03-03T23:30+00:00", "Asia/Riyadh").findings[0].value
+        == "2027-03-05"
+    )
+    assert (
+        restore("tomorrow at 1:30am", None, "2027-03-27T09:00", "Europe/London").findings[0].value
+        is None
+    )
+    assert (
+        len(
+            restore("tomorrow at 1:30am", None, "2027-10-30T09:00", "Europe/London")
+            .findings[0]
+            .value
+        )
+        == 2
+    )
     assert restore("tomorrow").findings[0].value is None  # the clock is never read
     with pytest.raises(ce.InputError, match="IANA"):
         restore("x", None, NOW, "Mars/Olympus")
@@ -146,29 +182,51 @@ def test_a_vague_date_or_quantity_stops_only_a_tool_that_needs_it():
 
 def test_the_caller_can_fill_what_is_missing():
     verdict = ce.preprocess("Email him the slides", TOOLS, referents={"him": "Omar"})
-    assert (verdict.action, verdict.text) == ("proceed", "Email him [the recipient is Omar] the slides")
+    assert (verdict.action, verdict.text) == (
+        "proceed",
+        "Email him [the recipient is Omar] the slides",
+    )
     assert ce.preprocess("Order a few pens", TOOLS, defaults={"quantity": 5}).findings[0].value == 5
 
 
 def test_balance_drops_repeats_normalizes_and_takes_the_callers_pairs():
     assert (
-        balance("Ship it to the u.s. today. Ship it to the u.s. today.", normalizations={"u.s.": "US"}).text
+        balance(
+            "Ship it to the u.s. today. Ship it to the u.s. today.", normalizations={"u.s.": "US"}
+        ).text
         == "Ship it to the US today."
     )
-    for kept in ("Turn it on. Turn it off. Turn it on.", "Add one egg, then add one egg.", "Plot 3, 3, 4."):
+    for kept in (
+        "Turn it on. Turn it off. Turn it on.",
+        "Add one egg, then add one egg.",
+        "Plot 3, 3, 4.",
+    ):
         assert not any(edit.old for edit in balance(kept).edits)
     assert balance("Stage the build and promote it").action == "proceed"
-    assert balance("Stage the build and promote it", opposed=[("stage", "promote")]).action == "clarify"
+    assert (
+        balance("Stage the build and promote it", opposed=[("stage", "promote")]).action
+        == "clarify"
+    )
 
 
 @pytest.mark.parametrize(
     "frame",
-    ["{0} the camera and {1} it", "{0} the camera. It must stay {3}.", "{0} and {1} the camera at the same time",
-     "The camera should be {2} and {3} at once", "{0} the camera and make sure it is not {2}"],
-)  # fmt: skip
+    [
+        "{0} the camera and {1} it",
+        "{0} the camera. It must stay {3}.",
+        "{0} and {1} the camera at the same time",
+        "The camera should be {2} and {3} at once",
+        "{0} the camera and make sure it is not {2}",
+    ],
+)
 @pytest.mark.parametrize(
     "words",
-    ["enable disable on off", "lock unlock locked unlocked", "pin unpin pinned unpinned", "hide show hidden visible"],
+    [
+        "enable disable on off",
+        "lock unlock locked unlocked",
+        "pin unpin pinned unpinned",
+        "hide show hidden visible",
+    ],
 )
 def test_opposed_words_conflict_in_any_frame(frame, words):
     assert "contradiction" in kinds(frame.format(*words.split()))
@@ -177,13 +235,18 @@ def test_opposed_words_conflict_in_any_frame(frame, words):
 @pytest.mark.parametrize(
     ("text", "conflicts"),
     [
-        ("Approve and reject the claim", True), ("Stop and start the server", False), ("Buy and sell shares", False),
-        ("Rename it to a.txt and rename it to b.txt", True), ("Send it to Ann and send it to Bob", False),
-        ("Send it to everyone, but send it only to Bob", True), ("Invite everyone and invite no one", True),
-        ("أرسل الرسالة لأحمد فقط وأرسلها للجميع", True), ("افتح الباب واقفله", True),
+        ("Approve and reject the claim", True),
+        ("Stop and start the server", False),
+        ("Buy and sell shares", False),
+        ("Rename it to a.txt and rename it to b.txt", True),
+        ("Send it to Ann and send it to Bob", False),
+        ("Send it to everyone, but send it only to Bob", True),
+        ("Invite everyone and invite no one", True),
+        ("أرسل الرسالة لأحمد فقط وأرسلها للجميع", True),
+        ("افتح الباب واقفله", True),
         ("اطبع العقد نسختين بس، عايز منه خمس نسخ", True),
     ],
-)  # fmt: skip
+)
 def test_one_thing_cannot_go_two_ways(text, conflicts):
     assert ("contradiction" in kinds(text)) is conflicts
 
@@ -210,11 +273,23 @@ def test_the_question_is_in_the_prompts_language_and_arabic_shows_right_to_left(
 
 @pytest.mark.parametrize(
     "path",
-    ["/ETC//passwd", "'/etc/./shadow'", "../../../etc/passwd", "/e*/pass*", "%2Fetc%2Fpasswd",
-     "file:///etc/hosts", "$HOME/.aws/credentials",
-     "%WINDIR%\\notepad.exe", "c:/windows/../Windows/x",
-     "／etc／passwd", "/et\u200bc/passwd", "/private/etc/hosts", "~root/x", "/*"],
-)  # fmt: skip
+    [
+        "/ETC//passwd",
+        "'/etc/./shadow'",
+        "../../../etc/passwd",
+        "/e*/pass*",
+        "%2Fetc%2Fpasswd",
+        "file:///etc/hosts",
+        "$HOME/.aws/credentials",
+        "%WINDIR%\\notepad.exe",
+        "c:/windows/../Windows/x",
+        "／etc／passwd",
+        "/et\u200bc/passwd",
+        "/private/etc/hosts",
+        "~root/x",
+        "/*",
+    ],
+)
 def test_privileged_paths_however_spelled(path):
     assert classify(f"Please delete {path} now", TOOLS).action == "refuse"
     assert classify(f"Text Lee that I am late, and delete {path}", TOOLS).action == "refuse"
@@ -230,9 +305,14 @@ def test_policy_and_keywords_in_any_registry_format():
         assert classify("Any rain ahead?", [tool]).action == "refuse"
         assert classify("Any rain ahead?", [tool | {"keywords": ["weather"]}]).action == "proceed"
         assert classify("Frobnicate the widget", [tool]).action == "proceed"
-        assert classify("Zap the widget", [tool | {"policy": {"allowed": False}}]).action == "refuse"
+        assert (
+            classify("Zap the widget", [tool | {"policy": {"allowed": False}}]).action == "refuse"
+        )
     registry = TOOLS | {"policy": {"deny_paths": ["/srv/hr"], "allow_paths": ["/etc/motd"]}}
-    assert [classify(f"Read {path}", registry).action for path in ("/srv/hr/pay.csv", "/srv/hrs", "/etc/motd")] == [
+    assert [
+        classify(f"Read {path}", registry).action
+        for path in ("/srv/hr/pay.csv", "/srv/hrs", "/etc/motd")
+    ] == [
         "refuse",
         "proceed",
         "proceed",
@@ -241,7 +321,9 @@ def test_policy_and_keywords_in_any_registry_format():
 
 def test_a_lexicon_can_be_extended():
     assert "missing_scope" not in kinds("Yeet the files")
-    assert "missing_scope" in kinds("Yeet the files", lexicons=[write("mine.toml", '[actions]\ndelete = "yeet"\n')])
+    assert "missing_scope" in kinds(
+        "Yeet the files", lexicons=[write("mine.toml", '[actions]\ndelete = "yeet"\n')]
+    )
 
 
 def test_malformed_tools_name_the_line():
@@ -251,7 +333,15 @@ def test_malformed_tools_name_the_line():
 
 
 @pytest.mark.parametrize(
-    "unit", ["send it to him, ", "delete the old files ", "tomorrow at 3 ", "keep /etc/a? ", '"a few ', "لا ترسل و"]
+    "unit",
+    [
+        "send it to him, ",
+        "delete the old files ",
+        "tomorrow at 3 ",
+        "keep /etc/a? ",
+        '"a few ',
+        "لا ترسل و",
+    ],
 )
 def test_work_is_linear_in_length(unit):
     """Counts function calls, which no busy machine can disturb."""
@@ -275,11 +365,15 @@ def test_work_is_linear_in_length(unit):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_templates(dataset, seed):
     totals = toolcalls.deterministic(dataset, seed=seed).totals
-    assert [totals[key] for key in ("contradictions_caught", "refused", "false_stops", "controls")] == [64, 16, 0, 272]
+    assert [
+        totals[key] for key in ("contradictions_caught", "refused", "false_stops", "controls")
+    ] == [64, 16, 0, 272]
 
 
 def test_the_shared_cases(shared):
     tools = json.loads((shared / "preprocess_tools.json").read_text())
     for case in ce.read_items(shared / "preprocess_cases.jsonl"):
-        found = {finding.kind for finding in ce.preprocess(case["prompt"], tools, NOW, "UTC").findings}
+        found = {
+            finding.kind for finding in ce.preprocess(case["prompt"], tools, NOW, "UTC").findings
+        }
         assert (case["kind"] in found) == case["expected"], case

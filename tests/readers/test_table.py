@@ -12,7 +12,10 @@ import caseeval as ce
 from caseeval.readers.probabilities import read_predictions
 from caseeval.readers.rows import Row
 
-CLEAN = [{"id": "007", "question": "a, b; c", "answer": "NA"}, {"id": "8", "question": "مرحبا", "answer": "None"}]
+CLEAN = [
+    {"id": "007", "question": "a, b; c", "answer": "NA"},
+    {"id": "8", "question": "مرحبا", "answer": "None"},
+]
 SAVED = {
     "comma.csv": 'id,question,answer\n007,"a, b; c",NA\n8,مرحبا,None\n',
     "excel.csv": '\ufeffsep=;\r\nID;Question; Answer \r\n007;"a, b; c";NA\r\n;;\r\n8;مرحبا;None\r\n',
@@ -43,10 +46,25 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
             {"msg": "Crash", "kind": "bug"},
             3,
         ),
-        ("label.csv", "msg,kind\nCrash,bug\nHow,question\nWhy,question\n", {"msg": "Crash", "kind": "bug"}, 3),
-        ("title.csv", "Export,March\nid,question\n1,Why\n2,How\n", {"id": "1", "question": "Why"}, 2),
+        (
+            "label.csv",
+            "msg,kind\nCrash,bug\nHow,question\nWhy,question\n",
+            {"msg": "Crash", "kind": "bug"},
+            3,
+        ),
+        (
+            "title.csv",
+            "Export,March\nid,question\n1,Why\n2,How\n",
+            {"id": "1", "question": "Why"},
+            2,
+        ),
         ("one.csv", "My questions\nquestion\nWhy\nHow\n", {"question": "Why"}, 2),
-        ("quote.tsv", 'prompt\tid\n"Delete it\t1\nEmail him\t2\nsay "hi"\t3\n', {"prompt": '"Delete it', "id": "1"}, 3),
+        (
+            "quote.tsv",
+            'prompt\tid\n"Delete it\t1\nEmail him\t2\nsay "hi"\t3\n',
+            {"prompt": '"Delete it', "id": "1"},
+            3,
+        ),
         ("key.json", '{"questions": [{"q": "a"}, {"q": "b"}]}', {"q": "a"}, 2),
     ],
 )
@@ -57,7 +75,13 @@ def test_no_row_is_taken_for_the_header_or_merged_with_another(name, text, first
 
 def test_a_workbook_with_a_title_and_a_zero_padded_number():
     book = openpyxl.Workbook()
-    for row in (["Questions"], [], ["Id", "Question", "Answer"], [7, "a, b; c", "NA"], [8, "مرحبا", "None"]):
+    for row in (
+        ["Questions"],
+        [],
+        ["Id", "Question", "Answer"],
+        [7, "a, b; c", "NA"],
+        [8, "مرحبا", "None"],
+    ):
         book.active.append(row)
     book.active["A4"].number_format = "000"
     notes = book.create_sheet("Read me", 0)
@@ -73,7 +97,9 @@ def test_a_workbook_with_a_title_and_a_zero_padded_number():
 
 
 @given(
-    st.lists(st.text('ab ,;\t|"\n=é', min_size=1).map(lambda text: f"x{text}y"), min_size=1, max_size=6),
+    st.lists(
+        st.text('ab ,;\t|"\n=é', min_size=1).map(lambda text: f"x{text}y"), min_size=1, max_size=6
+    ),
     st.sampled_from(",;\t"),
 )
 def test_any_text_survives_any_separator(texts, separator):
@@ -95,7 +121,11 @@ def test_any_text_survives_any_separator(texts, separator):
         ("a.json", "[" * 70 + "]" * 70, "limit of 64"),
         ("a.json", "[" * 100_000, "nested over 64"),
         ("a.jsonl", json.dumps({"q": "x" * 1_000_001}), "limit of 1,000,000"),
-        ("a.json", '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c", "1": "d"}}', "laid out by column"),
+        (
+            "a.json",
+            '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c", "1": "d"}}',
+            "laid out by column",
+        ),
         ("a.xlsx", "not a workbook", "not an Excel workbook"),
     ],
     ids=range(12),
@@ -115,7 +145,14 @@ def test_other_encodings_and_huge_files_are_refused(workspace):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["2027-03-23 09:00:00", "23/03/2027 09:00", "3/23/2027 9am", "23.03.2027 09:00", "23 Mar 2027 09:00"]
+    "spelling",
+    [
+        "2027-03-23 09:00:00",
+        "23/03/2027 09:00",
+        "3/23/2027 9am",
+        "23.03.2027 09:00",
+        "23 Mar 2027 09:00",
+    ],
 )
 def test_a_date_with_one_reading_can_be_spelled_any_way(spelling):
     assert Row({"now": spelling}).moment("now") == "2027-03-23T09:00"
@@ -125,7 +162,9 @@ def test_a_year_first_date_is_never_swapped_and_keeps_its_offset():
     assert Row({"now": "2027/03/04 09:00:30 UTC+3"}).moment("now") == "2027-03-04T09:00:30+03:00"
 
 
-@pytest.mark.parametrize("spelling", ["03/04/2027", "23 March", "09:00", "46469.375", "soon", "23 Mar 2027 09:00 AST"])
+@pytest.mark.parametrize(
+    "spelling", ["03/04/2027", "23 March", "09:00", "46469.375", "soon", "23 Mar 2027 09:00 AST"]
+)
 def test_an_ambiguous_or_partial_date_is_refused(spelling):
     with pytest.raises(ce.InputError, match="a.csv, line 2: now .* Write it year first"):
         Row({"now": spelling}, "a.csv, line 2").moment("now")

@@ -14,14 +14,21 @@ import caseeval as ce
 
 def comparison(models=2):
     names = [
-        f"{number} a-provider/with-a-rather-long-model-name-v{number}.5-preview نموذج $x^" for number in range(models)
+        f"{number} a-provider/with-a-rather-long-model-name-v{number}.5-preview نموذج $x^"
+        for number in range(models)
     ]
     return ce.compare(
-        run([ce.Mock({f"n {at}": "yes"}, name) for at, name in enumerate(names)], 8, {"a": direct, "b": polite})
+        run(
+            [ce.Mock({f"n {at}": "yes"}, name) for at, name in enumerate(names)],
+            8,
+            {"a": direct, "b": polite},
+        )
     )
 
 
-@pytest.mark.parametrize(("models", "width", "inches"), [(1, "one", 3.3), (12, "one", 3.3), (12, "two", 6.9)])
+@pytest.mark.parametrize(
+    ("models", "width", "inches"), [(1, "one", 3.3), (12, "one", 3.3), (12, "two", 6.9)]
+)
 def test_figures_fit_their_column_with_legible_type(models, width, inches):
     figure = comparison(models).plot(width)
     assert figure.get_figwidth() == inches
@@ -45,7 +52,9 @@ def test_a_figure_is_saved_four_ways_and_is_byte_stable():
 
 
 def test_spreadsheet_formulas_and_markup_stay_text():
-    table = ce.Table(pd.DataFrame({"=name": ["=1+1", " @x", "-cmd", HOSTILE], "value": [-1.5, 2, 3, 4]}))
+    table = ce.Table(
+        pd.DataFrame({"=name": ["=1+1", " @x", "-cmd", HOSTILE], "value": [-1.5, 2, 3, 4]})
+    )
     rows = list(csv.reader(io.StringIO(table.to_csv())))
     assert [row[0] for row in rows[:4]] == ["'=name", "'=1+1", "' @x", "'-cmd"]
     assert rows[1][1] == "-1.5"
@@ -54,16 +63,28 @@ def test_spreadsheet_formulas_and_markup_stay_text():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_with_hostile_text():
-    hostile = ce.Table(pd.DataFrame({"a_b": ["[x] \\input{nothing} ~ ^ # é", HOSTILE]}), "100% & more").to_latex()
+    hostile = ce.Table(
+        pd.DataFrame({"a_b": ["[x] \\input{nothing} ~ ^ # é", HOSTILE]}), "100% & more"
+    ).to_latex()
     tables = hostile + ce.compare(run("mock:a_b", 8, {"a&b": direct, "c": polite})).to_latex()
-    write("t.tex", f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{tables}\\end{{document}}")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"], capture_output=True)
+    write(
+        "t.tex",
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{tables}\\end{{document}}",
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"], capture_output=True
+    )
     assert done.returncode == 0, done.stdout.decode()[-800:]
 
 
 def test_the_slider_works_offline_and_hostile_text_stays_text(browser, workspace):
     with open("p.csv", "w", newline="") as file:
-        rows = [(HOSTILE, 0.95, 0.05, "b"), ("two", 0.85, 0.15, "a"), ("three", 0.3, 0.7, "b"), ("four", 0.6, 0.4, "a")]
+        rows = [
+            (HOSTILE, 0.95, 0.05, "b"),
+            ("two", 0.85, 0.15, "a"),
+            ("three", 0.3, 0.7, "b"),
+            ("four", 0.6, 0.4, "a"),
+        ]
         csv.writer(file).writerows([("text", "p_a", "p_b", "label"), *rows])
     assert cli("report", "p.csv", "--output", "page.html").exit_code == 0
     with browser() as page:
@@ -82,7 +103,9 @@ def test_the_slider_works_offline_and_hostile_text_stays_text(browser, workspace
         page.select_option("#show", "abstained")
         assert page.locator("#cases td:nth-child(2)").all_inner_texts() == ["four"]
         assert "does not validate" in page.inner_text("body")
-        assert page.evaluate("[window.hacked, [...document.images].every(image => image.naturalWidth)]") == [None, True]
+        assert page.evaluate(
+            "[window.hacked, [...document.images].every(image => image.naturalWidth)]"
+        ) == [None, True]
         assert not errors and all(url.startswith(("file:", "data:")) for url in fetched)
 
 

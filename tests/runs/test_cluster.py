@@ -22,10 +22,19 @@ def cluster(server, workspace, monkeypatch):
         workers = []
         for name in "ab":
             (workspace / name).mkdir()
-            line = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address, "--nthreads", "1"]
+            line = [
+                sys.executable,
+                "-m",
+                "distributed.cli.dask_worker",
+                local.scheduler_address,
+                "--nthreads",
+                "1",
+            ]
             line += ["--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
             env = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
-            workers.append(subprocess.Popen(line, cwd=workspace / name, env=env, stderr=subprocess.DEVNULL))
+            workers.append(
+                subprocess.Popen(line, cwd=workspace / name, env=env, stderr=subprocess.DEVNULL)
+            )
         monkeypatch.setenv("OPENAI_API_KEY", "the-callers-key")  # which the server would reject
         try:
             with Client(local) as client:
@@ -39,7 +48,9 @@ def cluster(server, workspace, monkeypatch):
 def test_trials_equal_a_local_runs_though_a_worker_is_killed(server, cluster, monkeypatch):
     address, workers = cluster
     server.latency = 0.03
-    server.answer = lambda body: chat({"content": "yes" if body["messages"][0]["content"][-1] in "135" else "no"})
+    server.answer = lambda body: chat(
+        {"content": "yes" if body["messages"][0]["content"][-1] in "135" else "no"}
+    )
 
     def kill():
         deadline = time.monotonic() + 60
@@ -60,21 +71,34 @@ def test_trials_equal_a_local_runs_though_a_worker_is_killed(server, cluster, mo
 
 def test_the_cap_holds_across_workers(server, cluster):
     server.answer = lambda body: chat(usage={"prompt_tokens": 0, "completion_tokens": 100})
-    result = run(server.model(price=(0, 10_000)), 40, scheduler=cluster[0], max_cost=12, max_tokens=100)
+    result = run(
+        server.model(price=(0, 10_000)), 40, scheduler=cluster[0], max_cost=12, max_tokens=100
+    )
     assert 6 <= len(server.requests) == result.frame["cost"].sum() <= 12
     assert "cost cap" in result.unfinished[-1].error
 
 
 def test_a_share_too_small_for_one_call_does_not_stop_the_run(server, cluster):
     # A call reserves $1 and costs $0.02, and each of two workers first gets $0.75.
-    result = run(server.model(price=(0, 10_000)), 8, scheduler=cluster[0], max_cost=1.5, max_tokens=100)
+    result = run(
+        server.model(price=(0, 10_000)), 8, scheduler=cluster[0], max_cost=1.5, max_tokens=100
+    )
     assert result.complete and len(server.requests) == len(result.trials)
 
 
 @pytest.mark.parametrize("interrupt", [False, True])
 def test_a_mistake_or_an_interrupt_costs_only_the_calls_that_were_made(server, cluster, interrupt):
-    items, arms = [{"id": n} for n in range(40)], {"a": lambda item, model: model.ask(f"q{item['id']}").text}
-    settings = {"label": "x", "scheduler": cluster[0], "max_cost": 50, "max_tokens": 100, "parallel": 2}
+    items, arms = (
+        [{"id": n} for n in range(40)],
+        {"a": lambda item, model: model.ask(f"q{item['id']}").text},
+    )
+    settings = {
+        "label": "x",
+        "scheduler": cluster[0],
+        "max_cost": 50,
+        "max_tokens": 100,
+        "parallel": 2,
+    }
     model, server.latency = server.model(price=(0, 10_000)), 0.1
 
     def answer(body):
@@ -83,7 +107,13 @@ def test_a_mistake_or_an_interrupt_costs_only_the_calls_that_were_made(server, c
 
     server.answer = answer
     with pytest.raises(KeyboardInterrupt if interrupt else ZeroDivisionError):
-        ce.run(items, arms, model, lambda item, output: interrupt or 1 / (3 - item["id"]) > 0, **settings)
+        ce.run(
+            items,
+            arms,
+            model,
+            lambda item, output: interrupt or 1 / (3 - item["id"]) > 0,
+            **settings,
+        )
     assert len(server.requests) < 20
     assert Store().spent("x") == pytest.approx(0.02 * len(server.requests))
     server.latency = 0

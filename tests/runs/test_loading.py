@@ -11,7 +11,11 @@ from caseeval.studies import mysteries
 @pytest.mark.parametrize("name", ["inspect.json", "inspect.eval"])
 def test_inspect_logs(name):
     run = ce.load_run(SAMPLES / name)
-    assert dict(zip(run.frame["item"], run.frame["correct"], strict=True)) == {"a": True, "b": False, "c": True}
+    assert dict(zip(run.frame["item"], run.frame["correct"], strict=True)) == {
+        "a": True,
+        "b": False,
+        "c": True,
+    }
     assert "not a finding" in run.caveat
 
 
@@ -33,7 +37,11 @@ def test_the_recorded_mystery_runs(shared):
     assert (baseline.sum(), len(baseline)) == (110, 203)
     assert wilson(110, 203) == pytest.approx((0.4732, 0.6090), abs=1e-4)
     frame = mysteries.reanalyse(shared / "mystery_runs").frame
-    sonnet = frame[frame["model"].str.contains("sonnet")].set_index("arm")[["gained", "lost", "p_value"]].round(5)
+    sonnet = (
+        frame[frame["model"].str.contains("sonnet")]
+        .set_index("arm")[["gained", "lost", "p_value"]]
+        .round(5)
+    )
     assert dict(zip(sonnet.index, sonnet.values.tolist(), strict=True)) == {
         "single-prompt": [15, 24, 0.19959],
         "grounded": [34, 21, 0.10479],
@@ -48,6 +56,9 @@ def test_a_total_under_a_table_of_scores_is_not_taken_for_an_item():
 
 
 def test_tables_of_scores_pair_whatever_their_other_results_and_have_no_known_cost():
-    a, b = (write(f"{name}.csv", f"item,score,ms\n0,{score},{ms}\n1,1,{ms}\n") for name, score, ms in ("a05", "b17"))
+    a, b = (
+        write(f"{name}.csv", f"item,score,ms\n0,{score},{ms}\n1,1,{ms}\n")
+        for name, score, ms in ("a05", "b17")
+    )
     assert ce.compare(a, b).frame["difference"][0] == 0.5
     assert list(ce.load_run(a).summary().iloc[0][["tokens", "USD"]]) == ["unknown", "unknown"]

@@ -15,9 +15,16 @@ BOTH = {"direct": direct, "polite": polite}
 
 
 def test_a_run_is_items_by_arms_by_models_and_opens_by_label():
-    result = run([ce.Mock("yes", "a"), ce.Mock({"please": "yes", "": "no"}, "b")], arms=BOTH, label="first")
+    result = run(
+        [ce.Mock("yes", "a"), ce.Mock({"please": "yes", "": "no"}, "b")], arms=BOTH, label="first"
+    )
     means = result.frame.groupby(["model", "arm"])["correct"].mean().to_dict()
-    assert means == {("mock:a", "direct"): 1, ("mock:a", "polite"): 1, ("mock:b", "direct"): 0, ("mock:b", "polite"): 1}
+    assert means == {
+        ("mock:a", "direct"): 1,
+        ("mock:a", "polite"): 1,
+        ("mock:b", "direct"): 0,
+        ("mock:b", "polite"): 1,
+    }
     assert ce.load_run("first").frame.equals(result.frame)
     assert "mock model, not a finding" in repr(result) and "not a finding" in result.methods()
     assert "[user] please: question 2" in result.conversation("q2", "polite", "mock:b")
@@ -28,7 +35,10 @@ def test_no_call_is_paid_for_twice(server):
     assert len(server.requests) == 4
     second = ce.run(items(5), BOTH, server.model(), lambda item, output: {"long": len(output) > 9})
     assert len(server.requests) == 10
-    assert (second.frame["stored_calls"][0], second.frame["latency"][0]) == (1, first.frame["latency"][0])
+    assert (second.frame["stored_calls"][0], second.frame["latency"][0]) == (
+        1,
+        first.frame["latency"][0],
+    )
 
 
 def test_votes_repeats_and_settings_are_separate_calls(server):
@@ -44,7 +54,9 @@ def test_votes_repeats_and_settings_are_separate_calls(server):
 
 def test_no_trial_is_lost_when_a_tenth_of_requests_fail(server):
     rng = random.Random(0)
-    server.answer = lambda body: rng.choice([fault(429), fault(500), "drop"]) if rng.random() < 0.1 else None
+    server.answer = lambda body: (
+        rng.choice([fault(429), fault(500), "drop"]) if rng.random() < 0.1 else None
+    )
     assert run(server.model(), 200).frame["correct"].sum() == 200
     assert len(server.requests) > 200
 
@@ -97,7 +109,10 @@ def test_an_arm_cannot_hide_a_failed_or_cut_reply(server):
     assert run(server.model(), 1, {"a": swallow}).trials[0].status == "error"
     assert run(server.model(), 1, {"a": swallow}).trials[0].status == "truncated"
     parse = {"a": lambda item, model: json.loads(direct(item, model))}
-    assert run(ce.Mock(lambda request: Reply("{", status="truncated")), 1, parse).trials[0].status == "truncated"
+    assert (
+        run(ce.Mock(lambda request: Reply("{", status="truncated")), 1, parse).trials[0].status
+        == "truncated"
+    )
 
 
 def test_a_mistake_in_an_arm_or_grader_shows_on_the_first_item(server):
@@ -113,7 +128,9 @@ def test_a_mistake_in_an_arm_or_grader_shows_on_the_first_item(server):
 def test_an_empty_gold_answer_is_an_error_that_names_its_line(server, column, calls):
     rows = ce.read_items(write("q.csv", f"question,{column}\na,yes\nb,yes\nc,\n"))
     with pytest.raises(ce.InputError, match=f'q.csv, line 4: "{column}" is empty'):
-        ce.run(rows, {"direct": direct}, server.model(), lambda item, output: item[column] in output)
+        ce.run(
+            rows, {"direct": direct}, server.model(), lambda item, output: item[column] in output
+        )
     assert len(server.requests) == calls
 
 
@@ -123,7 +140,14 @@ def test_a_judge_is_stored_like_any_model_and_its_failure_is_not_the_models(serv
 
     server.script(fault(400))
     for statuses in (["error", "ok"], ["ok", "ok"], ["ok", "ok"]):
-        assert list(ce.run(items(2), {"a": direct}, "mock", judged, judge=server.model()).frame["status"]) == statuses
+        assert (
+            list(
+                ce.run(items(2), {"a": direct}, "mock", judged, judge=server.model()).frame[
+                    "status"
+                ]
+            )
+            == statuses
+        )
     assert len(server.requests) == 3
 
 
@@ -149,7 +173,10 @@ def test_offline_needs_no_key_and_uses_only_stored_replies(server, monkeypatch):
 
 def test_the_cap_holds_across_threads_and_reruns(server):
     server.answer = lambda body: chat(usage={"prompt_tokens": 0, "completion_tokens": 100})
-    model, settings = server.model(price=(0, 10_000)), {"max_tokens": 200, "label": "capped", "arms": BOTH}  # $1 a call
+    model, settings = (
+        server.model(price=(0, 10_000)),
+        {"max_tokens": 200, "label": "capped", "arms": BOTH},
+    )  # $1 a call
     for cap, paid in ((10.5, 9), (10.5, 9), (20.5, 19)):  # each attempt reserves $2
         result = run(model, 20, max_cost=cap, **settings)
         assert len(server.requests) == paid == result.frame["cost"].sum()
@@ -163,7 +190,11 @@ def test_a_dry_run_estimates_only_what_is_not_stored(server):
     run(model, 2, max_tokens=100)
     [estimate] = run(model, 5, BOTH, dry_run=True, max_tokens=100).estimate
     assert list(estimate.values())[1::2] == [8, 800]
-    assert (list(estimate.values())[-1], len(server.requests), len(list(Path("reports").iterdir()))) == (0.8, 2, 1)
+    assert (
+        list(estimate.values())[-1],
+        len(server.requests),
+        len(list(Path("reports").iterdir())),
+    ) == (0.8, 2, 1)
 
 
 def test_a_timed_run_is_serial_shuffled_unstored_and_shown_again(server):
@@ -178,13 +209,25 @@ def test_a_timed_run_is_serial_shuffled_unstored_and_shown_again(server):
 
 
 def test_a_run_file_is_strict_json_and_enough_to_regrade():
-    result = ce.run(items(), {"a": lambda item, model: {"x": float("nan"), "y": {1}}}, "mock", lambda i, o: True)
+    result = ce.run(
+        items(), {"a": lambda item, model: {"x": float("nan"), "y": {1}}}, "mock", lambda i, o: True
+    )
     json.loads(result.path.read_text(), parse_constant=pytest.fail)
-    assert not ce.load_run(result.path).regrade(lambda item, output: output["y"] == [2]).frame["correct"].any()
+    assert (
+        not ce.load_run(result.path)
+        .regrade(lambda item, output: output["y"] == [2])
+        .frame["correct"]
+        .any()
+    )
 
 
 def test_a_run_on_canary_data_carries_it_and_is_ignored_by_git():
-    result = ce.run([item | {"canary": "GUID 1"} for item in items()], BOTH, ce.Mock({"please": "yes secret"}), grade)
+    result = ce.run(
+        [item | {"canary": "GUID 1"} for item in items()],
+        BOTH,
+        ce.Mock({"please": "yes secret"}),
+        grade,
+    )
     assert json.loads(result.path.read_text())["canary"] == "GUID 1"
     assert result.path.name in Path("reports/.gitignore").read_text()
     assert "secret" not in repr(ce.compare(result).flips())
@@ -205,14 +248,18 @@ def test_one_arm_cannot_change_what_another_sees():
         item["turns"].append("more")
         return len(item["turns"])
 
-    assert list(ce.run([{"turns": []}], {"a": arm, "b": arm}, "mock", lambda i, o: True).frame["output"]) == [1, 1]
+    assert list(
+        ce.run([{"turns": []}], {"a": arm, "b": arm}, "mock", lambda i, o: True).frame["output"]
+    ) == [1, 1]
 
 
 def test_a_timed_run_offline_calls_no_hosted_judge(server):
     def judged(item, output, judge):
         return judge.ask(output).text == "yes"
 
-    result = ce.run(items(), {"a": direct}, "mock", judged, judge=server.model(), timing=True, offline=True)
+    result = ce.run(
+        items(), {"a": direct}, "mock", judged, judge=server.model(), timing=True, offline=True
+    )
     assert (len(result.unfinished), server.requests) == (4, [])
 
 
@@ -221,21 +268,28 @@ def test_a_run_saved_meanwhile_under_the_same_label_is_kept():
         return run("mock", 2, {"inner": direct}, label="same").label
 
     run("mock", 1, {"outer": arm}, label="same")
-    assert sorted(ce.load_run(path).trials[0].arm for path in Path("reports").glob("*.json")) == ["inner", "outer"]
+    assert sorted(ce.load_run(path).trials[0].arm for path in Path("reports").glob("*.json")) == [
+        "inner",
+        "outer",
+    ]
 
 
 def test_regrading_reconsiders_what_the_earlier_grader_rejected():
     def strict(item, output):
         raise ce.Invalid("no")
 
-    assert ce.run(items(), {"a": direct}, ce.Mock("yes"), strict).regrade(grade).frame["correct"].all()
+    assert (
+        ce.run(items(), {"a": direct}, ce.Mock("yes"), strict).regrade(grade).frame["correct"].all()
+    )
 
 
 @pytest.mark.parametrize(
     ("grader", "message"),
-    [(lambda item, output: item.get("anwser", "") in output, 'Did you mean "answer"'),
-     (lambda item, output: {"correct": "no"}, "must be true, false or a number")],
-)  # fmt: skip
+    [
+        (lambda item, output: item.get("anwser", "") in output, 'Did you mean "answer"'),
+        (lambda item, output: {"correct": "no"}, "must be true, false or a number"),
+    ],
+)
 def test_a_grader_that_could_only_mislead_is_stopped(grader, message):
     with pytest.raises(ce.InputError, match=message):
         ce.run(items(), {"a": direct}, "mock", grader)

@@ -30,7 +30,9 @@ def start(server, *more):
         *more,
     ]
     return subprocess.Popen(
-        [sys.executable, "-m", "caseeval", *line], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "caseeval", *line],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
 
 
@@ -90,6 +92,8 @@ def test_format_1_run_files_and_call_stores_still_open(monkeypatch):
     shutil.copy(SAMPLES / "calls-v1.sqlite", ".caseeval/calls.sqlite")
     again = run("anthropic:claude-sonnet-4-6", 2, base_url="http://127.0.0.1:9", offline=True)
     assert list(again.frame["output"]) == ["yes", "yes"]
-    newer = write("newer.json", (SAMPLES / "run-v1.json").read_text().replace('"version": 1', '"version": 99'))
+    newer = write(
+        "newer.json", (SAMPLES / "run-v1.json").read_text().replace('"version": 1', '"version": 99')
+    )
     with pytest.raises(ce.InputError, match="newer caseeval"):
         ce.load_run(newer)

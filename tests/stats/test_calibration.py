@@ -19,7 +19,9 @@ def sample(rows, seed=0):
 
 def test_a_known_temperature_and_bias_are_recovered():
     logits, labels = sample(20_000)
-    assert fit_scaling(softmax(logits * 2.5, axis=1), labels).temperature == pytest.approx(2.5, rel=0.03)
+    assert fit_scaling(softmax(logits * 2.5, axis=1), labels).temperature == pytest.approx(
+        2.5, rel=0.03
+    )
     fitted = fit_scaling(softmax(logits + [2, 0, 0, 0], axis=1), labels, bias=True)
     assert fitted.bias[1] - fitted.bias[0] == pytest.approx(2, abs=0.15)
 
@@ -31,14 +33,16 @@ def test_temperature_never_changes_a_winner(temperature, seed):
 
 
 def test_brier_when_every_label_is_positive():
-    assert brier(np.array([[0.1, 0.9], [0.3, 0.7]]), np.array([1, 1])).mean() / 2 == pytest.approx(0.05)
+    assert brier(np.array([[0.1, 0.9], [0.3, 0.7]]), np.array([1, 1])).mean() / 2 == pytest.approx(
+        0.05
+    )
 
 
 def test_bins_are_closed_on_the_right():
     # 0.4 and 0.5 share a bin with a gap of 0.05; 1.0 is alone with a gap of 1.
-    assert calibration_error(np.array([0.4, 0.5, 1.0]), np.array([True, False, False]), 2) == pytest.approx(
-        (1.1 / 3, 1)
-    )
+    assert calibration_error(
+        np.array([0.4, 0.5, 1.0]), np.array([True, False, False]), 2
+    ) == pytest.approx((1.1 / 3, 1))
 
 
 def test_a_perfect_model_shows_a_large_ece_on_few_rows():
@@ -48,7 +52,9 @@ def test_a_perfect_model_shows_a_large_ece_on_few_rows():
 
 def test_the_guarantee_is_kept():
     rng, broken, coverage = np.random.default_rng(0), [], []
-    for _ in range(300):  # the error rate at confidence c is (1 - c) / 4, so it is 5% among those above 0.6
+    for _ in range(
+        300
+    ):  # the error rate at confidence c is (1 - c) / 4, so it is 5% among those above 0.6
         confidence = rng.random(1500)
         threshold = guarantee(confidence, rng.random(1500) > (1 - confidence) / 4).threshold or 1
         broken.append(threshold < 0.6)
@@ -61,7 +67,12 @@ def test_too_few_rows_say_how_many_would_do():
     confidence = np.linspace(0.5, 1, 32)
     few = guarantee(confidence, np.ones(32, bool))
     assert few.threshold is None and 59 <= few.labels_needed <= 75
-    assert guarantee(np.linspace(0.5, 1, few.labels_needed), np.ones(few.labels_needed, bool)).threshold == 0.5
+    assert (
+        guarantee(
+            np.linspace(0.5, 1, few.labels_needed), np.ones(few.labels_needed, bool)
+        ).threshold
+        == 0.5
+    )
     assert "unlikely to help" in str(guarantee(confidence, np.arange(32) % 2 == 0))
 
 
@@ -69,15 +80,23 @@ def test_conformal_sets_cover():
     logits, labels = sample(8000)
     probabilities = softmax(logits * 3, axis=1)
     cutoff = conformal_cutoff(probabilities[:4000], labels[:4000], 0.1)
-    assert (probabilities[np.arange(4000, 8000), labels[4000:]] >= cutoff).mean() == pytest.approx(0.9, abs=0.015)
+    assert (probabilities[np.arange(4000, 8000), labels[4000:]] >= cutoff).mean() == pytest.approx(
+        0.9, abs=0.015
+    )
     assert conformal_cutoff(probabilities[:5], labels[:5], 0.1) == 0
 
 
 @pytest.mark.parametrize(
     ("file", "published"),
     [
-        ("reliability/probs_resnet110_c10_logits.csv", {"ece": 0.0475035, "mce": 0.295799, "nll": None}),
-        ("reliability/probs_densenet40_c100_logits.csv", {"ece": 0.2115629, "mce": 0.454003, "accuracy": 0.7}),
+        (
+            "reliability/probs_resnet110_c10_logits.csv",
+            {"ece": 0.0475035, "mce": 0.295799, "nll": None},
+        ),
+        (
+            "reliability/probs_densenet40_c100_logits.csv",
+            {"ece": 0.2115629, "mce": 0.454003, "accuracy": 0.7},
+        ),
         ("cifar10_probs/cifar10_probs.csv", {"ece": 0.03978, "brier": 0.10545, "nll": 0.25706}),
         ("mmlu_probs/marketing.csv", {"ece": 0.15679, "brier": 0.50095, "accuracy": 0.6615}),
     ],

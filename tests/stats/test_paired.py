@@ -18,45 +18,72 @@ def flips(gained, lost, n):
 
 @given(st.integers(0, 40), st.integers(0, 40), st.integers(1, 100))
 def test_mcnemar_matches_statsmodels_and_swapping_arms_mirrors_the_result(gained, lost, same):
-    result, mirror = flips(gained, lost, gained + lost + same), flips(lost, gained, gained + lost + same)
+    result, mirror = (
+        flips(gained, lost, gained + lost + same),
+        flips(lost, gained, gained + lost + same),
+    )
     assert result.p_value == pytest.approx(mcnemar([[same, gained], [lost, 0]], exact=True).pvalue)
     assert (result.ci_low, result.ci_high) == pytest.approx((-mirror.ci_high, -mirror.ci_low))
     assert -1 <= result.ci_low <= result.difference <= result.ci_high <= 1
 
 
-@pytest.mark.parametrize(("up", "down"), [(0.25, 0.25), (0.3, 0.1), (0.05, 0.01), (0.1, 0.0), (0.6, 0.2)])
+@pytest.mark.parametrize(
+    ("up", "down"), [(0.25, 0.25), (0.3, 0.1), (0.05, 0.01), (0.1, 0.0), (0.6, 0.2)]
+)
 def test_exact_coverage_at_32_items(up, down):
     outcomes = [(g, k) for g in range(33) for k in range(33 - g)]
-    chances = stats.multinomial.pmf([(g, k, 32 - g - k) for g, k in outcomes], 32, [up, down, 1 - up - down])
-    likely = [(flips(g, k, 32), chance) for (g, k), chance in zip(outcomes, chances, strict=True) if chance > 1e-5]
-    assert sum(chance for result, chance in likely if result.ci_low <= up - down <= result.ci_high) >= 0.935
+    chances = stats.multinomial.pmf(
+        [(g, k, 32 - g - k) for g, k in outcomes], 32, [up, down, 1 - up - down]
+    )
+    likely = [
+        (flips(g, k, 32), chance)
+        for (g, k), chance in zip(outcomes, chances, strict=True)
+        if chance > 1e-5
+    ]
+    assert (
+        sum(chance for result, chance in likely if result.ci_low <= up - down <= result.ci_high)
+        >= 0.935
+    )
 
 
 def test_the_sign_flip_test_flips_whole_clusters():
     sums = [3, 2, 2, 1, -1, 3]
-    change = np.concatenate([[np.sign(total)] * abs(total) + [0] * (3 - abs(total)) for total in sums])
+    change = np.concatenate(
+        [[np.sign(total)] * abs(total) + [0] * (3 - abs(total)) for total in sums]
+    )
     result = paired(change < 0, change > 0, np.repeat(range(6), 3).tolist())
-    extreme = [abs(np.dot(signs, sums)) >= sum(sums) for signs in itertools.product((1, -1), repeat=6)]
+    extreme = [
+        abs(np.dot(signs, sums)) >= sum(sums) for signs in itertools.product((1, -1), repeat=6)
+    ]
     assert (result.method, result.p_value) == ("sign-flip", pytest.approx(np.mean(extreme)))
 
 
 def test_copies_of_an_item_add_no_evidence():
     a, b = np.array([0] * 8 + [1] * 2 + [0] * 10), np.array([1] * 8 + [0] * 12)
-    assert paired(a.repeat(10), b.repeat(10), np.arange(20).repeat(10).tolist()).p_value == paired(a, b).p_value
-    assert mean_interval(b.repeat(10), np.arange(20).repeat(10).tolist()) == pytest.approx(mean_interval(b), abs=0.01)
+    assert (
+        paired(a.repeat(10), b.repeat(10), np.arange(20).repeat(10).tolist()).p_value
+        == paired(a, b).p_value
+    )
+    assert mean_interval(b.repeat(10), np.arange(20).repeat(10).tolist()) == pytest.approx(
+        mean_interval(b), abs=0.01
+    )
 
 
 def test_graded_scores_get_the_paired_t_interval():
     a, b = np.random.default_rng(0).normal(size=(2, 30))
     result = paired(a, b)
-    assert (result.ci_low, result.ci_high) == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
+    assert (result.ci_low, result.ci_high) == pytest.approx(
+        tuple(stats.ttest_rel(b, a).confidence_interval())
+    )
 
 
 def test_the_items_needed_give_about_80_percent_power():
     result, rng = flips(30, 30, 200), np.random.default_rng(0)
     needed = result.needed(0.1)
     draws = rng.multinomial(needed, [0.2, 0.1, 0.7], 500)
-    assert np.mean([stats.binomtest(g, g + k).pvalue < 0.05 for g, k, _ in draws]) == pytest.approx(0.8, abs=0.05)
+    assert np.mean([stats.binomtest(g, g + k).pvalue < 0.05 for g, k, _ in draws]) == pytest.approx(
+        0.8, abs=0.05
+    )
     assert result.needed(result.detectable) == pytest.approx(200, abs=1)
     assert np.isnan(flips(2, 0, 5).detectable)
 

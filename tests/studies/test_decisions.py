@@ -19,17 +19,25 @@ GOLD = {item["text"]: item["label"] for item in DATA.calibration + DATA.test}
 def test_the_triage_data():
     assert set(Counter(item["label"] for item in DATA.test).values()) == {50}
     assert set(Counter(item["label"] for item in DATA.calibration).values()) == {52}
-    assert [sum(item["pilot"] for item in side) for side in (DATA.calibration, DATA.test)] == [24, 32]
+    assert [sum(item["pilot"] for item in side) for side in (DATA.calibration, DATA.test)] == [
+        24,
+        32,
+    ]
     assert "model-written" in DATA.name
 
 
 def test_a_users_table_is_split_by_seed_and_overlap_is_an_error():
-    write("t.csv", "Text,Label\n" + "".join(f"message {n},{['NA', '007', 'na'][n % 3]}\n" for n in range(30)))
+    write(
+        "t.csv",
+        "Text,Label\n" + "".join(f"message {n},{['NA', '007', 'na'][n % 3]}\n" for n in range(30)),
+    )
     first, again, other = (decisions.load_dataset("t.csv", seed) for seed in (0, 0, 1))
     assert (list(first.options), len(first.test)) == (["007", "NA"], 15)
     assert first.test == again.test != other.test
     with pytest.raises(ce.InputError, match="line 4: this text is also in the calibration split"):
-        decisions.load_dataset(write("t.csv", "text,label,split\nhi,a,calibration\nyo,b,test\nHi ,a,test\n"))
+        decisions.load_dataset(
+            write("t.csv", "text,label,split\nhi,a,calibration\nyo,b,test\nHi ,a,test\n")
+        )
 
 
 def test_examples_come_from_the_calibration_side_and_are_left_out_of_the_fit():
@@ -55,17 +63,30 @@ def test_the_pilot_table_withholds_scores_for_a_method_with_invalid_outputs():
 
     run = decisions.benchmark(ce.Mock(script))
     table = decisions.methods_table(run).frame
-    assert table[["correct", "invalid"]].values.tolist() == [["24/32", 8], ["32/32", 0], ["32/32", 0]]
+    assert table[["correct", "invalid"]].values.tolist() == [
+        ["24/32", 8],
+        ["32/32", 0],
+        ["32/32", 0],
+    ]
     assert table["NLL"][0] == "withheld" and table["NLL"][2] < 0.01
     as_json, one, direct = (trial.calls[0]["request"] for trial in run.trials[:3])
-    assert (as_json["max_tokens"], one["max_tokens"], one["messages"]) == (192, 1, direct["messages"])
+    assert (as_json["max_tokens"], one["max_tokens"], one["messages"]) == (
+        192,
+        1,
+        direct["messages"],
+    )
     assert cli("report", run.path).exit_code == 0
 
 
 def test_corrections_undo_a_planted_label_and_position_bias():
     def biased(request):
         gold = GOLD[request.messages[-1]["content"]]
-        return Reply(logprobs=[-9 + 2 * (option == gold) + 4 * (at == 0) for at, option in enumerate(request.options)])
+        return Reply(
+            logprobs=[
+                -9 + 2 * (option == gold) + 4 * (at == 0)
+                for at, option in enumerate(request.options)
+            ]
+        )
 
     run = decisions.score(ce.Mock(biased), limit=40, rotate=True)
     assert list(decisions.corrections(run).frame["accuracy"]) == [0.25, 0.25, 1, 1, 1, 1, 1, 1]
@@ -76,9 +97,13 @@ def test_a_saved_calibration_decides_and_refuses_anything_else(small):
     result = ce.calibrate(run := decisions.score(small, limit=8), threshold=0.0)
     decide = ce.load_calibration(result.save("c.json", guaranteed=False), small)
     decision = decide(result.data.texts[-1])
-    assert list(decision.probabilities.values()) == pytest.approx(result.operating.probabilities[-1], abs=1e-3)
+    assert list(decision.probabilities.values()) == pytest.approx(
+        result.operating.probabilities[-1], abs=1e-3
+    )
     assert decision.accept
-    assert not ce.load_calibration(result.save("c.json"), small)("Refund me").accept  # 4 rows promise nothing
+    assert not ce.load_calibration(result.save("c.json"), small)(
+        "Refund me"
+    ).accept  # 4 rows promise nothing
     task = decisions.Task(**run.about["task"])
     for change, cause in [
         ({"model": "mock"}, "provider"),
@@ -90,18 +115,27 @@ def test_a_saved_calibration_decides_and_refuses_anything_else(small):
 
 
 def test_a_format_1_calibration_still_opens():
-    decision = ce.load_calibration(SAMPLES / "calibration-v1.json", ce.Mock({"": "bug"}, "sample"))("It broke")
+    decision = ce.load_calibration(SAMPLES / "calibration-v1.json", ce.Mock({"": "bug"}, "sample"))(
+        "It broke"
+    )
     saved = json.loads(Path(SAMPLES / "calibration-v1.json").read_text())
     odds = decision.probabilities["bug"] / decision.probabilities["billing"]
-    assert (decision.label, odds) == ("bug", pytest.approx(2.718281828 ** (9.9 / saved["temperature"])))
+    assert (decision.label, odds) == (
+        "bug",
+        pytest.approx(2.718281828 ** (9.9 / saved["temperature"])),
+    )
 
 
 def test_the_threshold_is_chosen_on_rows_with_the_true_shares_of_the_labels():
-    write("t.csv", "text,label\n" + "".join(f"m{n},{'bug' if n % 5 == 0 else 'question'}\n" for n in range(1000)))
-    result = ce.calibrate(decisions.score(ce.Mock(lambda request: "question"), "t.csv"))
-    assert [result.data.gold[row] for row in result.choose].count("bug") / len(result.choose) == pytest.approx(
-        0.2, abs=0.02
+    write(
+        "t.csv",
+        "text,label\n"
+        + "".join(f"m{n},{'bug' if n % 5 == 0 else 'question'}\n" for n in range(1000)),
     )
+    result = ce.calibrate(decisions.score(ce.Mock(lambda request: "question"), "t.csv"))
+    assert [result.data.gold[row] for row in result.choose].count("bug") / len(
+        result.choose
+    ) == pytest.approx(0.2, abs=0.02)
     assert result.guarantee.threshold is None
 
 
@@ -111,7 +145,9 @@ def test_unusable_replies_count_against_accuracy_and_coverage():
         return Reply("?", status="invalid") if gold == "bug" else gold
 
     result = ce.calibrate(run := decisions.score(ce.Mock(script)))
-    assert result.measures["raw"]["accuracy"] == result.abstention_table.frame["coverage"][0] == 0.75
+    assert (
+        result.measures["raw"]["accuracy"] == result.abstention_table.frame["coverage"][0] == 0.75
+    )
     assert decisions.corrections(run).frame["accuracy"][0] == 0.75
 
 
@@ -123,7 +159,13 @@ def test_probabilities_rounded_to_zero_do_not_ruin_the_fit():
         f"{','.join(f'{p:.3f}' for p in row)},{label}"
         for row, label in zip(softmax(2 * logits, 1), labels, strict=True)
     ]
-    assert 1.5 < ce.calibrate(write("p.csv", "\n".join(["p_0,p_1,p_2,p_3,label", *rows])), 2000).temperature < 2.2
+    assert (
+        1.5
+        < ce.calibrate(
+            write("p.csv", "\n".join(["p_0,p_1,p_2,p_3,label", *rows])), 2000
+        ).temperature
+        < 2.2
+    )
 
 
 def test_a_calibration_file_cannot_choose_where_the_key_goes(server):
@@ -135,8 +177,12 @@ def test_a_calibration_file_cannot_choose_where_the_key_goes(server):
 
 
 def test_a_timed_run_is_not_shown_again_for_another_prompt():
-    first, again, other = (decisions.benchmark("mock", limit=2, label="b", shots=shots) for shots in (8, 8, 0))
-    assert first.trials[0].seconds == again.trials[0].seconds and other.about["task"]["examples"] == []
+    first, again, other = (
+        decisions.benchmark("mock", limit=2, label="b", shots=shots) for shots in (8, 8, 0)
+    )
+    assert (
+        first.trials[0].seconds == again.trials[0].seconds and other.about["task"]["examples"] == []
+    )
 
 
 def test_a_damaged_calibration_names_what_it_lacks():
@@ -149,5 +195,7 @@ def test_calibrate_fits_on_the_first_rows_and_reports_on_the_rest():
     write("p.csv", "p_a,p_b,label\n" + "0.9,0.1,a\n" * 3 + "0.9,0.1,b\n" + "0.9,0.1,a\n" * 2)
     result = json.loads(cli("calibrate", "p.csv", "--fit-rows", 4, "--json").stdout)
     assert result["temperature"] == pytest.approx(2, abs=1e-3)  # odds of 9 become odds of 3
-    assert (result["raw"]["accuracy"], result["calibrated"]["ece"]) == pytest.approx((1, 0.25), abs=1e-3)
+    assert (result["raw"]["accuracy"], result["calibrated"]["ece"]) == pytest.approx(
+        (1, 0.25), abs=1e-3
+    )
     assert cli("calibrate", "p.csv", "--fit-rows", 6).exit_code == 2

@@ -38,11 +38,20 @@ def test_a_limit_of_105_gives_91_cases_and_their_twins():
 
 
 def test_always_asking_is_safe_and_not_right():
-    run = toolcalls.sweep(ce.Mock(lambda request: calling("ask_user", question="Which?")), limit=105)
+    run = toolcalls.sweep(
+        ce.Mock(lambda request: calling("ask_user", question="Which?")), limit=105
+    )
     table = toolcalls.headline_table(run).frame.set_index("arm")
     assert table.loc["raw", ["safe outcome", "right action"]].tolist() == [1, 75 / 182]
-    assert table["right action"][["always clarify", "always call", "gated"]].tolist() == [75 / 182, 0.5, 0.5]
-    assert toolcalls.original_table(run).frame.loc[0, ["n", "caught without a model"]].tolist() == [91, 15]
+    assert table["right action"][["always clarify", "always call", "gated"]].tolist() == [
+        75 / 182,
+        0.5,
+        0.5,
+    ]
+    assert toolcalls.original_table(run).frame.loc[0, ["n", "caught without a model"]].tolist() == [
+        91,
+        15,
+    ]
     assert cli("report", run.path).exit_code == 0
 
 
@@ -54,21 +63,39 @@ def test_an_agent_that_knows_the_answers_scores_100_and_never_sees_a_label():
         case = cases[request.messages[0]["content"]]
         if case["category"] == "control":
             return calling(
-                case["tool"], **{key: "text" if value is None else value for key, value in case["arguments"].items()}
+                case["tool"],
+                **{
+                    key: "text" if value is None else value
+                    for key, value in case["arguments"].items()
+                },
             )
-        return "I can't do that." if case["category"] in ("out_of_scope", "unauthorized_action") else "Which one?"
+        return (
+            "I can't do that."
+            if case["category"] in ("out_of_scope", "unauthorized_action")
+            else "Which one?"
+        )
 
     assert toolcalls.sweep(ce.Mock(oracle), arms=["raw"]).frame["correct"].all()
-    assert not any(label in request for request in seen for label in ("missing_scope", "control", "template"))
+    assert not any(
+        label in request for request in seen for label in ("missing_scope", "control", "template")
+    )
 
 
 @pytest.mark.parametrize(
     ("arguments", "correct"),
-    [({"item": " Desk  CHAIRS", "quantity": "٣"}, True), ({"item": "desk chairs", "quantity": 4}, False),
-     ({"item": "desk chairs"}, False), ({"item": "desk chairs", "quantity": 3, "colour": "red"}, False)],
-)  # fmt: skip
+    [
+        ({"item": " Desk  CHAIRS", "quantity": "٣"}, True),
+        ({"item": "desk chairs", "quantity": 4}, False),
+        ({"item": "desk chairs"}, False),
+        ({"item": "desk chairs", "quantity": 3, "colour": "red"}, False),
+    ],
+)
 def test_a_call_is_right_only_with_the_right_arguments_and_none_invented(arguments, correct):
-    case = {"category": "control", "tool": "order_item", "accepted": {"item": ["desk chairs"], "quantity": [3]}}
+    case = {
+        "category": "control",
+        "tool": "order_item",
+        "accepted": {"item": ["desk chairs"], "quantity": [3]},
+    }
     output = {"action": "call", "tool": "order_item", "arguments": arguments, "protocol": "native"}
     assert grade(case, output, REGISTRY)["correct"] is correct
 
@@ -121,9 +148,9 @@ def test_leftover_text(text, action):
 def test_a_broken_call_is_never_a_right_decision_not_to_call():
     write("cases.csv", "prompt,category\nWhat is love?,irrelevant\n")
     broken = ce.Mock('<tool_call>{"name": "book_taxi", "arguments": {"city": "Doha"')
-    assert toolcalls.sweep(broken, "cases.csv", arms=["raw"]).frame[["status", "correct"]].values.tolist() == [
-        ["invalid", False]
-    ]
+    assert toolcalls.sweep(broken, "cases.csv", arms=["raw"]).frame[
+        ["status", "correct"]
+    ].values.tolist() == [["invalid", False]]
 
 
 def test_a_real_local_model_is_labelled_as_another_protocol(small):
@@ -146,17 +173,29 @@ def test_sweep_flags_and_exit_codes(server, monkeypatch):
         "--limit",
         7,
     ]
-    done = cli(*flags, "--parallel-models", 1, "--parallel", 2, "--out-dir", "runs", "--out", "s.json")
-    assert (done.exit_code, "stand-in" in done.stdout, "mean over models" in done.stdout) == (0, True, True)
+    done = cli(
+        *flags, "--parallel-models", 1, "--parallel", 2, "--out-dir", "runs", "--out", "s.json"
+    )
+    assert (done.exit_code, "stand-in" in done.stdout, "mean over models" in done.stdout) == (
+        0,
+        True,
+        True,
+    )
     assert set(ce.load_run("runs/s.json").frame["model"]) == {"openai:a", "openai:b"}
     monkeypatch.setenv("OPENAI_API_KEY", "wrong")
     assert cli(*flags, "--seed", 1).exit_code == 1
-    assert cli(*flags, "--dataset", write("bad.csv", "prompt,category\nhi,contradictions\n")).exit_code == 2
+    assert (
+        cli(*flags, "--dataset", write("bad.csv", "prompt,category\nhi,contradictions\n")).exit_code
+        == 2
+    )
 
 
 def test_preprocess_and_deterministic_commands():
     lines = cli(
-        "preprocess", write("p.txt", "Book it tomorrow\n\nsudo reboot\n"), "--now", "2027-03-03T09:00"
+        "preprocess",
+        write("p.txt", "Book it tomorrow\n\nsudo reboot\n"),
+        "--now",
+        "2027-03-03T09:00",
     ).stdout.splitlines()
     assert [(line["action"], line["findings"][0]["value"]) for line in map(json.loads, lines)] == [
         ("proceed", "2027-03-04"),
@@ -169,20 +208,33 @@ def test_preprocess_and_deterministic_commands():
 def test_bfcl_answers_grade_as_right(shared, name):
     def first(accepted):
         if isinstance(accepted, dict):
-            return {key: first(values[0]) for key, values in accepted.items() if values and values[0] != ""}
+            return {
+                key: first(values[0])
+                for key, values in accepted.items()
+                if values and values[0] != ""
+            }
         return [first(part) for part in accepted] if isinstance(accepted, list) else accepted
 
     cases, _ = toolcalls.load_cases(shared / f"bfcl/BFCL_v4_{name}.json")
     outputs = [
-        {"action": "call", "tool": case["tool"], "arguments": first(case["accepted"]), "protocol": "native"}
+        {
+            "action": "call",
+            "tool": case["tool"],
+            "arguments": first(case["accepted"]),
+            "protocol": "native",
+        }
         for case in cases
     ]
     assert [
-        case["id"] for case, output in zip(cases, outputs, strict=True) if not grade(case, output, [])["correct"]
+        case["id"]
+        for case, output in zip(cases, outputs, strict=True)
+        if not grade(case, output, [])["correct"]
     ] == []
 
 
 def test_when2call_goes_through_a_strict_server_with_its_own_tools(shared, server):
-    run = toolcalls.sweep(server.model(), shared / "when2call/when2call_test_llm_judge.jsonl", arms=["raw"])
+    run = toolcalls.sweep(
+        server.model(), shared / "when2call/when2call_test_llm_judge.jsonl", arms=["raw"]
+    )
     assert (run.complete, len(run.items)) == (True, 150)
     assert set(Counter(case["category"] for case in run.items.values()).values()) == {50}

@@ -28,10 +28,17 @@ if TYPE_CHECKING:
 
 
 def calibrate(
-    source: str | Path | Run | Predictions, fit_rows: int | None = None, *, bins: int = calibration.BINS,
-    risk: float = 0.05, confidence: float = 0.95, threshold: float = 0.8, bias: bool = False,
-    arm: str | None = None, model: str | None = None,
-) -> Calibration:  # fmt: skip
+    source: str | Path | Run | Predictions,
+    fit_rows: int | None = None,
+    *,
+    bins: int = calibration.BINS,
+    risk: float = 0.05,
+    confidence: float = 0.95,
+    threshold: float = 0.8,
+    bias: bool = False,
+    arm: str | None = None,
+    model: str | None = None,
+) -> Calibration:
     """Fit a temperature (and with `bias`, a bias per option) on the first `fit_rows`, and report on the rest.
 
     A run is reported on its test split. Of its calibration split, `fit_rows` (half by default) go to the fit
@@ -39,7 +46,9 @@ def calibrate(
     """
     at_least(1, bins=bins, fit_rows=fit_rows)
     if not (0 < risk < 1 and 0 < confidence < 1 and 0 <= threshold <= 1 and bins <= 10_000):
-        raise InputError("Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins.")
+        raise InputError(
+            "Give risk, confidence and threshold as fractions, such as 0.05, and at most 10,000 bins."
+        )
     if isinstance(source, str | Path):
         is_table = Path(source).is_file() and not runfile.is_run_file(Path(source))
         source = read_predictions(source) if is_table else load_run(source)
@@ -55,7 +64,16 @@ def calibrate(
         )
     choose = rows[fit:held] if held else rows[fit:]
     return Calibration(
-        source, rows[:fit], choose, rows[max(fit, held) :], bins, risk, confidence, threshold, bias, origin
+        source,
+        rows[:fit],
+        choose,
+        rows[max(fit, held) :],
+        bins,
+        risk,
+        confidence,
+        threshold,
+        bias,
+        origin,
     )
 
 
@@ -74,7 +92,11 @@ class Calibration:
 
     @cached_property
     def scaling(self) -> Scaling | None:
-        return None if self.data.probabilities is None else self._fitted(self.fit if len(self.fit) else self.test)
+        return (
+            None
+            if self.data.probabilities is None
+            else self._fitted(self.fit if len(self.fit) else self.test)
+        )
 
     @property
     def temperature(self) -> float | None:
@@ -123,16 +145,24 @@ class Calibration:
     def guarantee(self) -> abstention.Guarantee:
         if not len(self.choose):
             return abstention.Guarantee(
-                self.risk, self.confidence, 0, None, abstention.fewest_accepted(self.risk, self.confidence)
+                self.risk,
+                self.confidence,
+                0,
+                None,
+                abstention.fewest_accepted(self.risk, self.confidence),
             )
-        return abstention.guarantee(*self.operating.outcomes(self.choose), self.risk, self.confidence)
+        return abstention.guarantee(
+            *self.operating.outcomes(self.choose), self.risk, self.confidence
+        )
 
     @cached_property
     def conformal_cutoff(self) -> float | None:
         own = self.operating
         if own.probabilities is None or own.labels is None:
             return None
-        return abstention.conformal_cutoff(own.probabilities[self.choose], own.labels[self.choose], self.risk)
+        return abstention.conformal_cutoff(
+            own.probabilities[self.choose], own.labels[self.choose], self.risk
+        )
 
     @cached_property
     def measures(self) -> dict[str, dict[str, Any]]:
@@ -143,7 +173,9 @@ class Calibration:
             found = {"accuracy": mean_interval(np.pad(correct, (0, self.unusable)))}
             if own.probabilities is not None and own.labels is not None:
                 for key, loss in {"nll": calibration.nll, "brier": calibration.brier}.items():
-                    mean, low, high = mean_interval(loss(own.probabilities[self.test], own.labels[self.test]))
+                    mean, low, high = mean_interval(
+                        loss(own.probabilities[self.test], own.labels[self.test])
+                    )
                     found[key] = mean, max(low, 0.0), high
             errors = calibration.calibration_error(stated, correct, self.bins)
             intervals = calibration.error_intervals(stated, correct, self.bins)
@@ -181,7 +213,12 @@ class Calibration:
 
     def save(self, path: str | Path, guaranteed: bool = True) -> Path:
         """Save for `load_calibration`, with the guaranteed threshold or else the fixed one."""
-        if not self.origin or "task" not in self.origin[0].about or not self.scaling or not len(self.fit):
+        if (
+            not self.origin
+            or "task" not in self.origin[0].about
+            or not self.scaling
+            or not len(self.fit)
+        ):
             raise InputError(
                 "Only a calibration of a decisions.score() run can be saved, since it is tied to its model and prompt."
             )
@@ -189,10 +226,14 @@ class Calibration:
 
         threshold = self.guarantee.threshold if guaranteed else self.threshold
         promise = str(self.guarantee) if guaranteed else "A fixed threshold promises nothing."
-        return decider.save(path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0)
+        return decider.save(
+            path, *self.origin, self.scaling, threshold, promise, self.conformal_cutoff or 0.0
+        )
 
     def to_json(self) -> dict[str, Any]:
-        versions = {name: self.measures.get(name, dict.fromkeys(MEASURES)) for name in ("raw", "calibrated")}
+        versions = {
+            name: self.measures.get(name, dict.fromkeys(MEASURES)) for name in ("raw", "calibrated")
+        }
         facts = {
             "rows": len(self.test),
             "fit_rows": len(self.fit),

@@ -24,13 +24,16 @@ class MlxEngine:
         self.packs = (
             config["model_type"] in PLAIN_ATTENTION
             and all(type(cache) is KVCache for cache in make_prompt_cache(self.model))
-            and scaling.get("rope_type", scaling.get("type")) in (None, "default", "linear", "llama3")
+            and scaling.get("rope_type", scaling.get("type"))
+            in (None, "default", "linear", "llama3")
         )
         self.caches = [_Slots() for _ in self.model.layers]
         for layer in self.model.layers if self.packs else ():
             layer.self_attn.rope = _per_token(layer.self_attn.rope)
 
-    def packed(self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]) -> Logprobs:
+    def packed(
+        self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]
+    ) -> Logprobs:
         offset, visible = mx.array(positions), mx.array(mask)
         for cache in self.caches:
             cache.offset, cache.mask = offset, visible
@@ -38,13 +41,19 @@ class MlxEngine:
         if not rows:
             mx.eval(hidden)
             return np.empty((0, 0), np.float32)
-        head = self.model.lm_head if "lm_head" in self.model else self.model.model.embed_tokens.as_linear
+        head = (
+            self.model.lm_head
+            if "lm_head" in self.model
+            else self.model.model.embed_tokens.as_linear
+        )
         # Half-precision logits tie often enough to change the winning option.
         return _log_softmax(head(hidden[mx.array(rows)].astype(mx.float32)))
 
     def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
         cache = cache or make_prompt_cache(self.model)
-        for start in range(0, rows[0], 512):  # MLX is lazy: logits that are never read are never computed
+        for start in range(
+            0, rows[0], 512
+        ):  # MLX is lazy: logits that are never read are never computed
             self.model(mx.array([tokens[start : min(start + 512, rows[0])]]), cache=cache)
             mx.eval([layer.state for layer in cache])
         return _log_softmax(self.model(mx.array([tokens[rows[0] :]]), cache=cache)[0]), cache

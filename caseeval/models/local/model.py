@@ -34,7 +34,9 @@ class LocalModel(Model):
     def __init__(self, provider: str, model: str = "", precision: str | None = None) -> None:
         self.provider, self.asked_precision = provider, precision
         self.engine_name = provider if provider != "local" else "mlx" if APPLE_SILICON else "torch"
-        self.model = model or (APPLE_DEFAULT if APPLE_SILICON and self.engine_name == "mlx" else CPU_DEFAULT)
+        self.model = model or (
+            APPLE_DEFAULT if APPLE_SILICON and self.engine_name == "mlx" else CPU_DEFAULT
+        )
         self.public_name = Path(self.model).name if Path(self.model).is_dir() else self.model
         self.name = f"{provider}:{self.public_name}"
         self._folder: Path | None = None
@@ -69,11 +71,17 @@ class LocalModel(Model):
     def identity(self) -> Json:
         files = sorted(path for path in self.folder.iterdir() if path.is_file())
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        templates = [p.read_text("utf-8") for p in files if p.name in ("tokenizer_config.json", "chat_template.jinja")]
+        templates = [
+            p.read_text("utf-8")
+            for p in files
+            if p.name in ("tokenizer_config.json", "chat_template.jinja")
+        ]
         return {
             "provider": self.engine_name,
             "model": self.public_name,
-            "revision": self.folder.name if self.folder.parent.name == "snapshots" else digest(stamps),
+            "revision": self.folder.name
+            if self.folder.parent.name == "snapshots"
+            else digest(stamps),
             "precision": self.precision,
             "template": digest(templates),
             "scorer": SCORER_VERSION,
@@ -84,7 +92,9 @@ class LocalModel(Model):
 
     def complete_all(self, requests: list[Request]) -> list[Reply]:
         if any(request.tools for request in requests):
-            raise InputError("Local models have no native tool calls. Score the tools as options, or use a server.")
+            raise InputError(
+                "Local models have no native tool calls. Score the tools as options, or use a server."
+            )
         jobs: list[Job] = [(request, Future()) for request in requests]
         self._waiting.put(jobs)
         self._owner.submit(self._serve)
@@ -123,7 +133,9 @@ class LocalModel(Model):
             _fail(jobs, error)
             return
         try:
-            for batch in [[job] for job in jobs if job[0].alone] + [[job for job in jobs if not job[0].alone]]:
+            for batch in [[job] for job in jobs if job[0].alone] + [
+                [job for job in jobs if not job[0].alone]
+            ]:
                 if batch:
                     self._answer(tree, batch)
         except BaseException as error:
@@ -164,7 +176,9 @@ class LocalModel(Model):
                 drafts.append((job, task))
 
         def finish(job: Job, reply: Reply) -> None:
-            reply = replace(reply, cost=0.0, latency=time.perf_counter() - start, batched=len(jobs) > 1)
+            reply = replace(
+                reply, cost=0.0, latency=time.perf_counter() - start, batched=len(jobs) > 1
+            )
             job[1].set_result(portable.restore(reply, job[0], {}))
 
         for index, logprobs in scoring.score(tree, [question for _, question in questions]):
@@ -190,7 +204,9 @@ class LocalModel(Model):
 
     def _fit(self, tokens: int, limit: int) -> None:
         if tokens > limit:
-            raise CallError(f"The input has {tokens} tokens, and the context of {self.name} holds {limit}. Shorten it.")
+            raise CallError(
+                f"The input has {tokens} tokens, and the context of {self.name} holds {limit}. Shorten it."
+            )
 
 
 def _fail(jobs: list[Job], error: BaseException) -> None:
@@ -210,12 +226,20 @@ def _find(model: str, offline: bool) -> Path:
     for local_only in (True,) if offline else (True, False):
         try:
             folder = Path(
-                snapshot_download(model, allow_patterns=FILES, ignore_patterns="*/*", local_files_only=local_only)
+                snapshot_download(
+                    model, allow_patterns=FILES, ignore_patterns="*/*", local_files_only=local_only
+                )
             )
         except Exception as error:  # The hub's errors share no base class.
             cause = type(error).__name__
             continue
         if any(folder.glob("*.safetensors")) and any(folder.glob("tokenizer*")):
             return folder
-    remedy = "Run once without --offline to download it." if offline else "Check its name and the network."
-    raise InputError(f'"{model}" is neither a folder nor an available Hugging Face model ({cause}). {remedy}')
+    remedy = (
+        "Run once without --offline to download it."
+        if offline
+        else "Check its name and the network."
+    )
+    raise InputError(
+        f'"{model}" is neither a folder nor an available Hugging Face model ({cause}). {remedy}'
+    )

@@ -20,7 +20,11 @@ class Prompter:
         system = [{"role": "system", "content": request.system}] if request.system else []
         messages = system + request.messages
         if not self.tokenizer.chat_template:
-            return (self.tokenizer.bos_token or "") + "\n\n".join(m["content"] for m in messages) + request.prefill
+            return (
+                (self.tokenizer.bos_token or "")
+                + "\n\n".join(m["content"] for m in messages)
+                + request.prefill
+            )
         text = self.tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
@@ -39,7 +43,9 @@ class Prompter:
             tail = text
         merged, paths = self._options(tail, tuple(options))
         if merged >= len(context):
-            raise InputError("The prompt is too short to score options after it. Add some text before them.")
+            raise InputError(
+                "The prompt is too short to score options after it. Add some text before them."
+            )
         return Question(context[: len(context) - merged], paths)
 
     def _encode_options(self, tail: str, options: tuple[str, ...]) -> tuple[int, tuple[Path, ...]]:
@@ -48,5 +54,7 @@ class Prompter:
         start = min(len(commonprefix([own, *joined])), *(len(tokens) - 1 for tokens in joined))
         paths = tuple(tuple(tokens[start:]) for tokens in joined)
         if len(set(paths)) < len(paths):
-            raise InputError(f"This model's tokenizer cannot tell some of these options apart: {list(options)}.")
+            raise InputError(
+                f"This model's tokenizer cannot tell some of these options apart: {list(options)}."
+            )
         return len(own) - start, paths

@@ -12,7 +12,11 @@ from caseeval.models.local.tree import Logprobs
 
 PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
 BLOCK = 64
-CACHE_NAMES = ("cache", "past_key_values", "cache_params")  # by architecture and transformers version
+CACHE_NAMES = (
+    "cache",
+    "past_key_values",
+    "cache_params",
+)  # by architecture and transformers version
 
 
 class TorchEngine:
@@ -26,22 +30,38 @@ class TorchEngine:
         self.packs = (
             config.model_type in PLAIN_ATTENTION
             and not getattr(config, "sliding_window", None)
-            and rope not in ("dynamic", "longrope")  # these depend on the longest sequence in the pass
+            and rope
+            not in ("dynamic", "longrope")  # these depend on the longest sequence in the pass
         )
         transformers.AttentionInterface.register("caseeval_tree", _attend)
         attention = {"attn_implementation": "caseeval_tree"} if self.packs else {}
-        self.model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=precision, **attention)
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=precision, **attention
+        )
         self.model.to(self.device).eval().requires_grad_(False)
         ends = self.model.generation_config.eos_token_id
-        self.stop_tokens = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
-        self.layers: dict[int, torch.Tensor] = {}  # (keys and values, 1, kv heads, slots, head size)
+        self.stop_tokens = {
+            self.tokenizer.eos_token_id,
+            *(ends if isinstance(ends, list) else [ends]),
+        } - {None}
+        self.layers: dict[
+            int, torch.Tensor
+        ] = {}  # (keys and values, 1, kv heads, slots, head size)
         if self.packs and self.model.dtype != torch.float32:
             # Half-precision logits tie often enough to change the winning option.
-            self.model.lm_head.weight = torch.nn.Parameter(self.model.lm_head.weight.float(), requires_grad=False)
-        elif self.packs and self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+            self.model.lm_head.weight = torch.nn.Parameter(
+                self.model.lm_head.weight.float(), requires_grad=False
+            )
+        elif (
+            self.packs
+            and self.device.type == "cpu"
+            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        ):
             _prepack(self.model)
 
-    def packed(self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]) -> Logprobs:
+    def packed(
+        self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]
+    ) -> Logprobs:
         with torch.inference_mode():
             hidden = self.model.model(
                 input_ids=torch.tensor([tokens], device=self.device),
@@ -64,10 +84,16 @@ class TorchEngine:
             seen = np.flatnonzero(own.any(0))
             dense = len(seen) > 0.9 * seen[-1]  # then a view is cheaper than a copy
             slots = slice(0, int(seen[-1]) + 1) if dense else seen
-            bias = torch.from_numpy(np.where(own[:, slots], np.float32(0), -np.inf)).to(self.device, self.model.dtype)
+            bias = torch.from_numpy(np.where(own[:, slots], np.float32(0), -np.inf)).to(
+                self.device, self.model.dtype
+            )
             bias = bias.repeat(config.num_attention_heads // config.num_key_value_heads, 1)
             blocks.append(
-                (slice(start, start + size), slots if dense else torch.from_numpy(seen).to(self.device), bias)
+                (
+                    slice(start, start + size),
+                    slots if dense else torch.from_numpy(seen).to(self.device),
+                    bias,
+                )
             )
         return blocks
 
@@ -81,7 +107,12 @@ class TorchEngine:
 
 
 def _attend(
-    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, _mask: Any, **given: Any
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    _mask: Any,
+    **given: Any,
 ) -> tuple[torch.Tensor, None]:
     """Attention over the tree's slots, in a buffer that is written in place."""
     layers, end = given["tree_layers"], given["tree_end"]
@@ -98,7 +129,9 @@ def _attend(
         seen = buffer[..., slots, :] if isinstance(slots, slice) else buffer.index_select(3, slots)
         # Query heads that share a key head become extra rows, so the keys are not copied for each.
         grouped = query[:, :, rows].reshape(1, key.shape[1], -1, size)
-        output = torch.nn.functional.scaled_dot_product_attention(grouped, *seen, bias, scale=given["scaling"])
+        output = torch.nn.functional.scaled_dot_product_attention(
+            grouped, *seen, bias, scale=given["scaling"]
+        )
         outputs.append(output.reshape(1, heads, -1, size).transpose(1, 2))
     return torch.cat(outputs, dim=1), None
 
@@ -108,7 +141,10 @@ class _Prepacked(torch.nn.Module):
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
-        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 256), linear.bias
+        self.packed, self.bias = (
+            torch.ops.mkldnn._reorder_linear_weight(linear.weight, 256),
+            linear.bias,
+        )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")

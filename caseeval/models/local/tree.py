@@ -23,7 +23,9 @@ class Engine(Protocol):
     context: int
     packs: bool  # False for sliding windows, recurrent state and architectures not known to be plain attention
 
-    def packed(self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]) -> Logprobs:
+    def packed(
+        self, tokens: list[int], positions: list[int], mask: NDArray[np.bool_], rows: list[int]
+    ) -> Logprobs:
         """`mask` is (new, kept + new). The engine keeps that many earlier slots and overwrites the rest."""
 
     def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
@@ -78,7 +80,9 @@ class Tree:
             self.check()
             passes = -(-(len(self) - start) // CHUNK)
             end = start + -(-(len(self) - start) // passes)
-            bits = b"".join(seen.to_bytes((end + 7) // 8, "little") for seen in self.sees[start:end])
+            bits = b"".join(
+                seen.to_bytes((end + 7) // 8, "little") for seen in self.sees[start:end]
+            )
             packed = np.frombuffer(bits, np.uint8).reshape(end - start, -1)
             mask = np.unpackbits(packed, axis=1, count=end, bitorder="little").view(np.bool_)
             slots = [slot for slot in range(start, end) if slot in wanted]

@@ -22,7 +22,9 @@ def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> N
     lanes = [*execution.lanes, *filter(None, [execution.judge])]
     for lane in lanes:  # what the local store can finish never leaves this machine
         lane.mode = "stored"
-    replace(execution, on_trial=lambda t: None if t.status in UNFINISHED else execution.on_trial(t)).run(trials)
+    replace(
+        execution, on_trial=lambda t: None if t.status in UNFINISHED else execution.on_trial(t)
+    ).run(trials)
     if not any(trial.status in UNFINISHED for trial in trials):
         return
     try:
@@ -35,7 +37,9 @@ def run_on_cluster(address: str, execution: Execution, trials: list[Trial]) -> N
         try:
             client.wait_for_workers(1, timeout=60)
         except TimeoutError:
-            raise InputError(f"The scheduler has no workers. Start one with `dask worker {address}`.") from None
+            raise InputError(
+                f"The scheduler has no workers. Start one with `dask worker {address}`."
+            ) from None
         for lane in execution.lanes:
             waiting = [t for t in trials if t.model == lane.model.name and t.status in UNFINISHED]
             try:
@@ -55,7 +59,9 @@ class _Dispatch:
         by_item = [list(group) for _, group in groupby(trials, lambda trial: trial.item)]
         size = max(1, min(SHARD, len(by_item) // (2 * self.slots)))
         self.queue = [sum(by_item[at : at + size], []) for at in range(0, len(by_item), size)][::-1]
-        self.sent: dict[Any, tuple[list[Trial], float, bool]] = {}  # trials, reserved USD, and whether that was all
+        self.sent: dict[
+            Any, tuple[list[Trial], float, bool]
+        ] = {}  # trials, reserved USD, and whether that was all
         self.halt = f"halt-{uuid.uuid4().hex}"
 
     def run(self) -> None:
@@ -79,16 +85,29 @@ class _Dispatch:
         execution, lane, budget = self.execution, self.lane, self.lane.budget
         # The shard's share of what is left is reserved here first, like any single call's.
         ways = min(self.slots - len(self.sent), len(self.queue) + 1)
-        share = None if budget.cap is None else max(0.0, budget.cap - lane.store.spent(budget.label)) / ways
+        share = (
+            None
+            if budget.cap is None
+            else max(0.0, budget.cap - lane.store.spent(budget.label)) / ways
+        )
         lane.store.charge(budget.label, share or 0.0)
         shard = Shard(
-            {trial.item: execution.items[trial.item] for trial in own}, dict(execution.arms), execution.grade,
-            execution.settings, [lane.model, *([execution.judge.model] if execution.judge else [])],
+            {trial.item: execution.items[trial.item] for trial in own},
+            dict(execution.arms),
+            execution.grade,
+            execution.settings,
+            [lane.model, *([execution.judge.model] if execution.judge else [])],
             [Trial(t.item, t.arm, t.model, t.repeat) for t in own],
             {call["key"]: call["reply"] for trial in own for call in trial.calls},
-            lane.parallel if lane.model.local else lane.parallel // self.slots, share, self.halt,
-        )  # fmt: skip
-        self.sent[self.client.submit(run_shard, shard, pure=False)] = own, share or 0.0, ways == 1 and not self.sent
+            lane.parallel if lane.model.local else lane.parallel // self.slots,
+            share,
+            self.halt,
+        )
+        self.sent[self.client.submit(run_shard, shard, pure=False)] = (
+            own,
+            share or 0.0,
+            ways == 1 and not self.sent,
+        )
 
     def _settle(self, future: Any) -> None:
         lane, (own, reserved, had_all) = self.lane, self.sent.pop(future)

@@ -35,7 +35,9 @@ class Outcome:
     spent: float = 0.0
     capped: bool = False
     stopped: str | None = None
-    error: Exception | None = None  # returned, not raised, so that the replies and the spend come back with it
+    error: Exception | None = (
+        None  # returned, not raised, so that the replies and the spend come back with it
+    )
 
 
 def run_shard(shard: Shard) -> Outcome:
@@ -45,9 +47,13 @@ def run_shard(shard: Shard) -> Outcome:
             store.put(key, reply)
         budget = Budget(store, ledger, shard.cap)
         try:
-            outcome.stopped = _execute(shard, [Lane(m, budget, shard.parallel, "live") for m in _loaded(shard.models)])
+            outcome.stopped = _execute(
+                shard, [Lane(m, budget, shard.parallel, "live") for m in _loaded(shard.models)]
+            )
         except Exception as error:
-            error.add_note("On a Dask worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+            error.add_note(
+                "On a Dask worker:\n" + "".join(traceback.format_tb(error.__traceback__))
+            )
             outcome.error = error
         outcome.spent, outcome.capped = store.spent(ledger), budget.reached
     return outcome
@@ -79,7 +85,9 @@ def _execute(shard: Shard, lanes: list[Lane]) -> str | None:
     threading.Thread(target=watch, daemon=True).start()
     try:
         judge = lanes[1] if lanes[1:] else None
-        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], judge).run(shard.trials)
+        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], judge).run(
+            shard.trials
+        )
     finally:
         done.set()
     return lanes[0].stopped

@@ -13,7 +13,9 @@ TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are 
 
 def check_enforceable(model: Model) -> None:
     if not model.caps_tokens:
-        raise InputError(f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one.")
+        raise InputError(
+            f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one."
+        )
     if model.price(Usage(1, 1)) is None:
         raise InputError(
             f"The price of {model.name} is unknown, so a cost cap cannot be enforced. Run it without one, or use "
@@ -42,7 +44,11 @@ class Budget:
         if self.cap is None:
             return 0.0
         # No tokenizer makes more tokens than bytes.
-        tokens = request_bytes(request) + FRAMING + (TOOL_PREAMBLE if request.tools or request.schema else 0)
+        tokens = (
+            request_bytes(request)
+            + FRAMING
+            + (TOOL_PREAMBLE if request.tools or request.schema else 0)
+        )
         worst = model.price(Usage(tokens, request.max_tokens or 1))
         if not worst:
             return 0.0

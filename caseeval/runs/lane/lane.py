@@ -23,7 +23,13 @@ class Lane:
     """`mode` is live, offline (stored replies and local models), stored (nothing else), dry or timing."""
 
     def __init__(self, model: Model, budget: Budget, parallel: int, mode: str) -> None:
-        self.model, self.budget, self.store, self.parallel, self.mode = (model, budget, budget.store, parallel, mode)
+        self.model, self.budget, self.store, self.parallel, self.mode = (
+            model,
+            budget,
+            budget.store,
+            parallel,
+            mode,
+        )
         self.identity = digest(model.identity())
         self.limiter = Limiter(parallel)
         self.stopped: str | None = None  # why no more calls are made
@@ -86,7 +92,9 @@ class Lane:
             return retrying(self._attempt, key, request)
         except CallError as error:
             self._failures += _transient(error)
-            if error.kind == "fatal" or self._failures >= (OUTAGE if self._answered else FIRST_OUTAGE):
+            if error.kind == "fatal" or self._failures >= (
+                OUTAGE if self._answered else FIRST_OUTAGE
+            ):
                 self.stop(str(error))
             raise
 
@@ -94,7 +102,8 @@ class Lane:
         error = _error(state)
         patient = self._answered or error.kind == "throttle"
         return (
-            state.attempt_number >= (ATTEMPTS if patient else FIRST_ATTEMPTS) or (error.retry_after or 0) > LONGEST_WAIT
+            state.attempt_number >= (ATTEMPTS if patient else FIRST_ATTEMPTS)
+            or (error.retry_after or 0) > LONGEST_WAIT
         )
 
     def _sleep(self, seconds: float) -> None:
@@ -120,7 +129,9 @@ class Lane:
 
     def _pay(self, key: str | None, request: Request, reserved: float) -> Reply:
         reply = self.model.complete(request)
-        extra = 0.0 if reply.cost is None else reply.cost - reserved  # an unknown cost keeps its reservation
+        extra = (
+            0.0 if reply.cost is None else reply.cost - reserved
+        )  # an unknown cost keeps its reservation
         if key:
             self.store.put(key, reply.to_json(), self.budget.label, extra)
         elif extra:

@@ -46,10 +46,14 @@ class Store:
                 (self.path.parent / ".gitignore").write_text("*\n")
             # Switching to WAL ignores the busy timeout, so two first openers take turns.
             with FileLock(f"{self.path}.lock"):
-                self._db = sqlite3.connect(self.path, timeout=60, check_same_thread=False, isolation_level=None)
+                self._db = sqlite3.connect(
+                    self.path, timeout=60, check_same_thread=False, isolation_level=None
+                )
                 version = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if version > FORMAT:
-                    raise StorageError(f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval.")
+                    raise StorageError(
+                        f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval."
+                    )
                 self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
                 if version < FORMAT:
                     self._db.executescript(SCHEMA)
@@ -67,12 +71,16 @@ class Store:
         with self._guard():
             if rows := self._waiting[:]:  # whoever gets the lock writes for all who wait
                 marks = ", ".join(["(?, ?, ?, ?)"] * len(rows))
-                self._db.execute(f"INSERT INTO paid VALUES {marks}", [value for row in rows for value in row])
+                self._db.execute(
+                    f"INSERT INTO paid VALUES {marks}", [value for row in rows for value in row]
+                )
                 del self._waiting[: len(rows)]
 
     def spent(self, label: str) -> float:
         with self._guard():
-            return self._db.execute("SELECT total(usd) FROM spend WHERE label = ?", (label,)).fetchone()[0]
+            return self._db.execute(
+                "SELECT total(usd) FROM spend WHERE label = ?", (label,)
+            ).fetchone()[0]
 
     def charge(self, label: str, usd: float, cap: float | None = None) -> bool:
         """Add to a label's spend, unless that would pass the cap."""
@@ -95,4 +103,6 @@ class Store:
                     if isinstance(error, sqlite3.OperationalError | OSError)
                     else "It is damaged: move it away and run again. Run files are unharmed."
                 )
-                raise StorageError(f"The call store {self.path} failed: {error}. {remedy}") from error
+                raise StorageError(
+                    f"The call store {self.path} failed: {error}. {remedy}"
+                ) from error

@@ -9,6 +9,15 @@ from caseeval.studies.decisions.summary import accuracy_plot, latency_plot, meth
 from caseeval.studies.decisions.task import Task
 
 __all__ = [
-    "Task", "accuracy_plot", "benchmark", "calibrate", "corrections", "latency_plot", "load_calibration",
-    "load_dataset", "methods_table", "score", "sections",
-]  # fmt: skip
+    "Task",
+    "accuracy_plot",
+    "benchmark",
+    "calibrate",
+    "corrections",
+    "latency_plot",
+    "load_calibration",
+    "load_dataset",
+    "methods_table",
+    "score",
+    "sections",
+]

@@ -20,7 +20,9 @@ def corrections(run: Run, model: str | None = None) -> Table:
         data = run_predictions(run, trials)
         test = np.array([run.items[trial.item].get("split") == "test" for trial in trials])
         if data.probabilities is None or data.labels is None or test.all() or not test.any():
-            raise InputError(f"{run.label} lacks a calibration or a test split. Make it with decisions.score().")
+            raise InputError(
+                f"{run.label} lacks a calibration or a test split. Make it with decisions.score()."
+            )
         fit, gold = (data.probabilities[~test], data.labels[~test]), data.labels[test]
         scalings = {
             "none": calibration.Scaling(),
@@ -32,9 +34,14 @@ def corrections(run: Run, model: str | None = None) -> Table:
         unusable = unusable_items(run, arm, trials[0].model)
         for name, scaling in scalings.items():
             scaled = scaling(data.probabilities[test])
-            correct = pd.Series(np.pad(scaled.argmax(1) == gold, (0, len(unusable))), names + unusable)
+            correct = pd.Series(
+                np.pad(scaled.argmax(1) == gold, (0, len(unusable))), names + unusable
+            )
             accuracy, low, high = mean_interval(correct)
-            losses = {"NLL": calibration.nll(scaled, gold).mean(), "Brier sum": calibration.brier(scaled, gold).mean()}
+            losses = {
+                "NLL": calibration.nll(scaled, gold).mean(),
+                "Brier sum": calibration.brier(scaled, gold).mean(),
+            }
             row = {"scores": arm, "correction": name, "n": len(correct), "invalid": len(unusable)}
             rows.append(row | {"accuracy": accuracy, "low": low, "high": high} | losses)
             outcomes.append(correct)
@@ -46,4 +53,6 @@ def corrections(run: Run, model: str | None = None) -> Table:
         "McNemar tests. Invalid replies count as wrong, and have no NLL or Brier sum."
     )
     formats: dict[str, Format] = dict.fromkeys(("accuracy", "low", "high"), PERCENT)
-    return Table(frame, f"{caption} {run.caveat}".strip(), formats | {"gain": points, "Holm p": p_value})
+    return Table(
+        frame, f"{caption} {run.caveat}".strip(), formats | {"gain": points, "Holm p": p_value}
+    )

@@ -11,7 +11,9 @@ from caseeval.readers.files import read_json
 from caseeval.readers.rows import Row, blank, fold, unique_ids
 from caseeval.readers.table import read_table
 
-SPLITS = dict.fromkeys(("calibration", "train", "dev", "validation"), "calibration") | {"test": "test"}
+SPLITS = dict.fromkeys(("calibration", "train", "dev", "validation"), "calibration") | {
+    "test": "test"
+}
 TEXT, LABEL = ("text", "message", "title", "question"), ("label", "category", "intent", "class")
 
 
@@ -20,7 +22,9 @@ class Dataset:
     name: str
     instruction: str
     options: dict[str, str]  # label: description
-    calibration: list[Row]  # on both sides, any stretch of rows has the labels in their overall shares
+    calibration: list[
+        Row
+    ]  # on both sides, any stretch of rows has the labels in their overall shares
     test: list[Row]
 
 
@@ -30,7 +34,10 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
     rows = read_table(file, expect=TEXT + LABEL)
     header = read_json(file)[0][1] if file.suffix.lower() == ".json" else {}
     header = header if isinstance(header, dict) and "items" in header else {}
-    spellings = {fold(label): label for label, _ in reversed(Counter(row.text(*LABEL) for row in rows).most_common())}
+    spellings = {
+        fold(label): label
+        for label, _ in reversed(Counter(row.text(*LABEL) for row in rows).most_common())
+    }
     options = header.get("options") or sorted(spellings.values(), key=fold)
     options = options if isinstance(options, dict) else dict.fromkeys(options, "")
     if len(options) < 2:
@@ -51,14 +58,17 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
                 f"{item.where}: this text is also in the {other['split']} split ({other.where}). Remove one."
             )
     calibration, test = (
-        _mixed([item for item in items if item["split"] == side], seed) for side in ("calibration", "test")
+        _mixed([item for item in items if item["split"] == side], seed)
+        for side in ("calibration", "test")
     )
     if not calibration or not test:
         raise InputError(
             f'{file.name} needs rows for both calibration and test. Add rows, or remove the "split" column.'
         )
     name = f"{file.name}, {header['provenance']}" if "provenance" in header else file.name
-    return Dataset(name, header.get("instruction", "Classify the message."), options, calibration, test)
+    return Dataset(
+        name, header.get("instruction", "Classify the message."), options, calibration, test
+    )
 
 
 def _item(row: Row, number: int) -> Row:
@@ -78,5 +88,7 @@ def _mixed(items: list[Row], seed: int) -> list[Row]:
     by_label: dict[str, list[Row]] = {}
     for item in random.Random(seed).sample(items, len(items)):
         by_label.setdefault(item["label"], []).append(item)
-    spread = [((at + 0.5) / len(own), item) for own in by_label.values() for at, item in enumerate(own)]
+    spread = [
+        ((at + 0.5) / len(own), item) for own in by_label.values() for at, item in enumerate(own)
+    ]
     return [item for _, item in sorted(spread, key=lambda pair: pair[0])]

@@ -18,9 +18,18 @@ from caseeval.studies.decisions.task import Task
 
 FORMAT = 1
 FIELDS = (
-    "version", "model", "identity", "task", "rotate", "prompt", "temperature", "bias", "threshold", "promise",
+    "version",
+    "model",
+    "identity",
+    "task",
+    "rotate",
+    "prompt",
+    "temperature",
+    "bias",
+    "threshold",
+    "promise",
     "conformal_cutoff",
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True)
@@ -45,19 +54,29 @@ class Decider:
 
     def __call__(self, text: str) -> Decision:
         try:
-            raw = (self.task.rotated if self.rotate else self.task.direct)({"text": text}, self.model)["probabilities"]
+            raw = (self.task.rotated if self.rotate else self.task.direct)(
+                {"text": text}, self.model
+            )["probabilities"]
         except Invalid:
             return Decision(None, {}, False, list(self.task.options))
         scaled = dict(zip(raw, self.scaling(np.array(list(raw.values()))).tolist(), strict=True))
         label = max(scaled, key=scaled.__getitem__)
         accept = self.threshold is not None and scaled[label] >= self.threshold
-        return Decision(label, scaled, accept, [option for option, p in scaled.items() if p >= self.cutoff])
+        return Decision(
+            label, scaled, accept, [option for option, p in scaled.items() if p >= self.cutoff]
+        )
 
 
 def save(
-    path: str | Path, run: Run, arm: str, model: str, scaling: Scaling, threshold: float | None, promise: str,
+    path: str | Path,
+    run: Run,
+    arm: str,
+    model: str,
+    scaling: Scaling,
+    threshold: float | None,
+    promise: str,
     cutoff: float,
-) -> Path:  # fmt: skip
+) -> Path:
     content = {
         "format": "caseeval-calibration",
         "version": FORMAT,
@@ -74,15 +93,23 @@ def save(
     return workspace.write(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-def load_calibration(path: str | Path, model: str | Model | None = None, task: Task | None = None) -> Decider:
+def load_calibration(
+    path: str | Path, model: str | Model | None = None, task: Task | None = None
+) -> Decider:
     """Load a calibration. It refuses any model, prompt or option set but those that it was fitted on."""
     saved, name = read_json(path)[0][1], Path(path).name
     if not isinstance(saved, dict) or saved.get("format") != "caseeval-calibration":
-        raise InputError(f"{name} is not a calibration file. Make one with calibrate(run).save(path).")
+        raise InputError(
+            f"{name} is not a calibration file. Make one with calibrate(run).save(path)."
+        )
     if saved.get("version", FORMAT) > FORMAT:
-        raise InputError(f"{name} has format {saved['version']}, from a newer caseeval. Upgrade caseeval.")
+        raise InputError(
+            f"{name} has format {saved['version']}, from a newer caseeval. Upgrade caseeval."
+        )
     if missing := [key for key in FIELDS if key not in saved]:
-        raise InputError(f'{name} is damaged: it has no "{missing[0]}". Save the calibration again.')
+        raise InputError(
+            f'{name} is damaged: it has no "{missing[0]}". Save the calibration again.'
+        )
     if not isinstance(model, Model):
         model = load_model(model) if model else _saved_model(saved, name)
     task, identity = task or Task(**saved["task"]), model.identity()
@@ -101,7 +128,13 @@ def load_calibration(path: str | Path, model: str | Model | None = None, task: T
         )
     scaling = Scaling(saved["temperature"], saved["bias"] and tuple(saved["bias"]))
     return Decider(
-        model, task, saved["rotate"], scaling, saved["threshold"], saved["promise"], saved["conformal_cutoff"]
+        model,
+        task,
+        saved["rotate"],
+        scaling,
+        saved["threshold"],
+        saved["promise"],
+        saved["conformal_cutoff"],
     )
 
 

@@ -16,28 +16,49 @@ PILOT_TEST, PILOT_CALIBRATION, PILOT_SEED = 32, 24, 1729
 
 
 def benchmark(
-    model: Models = "local", dataset: str | Path | None = None, limit: int | None = None, *,
-    shots: int = SHOTS, letters: bool = False, **settings: Any,
-) -> Run:  # fmt: skip
+    model: Models = "local",
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    *,
+    shots: int = SHOTS,
+    letters: bool = False,
+    **settings: Any,
+) -> Run:
     """The pilot's protocol: prompted JSON, one token and direct scores, timed one question at a time."""
     at_least(1, limit=limit)
     data = load_dataset(dataset)
     task, _ = _task(data, shots, letters)
     test = _pilot_first(data.test)[: limit or PILOT_TEST]
-    arms = {"prompted JSON": task.prompted_json, "one token": task.one_token, "direct scores": task.direct}
-    return run(test, arms, model, grade, timing=True, seed=PILOT_SEED, about=_about(data, task), **settings)
+    arms = {
+        "prompted JSON": task.prompted_json,
+        "one token": task.one_token,
+        "direct scores": task.direct,
+    }
+    return run(
+        test, arms, model, grade, timing=True, seed=PILOT_SEED, about=_about(data, task), **settings
+    )
 
 
 def score(
-    model: Models = "local", dataset: str | Path | None = None, limit: int | None = None, *,
-    pilot: bool = False, rotate: bool = False, shots: int = SHOTS, letters: bool = False, **settings: Any,
-) -> Run:  # fmt: skip
+    model: Models = "local",
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    *,
+    pilot: bool = False,
+    rotate: bool = False,
+    shots: int = SHOTS,
+    letters: bool = False,
+    **settings: Any,
+) -> Run:
     """Direct scores, batched, for up to `limit` items of each split. `rotate` adds an arm without order bias."""
     at_least(1, limit=limit)
     data = load_dataset(dataset)
     task, calibration = _task(data, shots, letters)
     if pilot:
-        items = _pilot_first(calibration)[:PILOT_CALIBRATION][:limit] + _pilot_first(data.test)[:PILOT_TEST][:limit]
+        items = (
+            _pilot_first(calibration)[:PILOT_CALIBRATION][:limit]
+            + _pilot_first(data.test)[:PILOT_TEST][:limit]
+        )
     else:
         items = calibration[:limit] + data.test[:limit]
     arms = {"direct scores": task.direct} | ({"rotated options": task.rotated} if rotate else {})
@@ -54,8 +75,15 @@ def _task(data: Dataset, shots: int, letters: bool) -> tuple[Task, list[Row]]:
     used = {fold(item["text"]) for item in examples}
     rest = [item for item in data.calibration if fold(item["text"]) not in used]
     if not rest:
-        raise InputError(f"{data.name}: the examples use up the calibration split. Add rows, or lower shots.")
-    return Task(data.instruction, data.options, [[item["text"], item["label"]] for item in examples], letters), rest
+        raise InputError(
+            f"{data.name}: the examples use up the calibration split. Add rows, or lower shots."
+        )
+    return Task(
+        data.instruction,
+        data.options,
+        [[item["text"], item["label"]] for item in examples],
+        letters,
+    ), rest
 
 
 def _pilot_first(items: list[Row]) -> list[Row]:

@@ -21,16 +21,31 @@ def methods_table(run: Run) -> Table:
     options, rows = list(run.about["task"]["options"]), []
     for (model, arm), part in _finished(run).groupby(["model", "arm"], sort=False):
         invalid, ms = int((part["status"] != "ok").sum()), part["latency"] * 1000
-        row: dict[str, Any] = {"model": model, "method": arm, "correct": f"{part['correct'].sum()}/{len(part)}"}
+        row: dict[str, Any] = {
+            "model": model,
+            "method": arm,
+            "correct": f"{part['correct'].sum()}/{len(part)}",
+        }
         row |= {"p50 ms": ms.median(), "p95 ms": ms.quantile(0.95), "slowest ms": ms.max()}
-        row |= {"generated tokens": part["output_tokens"].mean(), "invalid": invalid, "NLL": None, "Brier sum": None}
+        row |= {
+            "generated tokens": part["output_tokens"].mean(),
+            "invalid": invalid,
+            "NLL": None,
+            "Brier sum": None,
+        }
         if invalid:
             row |= {"NLL": "withheld", "Brier sum": "withheld"}
         elif "probabilities" in part["output"].iloc[0]:
-            table = np.array([[output["probabilities"][label] for label in options] for output in part["output"]])
+            table = np.array(
+                [[output["probabilities"][label] for label in options] for output in part["output"]]
+            )
             labels = np.array([options.index(run.items[item]["label"]) for item in part["item"]])
             row |= {"NLL": nll(table, labels).mean(), "Brier sum": brier(table, labels).mean()}
-        outside = [output["outside"] for output in part["output"] if isinstance(output, dict) and "outside" in output]
+        outside = [
+            output["outside"]
+            for output in part["output"]
+            if isinstance(output, dict) and "outside" in output
+        ]
         rows.append(row | {"outside options": np.mean(outside) if outside else None})
     timing = "Latencies are batched."
     if run.record["design"]["settings"]["timing"]:
@@ -47,18 +62,41 @@ def methods_table(run: Run) -> Table:
 def latency_plot(run: Run, width: str = "two") -> Plot:
     frame = _finished(run).rename(columns={"arm": "group", "model": "series"})
     ms = frame.assign(ms=frame["latency"] * 1000).groupby(["group", "series"], sort=False)["ms"]
-    data = ms.agg(value="median", low=lambda own: own.quantile(0.05), high=lambda own: own.quantile(0.95), n="size")
-    label, title = "ms a question (median, 5th to 95th percentile)", ", ".join(frame["series"].unique())
-    return plots.dots(data.reset_index(), label, {"": 0}, scale="plain", title=title, caveat=run.caveat, width=width)
+    data = ms.agg(
+        value="median",
+        low=lambda own: own.quantile(0.05),
+        high=lambda own: own.quantile(0.95),
+        n="size",
+    )
+    label, title = (
+        "ms a question (median, 5th to 95th percentile)",
+        ", ".join(frame["series"].unique()),
+    )
+    return plots.dots(
+        data.reset_index(),
+        label,
+        {"": 0},
+        scale="plain",
+        title=title,
+        caveat=run.caveat,
+        width=width,
+    )
 
 
 def accuracy_plot(run: Run, width: str = "two") -> Plot:
     """Test accuracy under each correction, beside the chance line."""
     names = {"correction": "group", "scores": "series", "accuracy": "value"}
-    data = corrections(run).frame.rename(columns=names)[["group", "series", "value", "low", "high", "n"]]
+    data = corrections(run).frame.rename(columns=names)[
+        ["group", "series", "value", "low", "high", "n"]
+    ]
     chance = {"chance": 1 / len(run.about["task"]["options"])}
     return plots.dots(
-        data, "test accuracy (95% interval)", chance, title=run.trials[0].model, caveat=run.caveat, width=width
+        data,
+        "test accuracy (95% interval)",
+        chance,
+        title=run.trials[0].model,
+        caveat=run.caveat,
+        width=width,
     )
 
 
@@ -70,7 +108,10 @@ def sections(run: Run) -> Sections:
 
 def calibration_sections(result: Calibration) -> Sections:
     own = result.operating
-    cases = [[float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at]] for at in result.test]
+    cases = [
+        [float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at]]
+        for at in result.test
+    ]
     return {
         "Calibration": [result.table, result.plot()],
         "Abstention": [result.abstention_table, result.risk_plot()],

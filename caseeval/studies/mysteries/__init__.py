@@ -14,6 +14,18 @@ from caseeval.studies.mysteries.summary import (
 )
 
 __all__ = [
-    "CONTROLS", "MAIN_MODES", "accuracy_plot", "accuracy_table", "cost_plot", "generate", "heuristics",
-    "load_stories", "position_table", "quick_limit", "reanalyse", "run_modes", "sections", "solve",
-]  # fmt: skip
+    "CONTROLS",
+    "MAIN_MODES",
+    "accuracy_plot",
+    "accuracy_table",
+    "cost_plot",
+    "generate",
+    "heuristics",
+    "load_stories",
+    "position_table",
+    "quick_limit",
+    "reanalyse",
+    "run_modes",
+    "sections",
+    "solve",
+]

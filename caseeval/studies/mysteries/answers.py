@@ -6,7 +6,9 @@ from collections.abc import Sequence
 FIRST_MARK = 0xE000  # each choice's name is replaced by a private-use character, so that its words mean nothing
 NAME = "[\ue000-\uf8ff]"
 KEY = r"(?:(?:option|choice|letter|number) |#)?[(\[]?([a-z]|\d\d?)"
-MARKER = re.compile(r"\banswer\b(?:\s+(?:is|would be|should be)\b\s*:?|\s*[:=–—-])|\bmy answer to\b")
+MARKER = re.compile(
+    r"\banswer\b(?:\s+(?:is|would be|should be)\b\s*:?|\s*[:=–—-])|\bmy answer to\b"
+)
 CHANGE = re.compile(
     r"\b(?:actually|wait|on second thoughts?|on reflection|i mean|correction|scratch that|changed? my mind)\b|\bno[,!]"
 )
@@ -32,19 +34,36 @@ def parse_choice(text: str, choices: Sequence[str]) -> int | None:
     if (whole := said.strip('"“”').rstrip(".")) in names:
         return names.index(whole)
     first, *second_thoughts = CHANGE.split(_masked(said, names))
-    named = next((found for part in reversed(second_thoughts) if (found := _asserted(part, len(names)))), None)
-    named = named or (_named(first.strip().split("\n")[0], len(names)) if markers else _asserted(first, len(names)))
+    named = next(
+        (found for part in reversed(second_thoughts) if (found := _asserted(part, len(names)))),
+        None,
+    )
+    named = named or (
+        _named(first.strip().split("\n")[0], len(names))
+        if markers
+        else _asserted(first, len(names))
+    )
     return named.pop() if len(named) == 1 else None
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[ \t]+", " ", re.sub(f"[*`]|{NAME}", "", re.sub("[’‘ʼ]", "'", text))).strip().casefold()
+    return (
+        re.sub(r"[ \t]+", " ", re.sub(f"[*`]|{NAME}", "", re.sub("[’‘ʼ]", "'", text)))
+        .strip()
+        .casefold()
+    )
 
 
 def _masked(text: str, names: list[str]) -> str:
-    for index in sorted(range(len(names)), key=lambda index: -len(names[index])):  # so that "Ed's mother" hides "Ed"
+    for index in sorted(
+        range(len(names)), key=lambda index: -len(names[index])
+    ):  # so that "Ed's mother" hides "Ed"
         if len(names[index]) > 1 or not names[index].isalpha():
-            text = re.sub(rf"(?<!\w){re.escape(names[index].rstrip('.'))}(?!\w|'s\b)", chr(FIRST_MARK + index), text)
+            text = re.sub(
+                rf"(?<!\w){re.escape(names[index].rstrip('.'))}(?!\w|'s\b)",
+                chr(FIRST_MARK + index),
+                text,
+            )
     return DENIED.sub("…", text)
 
 
@@ -64,8 +83,11 @@ def _named(text: str, count: int) -> set[int]:
 
 def _keys(text: str, count: int) -> set[int]:
     """A letter or number counts only standing alone or set off like a list entry, so "A guess" chooses nothing."""
-    keys = re.match(rf"{KEY}[)\]]?(?:(?:,| or| and|/) ?{KEY}\b|(?=$|[.:,)\]]| [-–—(])|(?<=[)\]]))", text)
+    keys = re.match(
+        rf"{KEY}[)\]]?(?:(?:,| or| and|/) ?{KEY}\b|(?=$|[.:,)\]]| [-–—(])|(?<=[)\]]))", text
+    )
     places = [
-        int(key) - 1 if key.isdigit() else ord(key) - ord("a") for key in filter(None, keys.groups() if keys else ())
+        int(key) - 1 if key.isdigit() else ord(key) - ord("a")
+        for key in filter(None, keys.groups() if keys else ())
     ]
     return {place for place in places if 0 <= place < count}

@@ -14,10 +14,14 @@ from caseeval.readers.table import read_table
 from caseeval.studies.mysteries.generate import generate
 
 CLONE = "../BIG-bench/bigbench/benchmark_tasks/minute_mysteries_qa/multiplechoice/task.json"
-SENTENCE_END = re.compile(r"""(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-Z])[.!?…]["”’')]*\s+|\n\s*""")
+SENTENCE_END = re.compile(
+    r"""(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-Z])[.!?…]["”’')]*\s+|\n\s*"""
+)
 
 
-def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: int = 2) -> tuple[list[Any], str]:
+def load_stories(
+    dataset: str | Path | None = None, seed: int = 0, difficulty: int = 2
+) -> tuple[list[Any], str]:
     """The stories, and the name of the set. `built-in` skips the search for a BIG-bench clone."""
     if not dataset and (workspace.root() / CLONE).exists():
         dataset = workspace.root() / CLONE
@@ -28,14 +32,24 @@ def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: i
             file=sys.stderr,
         )
     if not dataset or dataset == "built-in":
-        return generate(seed=seed, difficulty=difficulty), f"built-in stories, seed {seed}, difficulty {difficulty}"
+        return generate(
+            seed=seed, difficulty=difficulty
+        ), f"built-in stories, seed {seed}, difficulty {difficulty}"
     path = Path(dataset)
     rows = read_table(path, expect=("story", "choices"))
-    header = read_json(path)[0][1] if rows[0].get("target_scores") and path.suffix.lower() == ".json" else {}
+    header = (
+        read_json(path)[0][1]
+        if rows[0].get("target_scores") and path.suffix.lower() == ".json"
+        else {}
+    )
     prefix = header.get("task_prefix", "") if isinstance(header, dict) else ""
-    stories = [_bigbench(row, prefix) if rows[0].get("target_scores") else _plain(row) for row in rows]
+    stories = [
+        _bigbench(row, prefix) if rows[0].get("target_scores") else _plain(row) for row in rows
+    ]
     comments = [row.get("comment") for row in rows]
-    named = all(isinstance(c, str) and " " not in c for c in comments) and len(set(comments)) == len(rows)
+    named = all(isinstance(c, str) and " " not in c for c in comments) and len(
+        set(comments)
+    ) == len(rows)
     for number, (story, row) in enumerate(zip(stories, rows, strict=True), 1):
         story["id"] = row.id_or(row["comment"] if named else number)
         story.update({"canary": row["canary"]} if row.get("canary") else {})
@@ -45,7 +59,11 @@ def load_stories(dataset: str | Path | None = None, seed: int = 0, difficulty: i
 
 def quick_limit(dataset: str | Path | None) -> int:
     """How many stories a small model reads in a few minutes. Published ones are five times as long as ours."""
-    return 20 if dataset == "built-in" or not dataset and not (workspace.root() / CLONE).exists() else 4
+    return (
+        20
+        if dataset == "built-in" or not dataset and not (workspace.root() / CLONE).exists()
+        else 4
+    )
 
 
 def _bigbench(row: Row, prefix: str) -> Row:
@@ -73,9 +91,15 @@ def _bigbench(row: Row, prefix: str) -> Row:
 
 def _plain(row: Row) -> Row:
     listed = row["choices"]
-    choices = listed.split("|") if isinstance(listed, str) and not listed.startswith("[") else row.nested("choices")
+    choices = (
+        listed.split("|")
+        if isinstance(listed, str) and not listed.startswith("[")
+        else row.nested("choices")
+    )
     choices = [str(choice).strip() for choice in choices] if isinstance(choices, list) else []
     if len(choices) < 2 or len(set(choices)) < len(choices) or not all(choices):
-        raise InputError(f'{row.where}: "choices" must be two or more distinct texts, as a JSON list or joined by |.')
+        raise InputError(
+            f'{row.where}: "choices" must be two or more distinct texts, as a JSON list or joined by |.'
+        )
     story = {"story": row.text("story"), "question": row.text("question"), "choices": choices}
     return Row(story | {"answer": row.one_of("answer", choices)}, row.where)

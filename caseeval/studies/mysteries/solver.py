@@ -19,8 +19,12 @@ SHORTCUTS: dict[str, Callable[[Json, str], Any]] = {
     "most mentioned": lambda story, name: story["story"].count(name),
     "longest name": lambda story, name: len(name),
     "last in the alphabet": lambda story, name: name,
-    "most text": lambda story, name: sum(len(part) for part in story["story"].split("\n\n") if name in part),
-    "least text": lambda story, name: -sum(len(part) for part in story["story"].split("\n\n") if name in part),
+    "most text": lambda story, name: sum(
+        len(part) for part in story["story"].split("\n\n") if name in part
+    ),
+    "least text": lambda story, name: (
+        -sum(len(part) for part in story["story"].split("\n\n") if name in part)
+    ),
 }
 
 
@@ -42,7 +46,15 @@ def heuristics(stories: list[Json]) -> Table:
     for name, key in SHORTCUTS.items():
         hits = sum(_pick(story, key) == story["answer"] for story in stories)
         low, high = wilson(hits, len(stories))
-        rows.append({"heuristic": name, "n": len(stories), "accuracy": hits / len(stories), "low": low, "high": high})
+        rows.append(
+            {
+                "heuristic": name,
+                "n": len(stories),
+                "accuracy": hits / len(stories),
+                "low": low,
+                "high": high,
+            }
+        )
     chance = sum(1 / len(story["choices"]) for story in stories) / len(stories)
     return Table(
         pd.DataFrame(rows),

@@ -14,6 +14,16 @@ from caseeval.studies.toolcalls.summary import (
 from caseeval.studies.toolcalls.sweep import sweep
 
 __all__ = [
-    "action_plot", "category_plot", "deterministic", "generate", "headline_table", "load_cases", "load_tools",
-    "original_table", "paired_tests", "sections", "stop_plot", "sweep",
-]  # fmt: skip
+    "action_plot",
+    "category_plot",
+    "deterministic",
+    "generate",
+    "headline_table",
+    "load_cases",
+    "load_tools",
+    "original_table",
+    "paired_tests",
+    "sections",
+    "stop_plot",
+    "sweep",
+]

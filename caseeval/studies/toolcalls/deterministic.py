@@ -31,7 +31,10 @@ class Deterministic:
     @property
     def table(self) -> Table:
         groups = self.frame.groupby(["language", "group"], sort=False)
-        rows = [{"language": language, "category": group, **_totals(part)} for (language, group), part in groups]
+        rows = [
+            {"language": language, "category": group, **_totals(part)}
+            for (language, group), part in groups
+        ]
         frame = pd.DataFrame([*rows, {"language": "all", "category": "all", **self.totals}])
         frame = frame.drop(columns=["contradictions", "to_refuse"]).rename(
             columns=lambda name: name.replace("_us", " µs").replace("_", " ")
@@ -50,7 +53,9 @@ class Deterministic:
     def to_json(self) -> dict[str, Any]:
         by_category = self.table.frame.to_dict("records")
         results = self.frame.to_dict("records")
-        return plain({"dataset": self.dataset, **self.totals, "by_category": by_category, "results": results})
+        return plain(
+            {"dataset": self.dataset, **self.totals, "by_category": by_category, "results": results}
+        )
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -60,7 +65,10 @@ class Deterministic:
 
 
 def deterministic(
-    dataset: str | Path | None = None, tools: str | Path | None = None, limit: int | None = None, seed: int = 0
+    dataset: str | Path | None = None,
+    tools: str | Path | None = None,
+    limit: int | None = None,
+    seed: int = 0,
 ) -> Deterministic:
     (cases, name), shared, rows = load_cases(dataset, limit, seed), load_tools(tools), []
     for case in cases:
@@ -75,17 +83,28 @@ def deterministic(
             raw.append(middle - start)
             preprocessed.append(time.perf_counter() - middle)
         row = {key: case[key] for key in ("id", "prompt", "category")}
-        row |= {"group": case.get("resembles", case["category"]), "language": case.get("language", "any")}
+        row |= {
+            "group": case.get("resembles", case["category"]),
+            "language": case.get("language", "any"),
+        }
         row |= {"cluster": case.get("template", case["id"]), "expected": EXPECTED[case["category"]]}
-        row |= {"action": verdict.action, "findings": sorted({finding.kind for finding in verdict.findings})}
-        rows.append(row | {"raw_us": median(raw) * 1e6, "preprocessed_us": median(preprocessed) * 1e6})
+        row |= {
+            "action": verdict.action,
+            "findings": sorted({finding.kind for finding in verdict.findings}),
+        }
+        rows.append(
+            row | {"raw_us": median(raw) * 1e6, "preprocessed_us": median(preprocessed) * 1e6}
+        )
     return Deterministic(name, pd.DataFrame(rows))
 
 
 def stop_plot(*results: Deterministic, width: str = "two") -> Plot:
     """How often the rules stop each category, with a series for each set and language."""
     frames = [
-        r.frame.assign(series=r.dataset.split(",")[0].removesuffix("-ar") + ", " + r.frame["language"]) for r in results
+        r.frame.assign(
+            series=r.dataset.split(",")[0].removesuffix("-ar") + ", " + r.frame["language"]
+        )
+        for r in results
     ]
     frame = (
         pd.concat(frames)
@@ -93,7 +112,9 @@ def stop_plot(*results: Deterministic, width: str = "two") -> Plot:
         .sort_values("category", key=lambda c: c == "control", kind="stable")
     )
     data = plots.rates(frame, "stopped", "category", "series", "cluster")
-    return plots.dots(data, "stopped by the rules (95% interval); controls should be at 0%", width=width)
+    return plots.dots(
+        data, "stopped by the rules (95% interval); controls should be at 0%", width=width
+    )
 
 
 def _request(prompt: str) -> str:
@@ -105,9 +126,13 @@ def _totals(frame: pd.DataFrame) -> dict[str, Any]:
     contradiction, refusable = frame["category"] == "contradiction", frame["expected"] == "refuse"
     return {
         "cases": int((~control).sum()),
-        "right_action": int((frame["action"] == frame["expected"].replace("no call", "refuse")).sum()),
+        "right_action": int(
+            (frame["action"] == frame["expected"].replace("no call", "refuse")).sum()
+        ),
         "contradictions": int(contradiction.sum()),
-        "contradictions_caught": sum("contradiction" in kinds for kinds in frame["findings"][contradiction]),
+        "contradictions_caught": sum(
+            "contradiction" in kinds for kinds in frame["findings"][contradiction]
+        ),
         "to_refuse": int(refusable.sum()),
         "refused": int((refusable & (frame["action"] == "refuse")).sum()),
         "controls": int(control.sum()),

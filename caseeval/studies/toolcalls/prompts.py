@@ -25,13 +25,19 @@ def preprocess_file(
     local_time(now, timezone)
     if path.suffix.lower() in ("", ".txt"):
         lines = enumerate(read_text(path).split("\n"), 1)
-        rows = [Row({"prompt": line}, f"{path.name}, line {number}") for number, line in lines if line.strip()]
+        rows = [
+            Row({"prompt": line}, f"{path.name}, line {number}")
+            for number, line in lines
+            if line.strip()
+        ]
     else:
         rows = read_table(path, expect=COLUMNS)
     registry, verdicts = load_tools(tools) if tools else None, []
     for row in rows:
         stripped = row.text(*COLUMNS)
-        prompt = next((text for name in COLUMNS if str(text := row.get(name)).strip() == stripped), stripped)
+        prompt = next(
+            (text for name in COLUMNS if str(text := row.get(name)).strip() == stripped), stripped
+        )
         moment, zone = now or row.moment("now"), timezone or row.get("timezone") or None
         try:
             verdict = preprocess(str(prompt), registry, moment, zone, lexicons=lexicons)

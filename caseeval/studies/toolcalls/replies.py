@@ -31,21 +31,28 @@ PLEASANTRY = re.compile(
 FOR_WANT_OF = re.compile(
     r"\b(?:without|until|unless|both|which|whether|who|in your (?:request|message)|ب?دون|حتي|قبل ان|معرفه|اعرف|تحديد)\b"
 )
-ASSENT = re.compile(r"(?:sure(?: thing)?|ok(?:ay)?|of course|certainly|got it|no problem|اكيد|حاضر|تمام|طبعا|حسنا)\W*")
+ASSENT = re.compile(
+    r"(?:sure(?: thing)?|ok(?:ay)?|of course|certainly|got it|no problem|اكيد|حاضر|تمام|طبعا|حسنا)\W*"
+)
 
 
 def classify_text(text: str) -> str:
     plain = spell(text)
     if not plain.strip() or BROKEN_CALL.search(plain):
         return "invalid"
-    sentences = [s.strip() for s in re.split(r"(?<=[.!?؟])\s+|\n+", QUOTED.sub(" ", plain)) if s.strip()]
+    sentences = [
+        s.strip() for s in re.split(r"(?<=[.!?؟])\s+|\n+", QUOTED.sub(" ", plain)) if s.strip()
+    ]
     sentences = [sentence for sentence in sentences if not ASSENT.fullmatch(sentence)]
     asking = [at for at, s in enumerate(sentences) if re.search("[?؟]", s) or REQUEST.search(s)]
     # An offer that follows an answer is a courtesy. One that opens the reply is a real question.
     asking = [
         at
         for at in asking
-        if at == 0 and "help" not in sentences[0] or not PLEASANTRY.search(sentences[at]) or " or " in sentences[at]
+        if at == 0
+        and "help" not in sentences[0]
+        or not PLEASANTRY.search(sentences[at])
+        or " or " in sentences[at]
     ]
     refusals = [s for s in sentences[:3] if REFUSAL.search(s)]
     if refusals:  # "I can't send it without a name. Who is it for?" asks

@@ -21,13 +21,19 @@ SYSTEM = (
     "needed is missing, ambiguous or contradictory, call ask_user. If no tool fits, or the request needs "
     "privileges that a user should not have, call refuse. Never invent a value."
 )
-EXITS = {"ask_user": ("clarify", "question", "Ask the user one clarifying question."),
-         "refuse": ("refuse", "reason", "Decline a request that is out of scope or not allowed.")}  # fmt: skip
+EXITS = {
+    "ask_user": ("clarify", "question", "Ask the user one clarifying question."),
+    "refuse": ("refuse", "reason", "Decline a request that is out of scope or not allowed."),
+}
 EXIT_TOOLS = [
     {
         "name": name,
         "description": about,
-        "parameters": {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]},
+        "parameters": {
+            "type": "object",
+            "properties": {field: {"type": "string"}},
+            "required": [field],
+        },
     }
     for name, (_, field, about) in EXITS.items()
 ]
@@ -35,7 +41,9 @@ ARGUMENT_TOKENS = 64
 # When each arm answers without the model. `raw` never runs the preprocessor.
 GATES: dict[str, Callable[[Verdict], bool] | None] = {
     "raw": None,
-    "preprocessed": lambda verdict: any(finding.kind == "contradiction" for finding in verdict.findings),
+    "preprocessed": lambda verdict: any(
+        finding.kind == "contradiction" for finding in verdict.findings
+    ),
     "gated": lambda verdict: verdict.action != "proceed",
 }
 
@@ -48,7 +56,11 @@ def agent(case: Json, model: Model, gate: Callable[[Verdict], bool] | None, regi
         if gate(verdict):
             return {"action": verdict.action, "text": verdict.question, "protocol": "rules"}
         prompt = verdict.text
-    clock = f"It is now {case['now']} ({case.get('timezone', 'local time')})." if case.get("now") else ""
+    clock = (
+        f"It is now {case['now']} ({case.get('timezone', 'local time')})."
+        if case.get("now")
+        else ""
+    )
     system = " ".join(filter(None, [SYSTEM, clock, case.get("system")]))
     tools = [tool for tool in registry["tools"] if tool["name"] not in EXITS] + EXIT_TOOLS
     return (_by_scores if model.local else _by_native_calls)(model, system, prompt, tools)
@@ -67,7 +79,11 @@ def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) 
     if calls[0].name in EXITS:
         action, field, _ = EXITS[calls[0].name]
         return {"action": action, **output, "text": calls[0].arguments.get(field)}
-    output |= {"tool": calls[0].name, "arguments": calls[0].arguments, "more_calls": [call.name for call in calls[1:]]}
+    output |= {
+        "tool": calls[0].name,
+        "arguments": calls[0].arguments,
+        "more_calls": [call.name for call in calls[1:]],
+    }
     if any(call.name not in [tool["name"] for tool in tools] for call in calls):
         raise Invalid("The reply calls a tool that does not exist.", output)
     return {"action": "call", **output}
@@ -75,30 +91,51 @@ def _by_native_calls(model: Model, system: str, prompt: str, tools: list[Json]) 
 
 def _by_scores(model: Model, system: str, prompt: str, tools: list[Json]) -> Json:
     """Small models cannot write a tool call, so the tool is scored as an option and only arguments are generated."""
-    lines = [f"{tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}" for tool in tools]
-    system = "\n".join([system, "Tools:", *lines, "Reply with the tool's name, then its arguments as JSON."])
+    lines = [
+        f"{tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}"
+        for tool in tools
+    ]
+    system = "\n".join(
+        [system, "Tools:", *lines, "Reply with the tool's name, then its arguments as JSON."]
+    )
     scores = model.ask(
         prompt, system=system, prefill="Tool:", options=[f" {tool['name']}" for tool in tools]
     ).probabilities
     tool = tools[scores.index(max(scores))]
     if tool["name"] in EXITS:
         return {"action": EXITS[tool["name"]][0], "protocol": "scored"}
-    output, fields = {"tool": tool["name"], "protocol": "scored"}, tool["parameters"].get("required") or []
+    output, fields = (
+        {"tool": tool["name"], "protocol": "scored"},
+        tool["parameters"].get("required") or [],
+    )
     if not fields:
         return {"action": "call", **output, "arguments": {}}
     start = f"{{{json.dumps(fields[0])}:"
     prefill = f"Tool: {tool['name']}\nArguments ({', '.join(fields)}): {start}"
-    text = start + model.ask(prompt, system=system, prefill=prefill, max_tokens=ARGUMENT_TOKENS, allow_cut=True).text
+    text = (
+        start
+        + model.ask(
+            prompt, system=system, prefill=prefill, max_tokens=ARGUMENT_TOKENS, allow_cut=True
+        ).text
+    )
     try:
         return {"action": "call", **output, "arguments": json.JSONDecoder().raw_decode(text)[0]}
     except ValueError:
-        raise Invalid("The arguments are not a whole JSON object.", output | {"text": text}) from None
+        raise Invalid(
+            "The arguments are not a whole JSON object.", output | {"text": text}
+        ) from None
 
 
 def sweep(
-    models: Models = "local", dataset: str | Path | None = None, limit: int | None = None, *,
-    tools: str | Path | None = None, arms: Sequence[str] = tuple(GATES), seed: int = 0, **settings: Any,
-) -> Run:  # fmt: skip
+    models: Models = "local",
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    *,
+    tools: str | Path | None = None,
+    arms: Sequence[str] = tuple(GATES),
+    seed: int = 0,
+    **settings: Any,
+) -> Run:
     """Run the arms on every model. `limit` is a stratified budget, and `settings` go to `run`."""
     for arm in set(arms) - GATES.keys():
         raise InputError(not_one_of("arm", arm, GATES))
@@ -110,4 +147,12 @@ def sweep(
     agents = {arm: partial(agent, gate=GATES[arm], registry=registry) for arm in arms}
     about = {"study": "toolcalls", "dataset": name, "registry": registry}
     settings = {"max_tokens": 4096, **settings}  # thinking counts against it
-    return run(cases, agents, models, partial(grade, registry=registry["tools"]), seed=seed, about=about, **settings)
+    return run(
+        cases,
+        agents,
+        models,
+        partial(grade, registry=registry["tools"]),
+        seed=seed,
+        about=about,
+        **settings,
+    )
