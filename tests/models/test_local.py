@@ -86,7 +86,7 @@ def test_mlx_matches_a_plain_pass_and_generates_the_same_text(small, plain):
 def test_other_architectures_are_right_whether_or_not_they_can_pack(
     small, workspace, engine, architecture
 ):
-    """Tiny random models: Qwen3 packs, and Gemma's sliding window cannot be trimmed, so it takes the plain path."""
+    """Tiny random models. Qwen3 packs; Gemma's sliding window takes the plain path."""
     pytest.importorskip("mlx_lm" if engine == "mlx" else "torch")
     sizes = {
         "hidden_size": 32,
@@ -109,7 +109,7 @@ def test_other_architectures_are_right_whether_or_not_they_can_pack(
     assert np.log(model.score(PROMPTS, OPTIONS)) == pytest.approx(
         np.log(expected(reference, PROMPTS, OPTIONS)), abs=2e-3
     )
-    assert model._tree.engine.packs == (architecture == "Qwen3")
+    assert model._owner.answerer.engine.packs == (architecture == "Qwen3")
     assert model.ask(PROMPTS[0], max_tokens=5).text == greedy(reference, PROMPTS[0], 5)
     assert str(workspace) not in model.name + str(model.identity())
 
@@ -172,6 +172,40 @@ def test_thinking_is_switched_off_or_closed(plain):
     assert Prompter(tokenizer).text(Request(user("hi"))).split() == ["<think>", "</think>"]
 
 
+def tool_conversation():
+    def call(name, arguments):
+        return {"id": name, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+    calls = [call("weather", '{"city": "Oslo"}'), call("clock", "{}")]
+    return [
+        *user("Is it cold?"),
+        {"role": "assistant", "content": None, "tool_calls": calls},
+        {"role": "tool", "tool_call_id": "weather", "content": "-3 degrees"},
+        {"role": "tool", "tool_call_id": "clock", "content": "09:00"},
+        *user("Be brief."),
+    ]
+
+
+ALTERNATING = """{% for message in messages %}
+{% if message.role != loop.cycle("user", "assistant") %}{{ raise_exception("roles") }}{% endif %}
+{{ "> " + message.content }}{% endfor %}"""
+
+
+@pytest.mark.parametrize("template", ["its own", ALTERNATING, None])
+def test_tool_calls_and_results_reach_the_prompt_in_any_template(plain, template):
+    tokenizer = copy.deepcopy(plain[1])
+    if template != "its own":
+        tokenizer.chat_template = template
+    text = Prompter(tokenizer).text(Request(tool_conversation()))
+    parts = ["Is it cold?", 'weather({"city": "Oslo"})', "clock", "-3 degrees", "09:00", "Be brief"]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+def test_a_conversation_with_tool_turns_is_answered(small):
+    assert small.ask(tool_conversation(), max_tokens=2).usage.output_tokens > 0
+
+
 def test_input_past_the_context_is_an_error_not_a_shortened_score(small):
     with pytest.raises(CallError, match="holds 8192"):
         small.score("word " * 9000, ["x", "y"])
@@ -179,7 +213,7 @@ def test_input_past_the_context_is_an_error_not_a_shortened_score(small):
 
 def test_one_token_and_direct_scores_each_take_one_pass(small, monkeypatch):
     small.score("warm", OPTIONS)
-    engine, passes = small._tree.engine, []
+    engine, passes = small._owner.answerer.engine, []
     forward = engine.packed
     monkeypatch.setattr(
         engine, "packed", lambda tokens, *rest: passes.append(len(tokens)) or forward(tokens, *rest)

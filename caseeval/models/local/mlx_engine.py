@@ -8,9 +8,10 @@ import mlx_lm
 import numpy as np
 from mlx_lm.models.cache import KVCache, make_prompt_cache
 
-from caseeval.models.local.tree import Logprobs
+from caseeval.models.local.tree import PLAIN_ATTENTION, UNLIMITED, Logprobs, Mask
 
-PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")
+FIXED_ROPES = (None, "default", "linear", "llama3")  # they depend on a token's position alone
+PREFILL = 512  # tokens in a pass whose logits are not wanted
 
 
 class MlxEngine:
@@ -18,21 +19,17 @@ class MlxEngine:
         self.model, wrapper, config = mlx_lm.load(str(folder), return_config=True)
         if precision != "auto":
             self.model.set_dtype(getattr(mx, precision))
-        self.tokenizer, self.stop_tokens = wrapper._tokenizer, set(wrapper.eos_token_ids)
-        self.context = config.get("text_config", config).get("max_position_embeddings", 1 << 20)
-        scaling = config.get("rope_scaling") or {}
-        self.packs = (
-            config["model_type"] in PLAIN_ATTENTION
-            and all(type(cache) is KVCache for cache in make_prompt_cache(self.model))
-            and scaling.get("rope_type", scaling.get("type"))
-            in (None, "default", "linear", "llama3")
-        )
+        self.tokenizer = wrapper._tokenizer
+        self.stop_tokens = set(wrapper.eos_token_ids)
+        self.context = config.get("text_config", config).get("max_position_embeddings", UNLIMITED)
+        self.packs = _can_pack(self.model, config)
         self.caches = [_Slots() for _ in self.model.layers]
-        for layer in self.model.layers if self.packs else ():
-            layer.self_attn.rope = _per_token(layer.self_attn.rope)
+        if self.packs:
+            for layer in self.model.layers:
+                layer.self_attn.rope = _per_token(layer.self_attn.rope)
 
     def packed(
-        self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]
+        self, tokens: list[int], positions: list[int], mask: Mask, rows: list[int]
     ) -> Logprobs:
         offset, visible = mx.array(positions), mx.array(mask)
         for cache in self.caches:
@@ -41,22 +38,24 @@ class MlxEngine:
         if not rows:
             mx.eval(hidden)
             return np.empty((0, 0), np.float32)
-        head = (
-            self.model.lm_head
-            if "lm_head" in self.model
-            else self.model.model.embed_tokens.as_linear
-        )
         # Half-precision logits tie often enough to change the winning option.
-        return _log_softmax(head(hidden[mx.array(rows)].astype(mx.float32)))
+        wanted = hidden[mx.array(rows)].astype(mx.float32)
+        return _log_softmax(self._logits(wanted))
 
     def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
         cache = cache or make_prompt_cache(self.model)
-        for start in range(
-            0, rows[0], 512
-        ):  # MLX is lazy: logits that are never read are never computed
-            self.model(mx.array([tokens[start : min(start + 512, rows[0])]]), cache=cache)
+        unwanted, wanted = tokens[: rows[0]], tokens[rows[0] :]
+        for start in range(0, len(unwanted), PREFILL):
+            # MLX is lazy: logits that are never read are never computed.
+            self.model(mx.array([unwanted[start : start + PREFILL]]), cache=cache)
             mx.eval([layer.state for layer in cache])
-        return _log_softmax(self.model(mx.array([tokens[rows[0] :]]), cache=cache)[0]), cache
+        logits = self.model(mx.array([wanted]), cache=cache)[0]
+        return _log_softmax(logits), cache
+
+    def _logits(self, hidden: Any) -> Any:
+        if "lm_head" in self.model:
+            return self.model.lm_head(hidden)
+        return self.model.model.embed_tokens.as_linear(hidden)  # tied weights
 
 
 class _Slots:
@@ -72,8 +71,18 @@ class _Slots:
         return self.mask
 
     def update_and_fetch(self, keys: Any, values: Any) -> Any:
-        self.store.offset = self.mask.shape[1] - self.mask.shape[0]
+        new, total = self.mask.shape
+        self.store.offset = total - new
         return self.store.update_and_fetch(keys, values)
+
+
+def _can_pack(model: Any, config: dict[str, Any]) -> bool:
+    if config["model_type"] not in PLAIN_ATTENTION:
+        return False
+    keeps_every_token = all(type(cache) is KVCache for cache in make_prompt_cache(model))
+    scaling = config.get("rope_scaling") or {}
+    rope = scaling.get("rope_type", scaling.get("type"))
+    return keeps_every_token and rope in FIXED_ROPES
 
 
 def _per_token(rope: Any) -> Any:
