@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from caseeval.stats.calibration import Flags, Labels
+from caseeval.stats.calibration import Flags, Labels, of_label
 from caseeval.stats.intervals import Floats
 
 GRID = 50  # candidate thresholds, at evenly spaced coverages
+STARTS = (1.4, 4, 12)  # where sequences of tests start, in multiples of `fewest_accepted`
+GROWTHS = 1.2 ** np.arange(1, 45)  # the larger samples that are imagined, up to 3,000 times
+FEWEST_TELLING = 10  # a clean run of three answers says nothing about the error rate
 
 
 @dataclass(frozen=True)
@@ -23,84 +27,119 @@ class Guarantee:
     labels_needed: int | None  # then, about how many would; None if more would not help
 
     def __str__(self) -> str:
-        promise = f"at most {self.risk * 100:g}% errors among accepted, with {self.confidence * 100:g}% confidence"
+        promise = (
+            f"at most {self.risk * 100:g}% errors among accepted, "
+            f"with {self.confidence * 100:g}% confidence"
+        )
         if self.threshold is not None:
-            return f"A threshold of {self.threshold:.4f}, chosen on {self.rows} rows, promises {promise}."
+            return (
+                f"A threshold of {self.threshold:.4f}, chosen on {self.rows} rows, "
+                f"promises {promise}."
+            )
         fewest = fewest_accepted(self.risk, self.confidence)
         if not self.rows:
-            return f"No rows are left over from the fit, and a promise of {promise} takes at least {fewest}."
-        remedy = (
-            f"About {self.labels_needed} labelled rows like these would."
-            if self.labels_needed
-            else f"It takes at least {fewest} accepted rows with no error, and even the most confident answers here "
-            "are wrong too often, so more labels are unlikely to help."
+            return (
+                f"No rows are left over from the fit, and a promise of {promise} "
+                f"takes at least {fewest}."
+            )
+        refusal = f"These {self.rows} rows cannot support the promise of {promise}."
+        if self.labels_needed:
+            return f"{refusal} About {self.labels_needed} labelled rows like these would."
+        return (
+            f"{refusal} It takes at least {fewest} accepted rows with no error, and even the most "
+            "confident answers here are wrong too often, so more labels are unlikely to help."
         )
-        return f"These {self.rows} rows cannot support the promise of {promise}. {remedy}"
 
 
-def risk_coverage(confidence: Floats, correct: Flags) -> tuple[Floats, Floats, Floats]:
-    """For each distinct threshold, from the highest: the threshold, the rows accepted and the errors among them."""
+class Curve(NamedTuple):
+    """For each distinct threshold, from the highest: the rows accepted, and their errors."""
+
+    thresholds: Floats
+    accepted: Floats
+    errors: Floats
+
+
+def risk_coverage(confidence: Floats, correct: Flags) -> Curve:
+    """What each threshold would accept. Rows of equal confidence are accepted together."""
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
-    last = np.r_[ranked[1:] != ranked[:-1], True]
-    return (
-        ranked[last],
-        (np.flatnonzero(last) + 1).astype(float),
-        np.cumsum(~correct[order])[last].astype(float),
-    )
+    ends_a_tie = np.r_[ranked[1:] != ranked[:-1], True]
+    accepted = np.arange(1, len(ranked) + 1, dtype=float)
+    errors = np.cumsum(~correct[order], dtype=float)
+    return Curve(ranked[ends_a_tie], accepted[ends_a_tie], errors[ends_a_tie])
 
 
 def fewest_accepted(risk: float, confidence: float) -> int:
+    """The shortest run with no error that supports the promise: 59 for 5% and 95%."""
     return math.ceil(math.log(1 - confidence) / math.log(1 - risk))
 
 
 def guarantee(
     confidences: Floats, correct: Flags, risk: float = 0.05, confidence: float = 0.95
 ) -> Guarantee:
-    """Choose a threshold by Learn then Test (Angelopoulos et al. 2021), on rows that no fit has seen.
+    """Choose the loosest safe threshold, by Learn then Test (Angelopoulos et al. 2021).
 
-    Thresholds are tested from strict to loose with exact binomial tests, stopping at the first failure.
-    One early error would end such a sequence, so up to three start at different sizes and share the level.
+    Thresholds are tested from strict to loose with exact binomial tests, stopping at the first
+    failure. One early error would end such a sequence, so up to three start at different sizes
+    and share the level.
+
+    Args:
+        confidences: The probability of each row's answer. No fit may have seen these rows.
+        correct: Whether each answer was right.
+        risk: The share of errors allowed among accepted answers.
+        confidence: How sure the promise is.
+
+    Example:
+        guarantee(np.linspace(0.5, 1, 100), np.ones(100, bool)).threshold  # 0.5
     """
-    thresholds, accepted, errors = risk_coverage(confidences, correct)
-    chosen = _loosest(accepted, errors, risk, confidence)
-    if chosen is not None:
-        return Guarantee(risk, confidence, len(correct), float(thresholds[chosen]), None)
-    solid = accepted >= min(
-        10, len(correct)
-    )  # a clean run of three proves nothing about the error rate
-    for factor in 1.2 ** np.arange(1, 45):
-        if (
-            _loosest(
-                np.floor(accepted[solid] * factor),
-                np.ceil(errors[solid] * factor),
-                risk,
-                confidence,
-            )
-            is not None
-        ):
-            return Guarantee(risk, confidence, len(correct), None, math.ceil(len(correct) * factor))
-    return Guarantee(risk, confidence, len(correct), None, None)
-
-
-def _loosest(accepted: Floats, errors: Floats, risk: float, confidence: float) -> int | None:
-    # The starts and the grid depend on the confidences alone, never on the outcomes.
-    n, fewest = accepted[-1], fewest_accepted(risk, confidence)
-    starts = [size for size in (1.4 * fewest, 4 * fewest, 12 * fewest) if size <= n] or [n]
-    p_values = stats.binom.cdf(errors, accepted, risk)
-    passed = []
-    for start in starts:
-        for index in np.searchsorted(accepted, np.linspace(start, n, GRID)):
-            if p_values[index] > (1 - confidence) / len(starts):
-                break
-            passed.append(int(index))
-    return max(passed, default=None)
+    rows = len(correct)
+    if not rows:
+        return Guarantee(risk, confidence, 0, None, fewest_accepted(risk, confidence))
+    curve = risk_coverage(confidences, correct)
+    threshold = _loosest(curve, risk, confidence)
+    if threshold is not None:
+        return Guarantee(risk, confidence, rows, threshold, None)
+    return Guarantee(risk, confidence, rows, None, _labels_needed(curve, risk, confidence))
 
 
 def conformal_cutoff(probabilities: Floats, labels: Labels, risk: float = 0.05) -> float:
-    """Split conformal sets: the options at or above this probability hold the label 1 - risk of the time.
+    """The options at or above this probability hold the label 1 - `risk` of the time.
 
-    It is 0, which keeps every option, when there are fewer than 1 / risk - 1 rows.
+    These are split conformal sets. With fewer than 1 / risk - 1 rows the cutoff is 0, which keeps
+    every option.
     """
     rank = math.floor((len(labels) + 1) * risk + 1e-9)
-    return float(np.sort(probabilities[np.arange(len(labels)), labels])[rank - 1]) if rank else 0.0
+    if rank == 0:
+        return 0.0
+    return float(np.sort(of_label(probabilities, labels))[rank - 1])
+
+
+def _loosest(curve: Curve, risk: float, confidence: float) -> float | None:
+    # The starts and the grid depend on the confidences alone, never on the outcomes.
+    rows = curve.accepted[-1]
+    sizes = [multiple * fewest_accepted(risk, confidence) for multiple in STARTS]
+    starts = [size for size in sizes if size <= rows] or [rows]
+    level = (1 - confidence) / len(starts)
+    p_values = stats.binom.cdf(curve.errors, curve.accepted, risk)
+    passed = []
+    for start in starts:
+        for index in np.searchsorted(curve.accepted, np.linspace(start, rows, GRID)):
+            if p_values[index] > level:
+                break
+            passed.append(float(curve.thresholds[index]))
+    return min(passed, default=None)
+
+
+def _labels_needed(curve: Curve, risk: float, confidence: float) -> int | None:
+    """The size at which a sample with these same error rates would support the promise."""
+    rows = curve.accepted[-1]
+    telling = curve.accepted >= min(FEWEST_TELLING, rows)
+    for growth in GROWTHS:
+        grown = Curve(
+            curve.thresholds[telling],
+            np.floor(curve.accepted[telling] * growth),
+            np.ceil(curve.errors[telling] * growth),
+        )
+        if _loosest(grown, risk, confidence) is not None:
+            return math.ceil(rows * growth)
+    return None

@@ -1,6 +1,11 @@
-"""How well probabilities match outcomes, and how to rescale them so that they do."""
+"""How well probabilities match outcomes, and how to rescale them so that they do.
+
+`probabilities` is (rows, options), and `labels` has the column of each row's right option.
+`confidence` has the probability of each row's answer, and `correct` whether it was right.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +16,10 @@ from caseeval.stats.intervals import Floats
 Labels = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 BINS = 15
-TINY = 1e-300
 RESAMPLES = 500
-TEMPERATURES = (0.02, 50.0)
+LOWEST_TEMPERATURE = 0.02
+HIGHEST_TEMPERATURE = 50.0
+BIAS_VARIANCE = 100  # a weak prior, which keeps the bias of an option with no examples finite
 
 
 @dataclass(frozen=True)
@@ -24,79 +30,113 @@ class Scaling:
     bias: tuple[float, ...] | None = None
 
     def __call__(self, probabilities: Floats) -> Floats:
-        logits = np.log(np.maximum(probabilities, TINY)) / self.temperature
+        logits = _logits(probabilities) / self.temperature
         return special.softmax(logits + np.array(self.bias or 0.0), axis=-1)
 
 
+class Bins(NamedTuple):
+    """A value for each bin that holds any rows."""
+
+    rows: Floats
+    confidence: Floats
+    accuracy: Floats
+
+
+class CalibrationError(NamedTuple):
+    expected: float
+    maximum: float
+
+
 def fit_scaling(probabilities: Floats, labels: Labels, bias: bool = False) -> Scaling:
-    """Temperature scaling by least NLL (Guo et al. 2017), optionally with a bias per option."""
-    logits, truth = np.log(np.maximum(probabilities, TINY)), np.eye(probabilities.shape[1])[labels]
+    """Temperature scaling by least NLL (Guo et al. 2017), and with `bias` a bias per option."""
+    options = probabilities.shape[1]
+    logits = _logits(probabilities)
+    truth = np.eye(options)[labels]
 
-    def loss(x: Floats) -> tuple[float, Floats]:  # convex in x = (1 / temperature, biases)
-        fitted = special.log_softmax(logits * x[0] + x[1:], axis=1)
+    def loss_and_gradient(x: Floats) -> tuple[float, Floats]:
+        sharpness, biases = x[0], x[1:]  # The loss is convex in 1 / temperature.
+        fitted = special.log_softmax(logits * sharpness + biases, axis=1)
+        loss = -(fitted * truth).sum() + (biases**2).sum() / (2 * BIAS_VARIANCE)
         excess = np.exp(fitted) - truth
-        # A weak prior keeps the bias of an option with no examples finite.
-        value = -(fitted * truth).sum() + (x[1:] ** 2).sum() / 200
-        return value, np.r_[(excess * logits).sum(), excess.sum(0) + x[1:] / 100]
+        return loss, np.r_[(excess * logits).sum(), excess.sum(0) + biases / BIAS_VARIANCE]
 
-    bounds = [
-        (1 / TEMPERATURES[1], 1 / TEMPERATURES[0]),
-        *[(None, None) if bias else (0, 0)] * logits.shape[1],
-    ]
-    x = optimize.minimize(
-        loss, np.r_[1.0, np.zeros(logits.shape[1])], jac=True, bounds=bounds, tol=1e-12
-    ).x
-    return Scaling(float(1 / x[0]), tuple(x[1:].tolist()) if bias else None)
+    sharpness_bounds = (1 / HIGHEST_TEMPERATURE, 1 / LOWEST_TEMPERATURE)
+    bias_bounds = (None, None) if bias else (0, 0)
+    best = optimize.minimize(
+        loss_and_gradient,
+        np.r_[1.0, np.zeros(options)],
+        jac=True,
+        bounds=[sharpness_bounds] + [bias_bounds] * options,
+        tol=1e-12,
+    )
+    sharpness, *biases = best.x.tolist()
+    return Scaling(1 / sharpness, tuple(biases) if bias else None)
 
 
 def centring(probabilities: Floats) -> Scaling:
-    """Remove each option's mean log-probability. It needs no labels, and assumes balanced classes."""
-    return Scaling(1.0, tuple((-np.log(np.maximum(probabilities, TINY)).mean(0)).tolist()))
+    """Remove each option's mean log-probability. It needs no labels, but balanced classes."""
+    biases = -_logits(probabilities).mean(0)
+    return Scaling(1.0, tuple(biases.tolist()))
+
+
+def of_label(probabilities: Floats, labels: Labels) -> Floats:
+    """The probability that each row gives to its right option."""
+    return probabilities[np.arange(len(labels)), labels]
 
 
 def nll(probabilities: Floats, labels: Labels) -> Floats:
     """Per row, in nats. A probability of zero costs 34.5, as if it were 1e-15."""
-    return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15))
+    return -np.log(np.maximum(of_label(probabilities, labels), 1e-15))
 
 
 def brier(probabilities: Floats, labels: Labels) -> Floats:
     """Per row, summed over the options. For two options this is twice the binary Brier score."""
-    return ((probabilities - np.eye(probabilities.shape[1])[labels]) ** 2).sum(1)
+    truth = np.eye(probabilities.shape[1])[labels]
+    return ((probabilities - truth) ** 2).sum(1)
 
 
-def reliability(
-    confidence: Floats, correct: Flags, bins: int = BINS
-) -> tuple[Floats, Floats, Floats]:
+def reliability(confidence: Floats, correct: Flags, bins: int = BINS) -> Bins:
     """The count, mean confidence and accuracy of each non-empty, equal-width (low, high] bin."""
-    index = np.clip(
-        np.searchsorted(np.arange(bins + 1) / bins, confidence, side="left") - 1, 0, bins - 1
-    )
-    counts = np.bincount(index, minlength=bins).astype(float)
-    used = counts > 0
-    totals = [
-        np.bincount(index, values, bins)[used] / counts[used] for values in (confidence, correct)
-    ]
-    return counts[used], totals[0], totals[1]
+    edges = np.arange(bins + 1) / bins
+    index = np.clip(np.searchsorted(edges, confidence, side="left") - 1, 0, bins - 1)
+    rows = np.bincount(index, minlength=bins).astype(float)
+    used = rows > 0
+
+    def means(values: Floats | Flags) -> Floats:
+        return np.bincount(index, values, bins)[used] / rows[used]
+
+    return Bins(rows[used], means(confidence), means(correct))
 
 
-def calibration_error(confidence: Floats, correct: Flags, bins: int = BINS) -> tuple[float, float]:
+def calibration_error(confidence: Floats, correct: Flags, bins: int = BINS) -> CalibrationError:
     """The expected and the maximum calibration error of the top label (Naeini et al. 2015)."""
-    counts, stated, actual = reliability(confidence, correct, bins)
-    gaps = np.abs(stated - actual)
-    return float(gaps @ counts / counts.sum()), float(gaps.max())
+    binned = reliability(confidence, correct, bins)
+    gaps = np.abs(binned.confidence - binned.accuracy)
+    return CalibrationError(float(gaps @ binned.rows / binned.rows.sum()), float(gaps.max()))
 
 
-def error_intervals(confidence: Floats, correct: Flags, bins: int = BINS) -> Floats:
-    """Percentile bootstrap intervals, as [[ECE low, high], [MCE low, high]]. Both measures are biased upward."""
+def error_intervals(
+    confidence: Floats, correct: Flags, bins: int = BINS
+) -> tuple[CalibrationError, CalibrationError]:
+    """The low and the high ends of 95% percentile bootstrap intervals. Both are biased upward."""
     rng = np.random.default_rng(0)
-    draws = (rng.integers(len(correct), size=len(correct)) for _ in range(RESAMPLES))
-    return np.quantile(
-        [calibration_error(confidence[d], correct[d], bins) for d in draws], [0.025, 0.975], axis=0
-    ).T
+    errors = []
+    for _ in range(RESAMPLES):
+        rows = rng.integers(len(correct), size=len(correct))
+        errors.append(calibration_error(confidence[rows], correct[rows], bins))
+    low, high = np.quantile(errors, [0.025, 0.975], axis=0)
+    return CalibrationError(*low), CalibrationError(*high)
 
 
 def ece_floor(confidence: Floats, bins: int = BINS) -> float:
-    """The mean ECE that a perfectly calibrated model with these confidences would show on this many rows."""
+    """The mean ECE that a perfectly calibrated model with these confidences would show."""
     rng = np.random.default_rng(0)
-    outcomes = (rng.random(len(confidence)) < confidence for _ in range(RESAMPLES))
-    return float(np.mean([calibration_error(confidence, outcome, bins)[0] for outcome in outcomes]))
+    errors = []
+    for _ in range(RESAMPLES):
+        correct = rng.random(len(confidence)) < confidence
+        errors.append(calibration_error(confidence, correct, bins).expected)
+    return float(np.mean(errors))
+
+
+def _logits(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, 1e-300))

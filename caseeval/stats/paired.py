@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
-from caseeval.stats.intervals import Floats, cluster_totals, jackknife_error
+from caseeval.stats.intervals import Floats, cluster_totals, is_binary, jackknife_error
 
-Z, Z_POWER = 1.959963984540054, 0.8416212335729143  # two-sided 5%, and 80% power
+Z = 1.959963984540054  # two-sided 5%
+Z_POWER = 0.8416212335729143  # 80% power
 FLIPS = 2**14
+MOST_FLIPPED = 2000  # the sum of more flips is as good as normal, and drawing them takes minutes
 FEWEST_CLUSTERS = 6  # with five, the smallest two-sided p is 0.0625
 
 
@@ -31,80 +33,93 @@ class Paired:
     binary: bool
 
     def needed(self, difference: float) -> int:
-        """Pairs like these that give 80% power for a difference (Connor 1987, with a continuity correction)."""
-        size = self.n / self.clusters
-        return math.ceil(max(self._needed(abs(difference)), FEWEST_CLUSTERS * size))
+        """How many pairs like these would find a difference of this size with 80% power."""
+        pairs_per_cluster = self.n / self.clusters
+        return math.ceil(max(self._needed(abs(difference)), FEWEST_CLUSTERS * pairs_per_cluster))
 
     @property
     def detectable(self) -> float:
-        """The smallest difference that these pairs find with 80% power. NaN if they cannot find any."""
-        most = 1.0 if self.binary else math.sqrt(self.spread) * 10
-        if self.clusters < FEWEST_CLUSTERS or not most or self._needed(most) > self.n:
+        """The smallest difference that these pairs find with 80% power; NaN if there is none."""
+        largest = 1.0 if self.binary else math.sqrt(self.spread) * 10
+        if self.clusters < FEWEST_CLUSTERS or largest == 0 or self._needed(largest) > self.n:
             return math.nan
-        return float(
-            optimize.brentq(lambda difference: self._needed(difference) - self.n, most * 1e-9, most)
-        )
+
+        def shortfall(difference: float) -> float:
+            return self._needed(difference) - self.n
+
+        return float(optimize.brentq(shortfall, largest * 1e-9, largest))
 
     def _needed(self, difference: float) -> float:
+        """The t-test's size, or for yes/no scores Connor's (1987) with a continuity correction."""
         if not self.binary:
             return (Z + Z_POWER) ** 2 * self.spread / difference**2 + Z**2 / 2
-        spread = max(self.spread, difference)  # at least that share of pairs must disagree
-        return (
-            Z * spread**0.5 + Z_POWER * (spread - difference**2) ** 0.5
-        ) ** 2 / difference**2 + 1 / difference
+        discordant = max(self.spread, difference)  # At least that share of pairs must disagree.
+        under_null = Z * discordant**0.5
+        under_alternative = Z_POWER * (discordant - difference**2) ** 0.5
+        return (under_null + under_alternative) ** 2 / difference**2 + 1 / difference
 
 
 def paired(baseline: ArrayLike, other: ArrayLike, clusters: Sequence[Any] | None = None) -> Paired:
-    """Compare two scores per pair. Pairs in one cluster may depend on each other."""
+    """Test whether `other` differs from `baseline`, pair by pair.
+
+    Independent yes/no pairs get McNemar's exact test. Any others get a sign-flip test.
+
+    Args:
+        baseline: A score per pair.
+        other: The score to set against it, in the same order.
+        clusters: A name per pair. Pairs with the same name may depend on each other.
+
+    Example:
+        paired([0, 0, 1, 0], [1, 1, 1, 0]).difference  # 0.5
+    """
     baseline, other = np.asarray(baseline, float), np.asarray(other, float)
-    change, n = other - baseline, len(baseline)
-    sums, sizes = cluster_totals(change, clusters)
+    change = other - baseline
+    n = len(change)
     gained, lost = int((change > 0).sum()), int((change < 0).sum())
-    binary = bool(np.isin([baseline, other], (0, 1)).all())
+    sums, sizes = cluster_totals(change, clusters)
+    binary = is_binary([baseline, other])
     if binary and len(sums) == n:
-        method, (low, high) = "exact McNemar", _bonett_price(gained, lost, n)
+        method = "exact McNemar"
+        low, high = _bonett_price(gained, lost, n)
     else:
-        method, (low, high) = "sign-flip", _cluster_interval(sums, sizes, binary)
-    error = jackknife_error(sums, sizes) if len(sums) > 1 else 0.0
-    spread = float((sums**2).sum() / n) if binary else error**2 * n
+        method = "sign-flip"
+        low, high = _cluster_interval(sums, sizes, binary)
     return Paired(
-        n,
-        len(sums),
-        float(change.mean()),
-        low,
-        high,
-        gained,
-        lost,
-        _sign_flip(sums),
-        method,
-        spread,
-        binary,
+        n=n,
+        clusters=len(sums),
+        difference=float(change.mean()),
+        ci_low=low,
+        ci_high=high,
+        gained=gained,
+        lost=lost,
+        p_value=_sign_flip(sums),
+        method=method,
+        spread=_spread(sums, sizes, binary),
+        binary=binary,
     )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's (1979) step-down adjustment."""
+    """Holm's (1979) step-down adjustment: `holm([0.01, 0.04])` is [0.02, 0.04]."""
+    if len(p_values) < 2:
+        return list(p_values)
     from statsmodels.stats.multitest import multipletests
 
-    return (
-        multipletests(p_values, method="holm")[1].tolist() if len(p_values) > 1 else list(p_values)
-    )
+    _, adjusted, *_ = multipletests(p_values, method="holm")
+    return adjusted.tolist()
 
 
 def _sign_flip(sums: Floats) -> float:
-    moved = np.sort(
-        sums[np.abs(sums) > 1e-12]
-    )  # sorted, so that the order of the items cannot change p
+    """The two-sided p of the total, if each cluster's sum were as likely to have the other sign."""
+    moved = np.sort(sums[np.abs(sums) > 1e-12])  # sorted, so that the items' order cannot change p
     if not len(moved):
         return 1.0
-    if np.allclose(
-        np.abs(moved), abs(moved[0]), atol=0
-    ):  # equal sizes make the flips binomial: McNemar's test
+    all_one_size = np.allclose(np.abs(moved), abs(moved[0]), atol=0)
+    if all_one_size:  # Then the flips are binomial, which is McNemar's test.
         return float(stats.binomtest(int((moved > 0).sum()), len(moved)).pvalue)
-    if (
-        len(moved) > 2000
-    ):  # the flips' sum is as good as normal, and drawing them would take minutes
-        return float(2 * stats.norm.sf(abs(moved.sum()) / np.sqrt((moved**2).sum())))
+    if len(moved) > MOST_FLIPPED:
+        z = abs(moved.sum()) / np.sqrt((moved**2).sum())
+        return float(2 * stats.norm.sf(z))
     test = stats.permutation_test(
         (moved,),
         np.sum,
@@ -117,21 +132,39 @@ def _sign_flip(sums: Floats) -> float:
     return float(test.pvalue)
 
 
+def _spread(sums: Floats, sizes: Floats, binary: bool) -> float:
+    n = float(sizes.sum())
+    if binary:
+        return float((sums**2).sum() / n)
+    if len(sums) < 2:
+        return 0.0
+    return jackknife_error(sums, sizes) ** 2 * n
+
+
 def _bonett_price(gained: float, lost: float, n: float) -> tuple[float, float]:
     """Bonett and Price (2012): Wald's interval after adding one pair gained and one lost."""
     up, down = (gained + 1) / (n + 2), (lost + 1) / (n + 2)
-    half = Z * math.sqrt((up + down - (up - down) ** 2) / (n + 2))
-    seen = (gained - lost) / n
-    return max(-1.0, min(up - down - half, seen)), min(1.0, max(up - down + half, seen))
+    centre = up - down
+    half_width = Z * math.sqrt((up + down - centre**2) / (n + 2))
+    seen = (gained - lost) / n  # The added pairs must not move the interval off it.
+    return _within_one(min(centre - half_width, seen), max(centre + half_width, seen))
 
 
 def _cluster_interval(sums: Floats, sizes: Floats, binary: bool) -> tuple[float, float]:
-    mean, groups = float(sums.sum() / sizes.sum()), len(sums)
-    if groups < 2:
+    """Student's t on the jackknife error over the clusters."""
+    clusters = len(sums)
+    if clusters < 2:
         return (-1.0, 1.0) if binary else (-math.inf, math.inf)
+    mean = float(sums.sum() / sizes.sum())
     error = jackknife_error(sums, sizes)
     if binary:
-        # As in Bonett-Price, allow for flips that a small sample may have missed: half a cluster's worth.
-        error = math.hypot(error, max(0.5 / groups, math.sqrt(2) / sizes.sum()))
-    half = float(stats.t.ppf(0.975, groups - 1)) * error
-    return (max(-1.0, mean - half), min(1.0, mean + half)) if binary else (mean - half, mean + half)
+        # As in Bonett-Price, allow for flips that a small sample missed: half a cluster's worth.
+        unseen = max(0.5 / clusters, math.sqrt(2) / sizes.sum())
+        error = math.hypot(error, unseen)
+    half_width = float(stats.t.ppf(0.975, clusters - 1)) * error
+    low, high = mean - half_width, mean + half_width
+    return _within_one(low, high) if binary else (low, high)
+
+
+def _within_one(low: float, high: float) -> tuple[float, float]:
+    return max(-1.0, low), min(1.0, high)

@@ -22,7 +22,7 @@ def test_a_known_temperature_and_bias_are_recovered():
     assert fit_scaling(softmax(logits * 2.5, axis=1), labels).temperature == pytest.approx(
         2.5, rel=0.03
     )
-    fitted = fit_scaling(softmax(logits + [2, 0, 0, 0], axis=1), labels, bias=True)
+    fitted = fit_scaling(softmax(logits + np.array([2, 0, 0, 0]), axis=1), labels, bias=True)
     assert fitted.bias[1] - fitted.bias[0] == pytest.approx(2, abs=0.15)
 
 
@@ -52,9 +52,8 @@ def test_a_perfect_model_shows_a_large_ece_on_few_rows():
 
 def test_the_guarantee_is_kept():
     rng, broken, coverage = np.random.default_rng(0), [], []
-    for _ in range(
-        300
-    ):  # the error rate at confidence c is (1 - c) / 4, so it is 5% among those above 0.6
+    # The error rate at confidence c is (1 - c) / 4, so it is 5% among those above 0.6.
+    for _ in range(300):
         confidence = rng.random(1500)
         threshold = guarantee(confidence, rng.random(1500) > (1 - confidence) / 4).threshold or 1
         broken.append(threshold < 0.6)
@@ -67,12 +66,8 @@ def test_too_few_rows_say_how_many_would_do():
     confidence = np.linspace(0.5, 1, 32)
     few = guarantee(confidence, np.ones(32, bool))
     assert few.threshold is None and 59 <= few.labels_needed <= 75
-    assert (
-        guarantee(
-            np.linspace(0.5, 1, few.labels_needed), np.ones(few.labels_needed, bool)
-        ).threshold
-        == 0.5
-    )
+    enough = guarantee(np.linspace(0.5, 1, few.labels_needed), np.ones(few.labels_needed, bool))
+    assert enough.threshold == 0.5
     assert "unlikely to help" in str(guarantee(confidence, np.arange(32) % 2 == 0))
 
 

@@ -178,7 +178,7 @@ class Calibration:
                     )
                     found[key] = mean, max(low, 0.0), high
             errors = calibration.calibration_error(stated, correct, self.bins)
-            intervals = calibration.error_intervals(stated, correct, self.bins)
+            intervals = zip(*calibration.error_intervals(stated, correct, self.bins), strict=True)
             for key, value, (low, high) in zip(("ece", "mce"), errors, intervals, strict=True):
                 found[key] = value, low, high
             measures[name] = {key: found[key][0] if key in found else None for key in MEASURES} | {

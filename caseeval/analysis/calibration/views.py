@@ -10,7 +10,7 @@ import pandas as pd
 
 from caseeval.report.tables import PERCENT, Table
 from caseeval.stats.abstention import risk_coverage
-from caseeval.stats.calibration import TEMPERATURES, reliability
+from caseeval.stats.calibration import HIGHEST_TEMPERATURE, reliability
 from caseeval.stats.intervals import wilson
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def measures_table(result: Calibration) -> Table:
         notes += [
             f"Temperature {result.temperature:.2f}{' with a bias per option' * result.bias}, fitted on {fitted}."
         ]
-        if result.temperature > 0.99 * TEMPERATURES[1]:
+        if result.temperature > 0.99 * HIGHEST_TEMPERATURE:
             notes += ["That is the upper limit: these scores say next to nothing about the label."]
     gold, [(answer, count)] = result.data.gold, Counter(result.data.predicted).most_common(1)
     if count >= ONE_ANSWER * len(gold) > gold.count(answer):
