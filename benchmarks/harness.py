@@ -1,16 +1,29 @@
-"""What the benchmarks share. Public datasets and the stand-in server are read from CASEEVAL_SHARED."""
+"""What the benchmarks share. Public datasets and the stand-in server are in CASEEVAL_SHARED."""
 
 import os
 import platform
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
 HERE = Path(__file__).resolve().parent
 SHARED = Path(os.environ.get("CASEEVAL_SHARED", HERE.parents[1] / "shared")).resolve()
+
+
+class Result(NamedTuple):
+    measure: str
+    measured: str
+    target: str = ""
+    met: bool | None = None  # None where there is no target
+
+
+class Timed(NamedTuple):
+    seconds: float
+    value: Any
 
 
 def need_shared() -> Path:
@@ -21,19 +34,24 @@ def need_shared() -> Path:
     return SHARED
 
 
-def timed(function):
+def timed(function: Callable[..., Any], *arguments: Any, **settings: Any) -> Timed:
     start = time.perf_counter()
-    result = function()
-    return time.perf_counter() - start, result
+    value = function(*arguments, **settings)
+    return Timed(time.perf_counter() - start, value)
 
 
-def show(rows: Iterable[tuple], note: str = "") -> None:
-    """Each row is a measure, its figure, its target, and whether that is met (None where there is no target)."""
-    marked = []
-    for *cells, met in rows:
-        marked.append([*cells, "" if met is None else "met" if met else "MISSED"])
-        print(*marked[-1], file=sys.stderr, flush=True)
-    print(tabulate(marked, ["measure", "measured", "target", ""], "github"))
-    print(
-        f"\n{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. {note}"
-    )
+def show(results: Iterable[Result], note: str = "") -> None:
+    """Print each result to standard error as it comes, and then all as a table."""
+    rows = []
+    for measure, measured, target, met in results:
+        rows.append([measure, measured, target, _mark(met)])
+        print(*rows[-1], file=sys.stderr, flush=True)
+    print(tabulate(rows, ["measure", "measured", "target", ""], "github"))
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    print(f"\n{machine}. {note}")
+
+
+def _mark(met: bool | None) -> str:
+    if met is None:
+        return ""
+    return "met" if met else "MISSED"
