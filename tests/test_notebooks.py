@@ -123,7 +123,11 @@ def test_a_failure_names_the_cell_keeps_the_output_and_exits_non_zero(broken):
 
 def test_an_exported_notebook_holds_no_key_and_runs_no_script(browser, workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-very-secret-key")
-    shown = f"import os, IPython\nprint(os.environ['OPENAI_API_KEY'], os.getcwd())\nIPython.display.HTML({HOSTILE!r})"
+    shown = (
+        "import os, IPython\n"
+        "print(os.environ['OPENAI_API_KEY'], os.getcwd())\n"
+        f"IPython.display.HTML({HOSTILE!r})"
+    )
     assert command("notebooks", notebook(shown)).returncode == 0
     with browser() as page:
         page.goto((workspace / "reports/mine.html").as_uri())

@@ -1,4 +1,7 @@
-"""The `caseeval` command: arguments in, one library call, a table out. Commands import what they need."""
+"""The `caseeval` command: arguments in, one library call, a table out.
+
+Each command imports what it needs when it is run, so that `--help` is quick.
+"""
 
 from typing import Any
 
@@ -6,22 +9,28 @@ import click
 
 from caseeval import __version__
 from caseeval.cli import notebooks, results, studies
+from caseeval.cli.options import BAD_INPUT, INCOMPLETE
 from caseeval.errors import InputError, StorageError
 
 
 class _Commands(click.Group):
+    """Ends an error that a user can mend with one line and an exit status."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (InputError, StorageError) as error:
+        except InputError as error:
             click.echo(f"caseeval: {error}", err=True)
-            ctx.exit(2 if isinstance(error, InputError) else 1)
+            ctx.exit(BAD_INPUT)
+        except StorageError as error:
+            click.echo(f"caseeval: {error}", err=True)
+            ctx.exit(INCOMPLETE)
         except KeyboardInterrupt:
             click.echo(
                 "\ncaseeval: interrupted. Finished calls are stored; the same command resumes.",
                 err=True,
             )
-            ctx.exit(1)
+            ctx.exit(INCOMPLETE)
 
 
 @click.group(

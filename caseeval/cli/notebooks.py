@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from caseeval import workspace
+from caseeval.cli.options import INCOMPLETE
 
 
 @click.command()
@@ -37,23 +38,26 @@ def notebooks(
 
     if into:
         os.environ[workspace.SUBFOLDER] = workspace.file_name(into)
-    given = (running.read_parameters(parameters_file) if parameters_file else {}) | dict(pairs)
-    failures = running.run_notebooks(names, given | ({"model": ",".join(models)} if models else {}))
+    given = running.read_parameters(parameters_file) if parameters_file else {}
+    given.update(pairs)
+    if models:
+        given["model"] = ",".join(models)
+    failures = running.run_notebooks(names, given)
     for failure in failures:
         click.echo(failure, err=True)
-    click.echo(
-        f"Open {workspace.shown(workspace.reports() / 'index.html')} for the notebooks, runs and figures."
-    )
-    sys.exit(bool(failures))
+    index = workspace.shown(workspace.reports() / "index.html")
+    click.echo(f"Open {index} for the notebooks, runs and figures.")
+    if failures:
+        sys.exit(INCOMPLETE)
 
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
 def init(folder: Path) -> None:
     """Make a workspace with the notebooks and data."""
-    from caseeval.notebooks import running
+    from caseeval.notebooks import scaffold
 
-    running.init(folder)
+    scaffold.init(folder)
     click.echo(f"Made a workspace in {folder.resolve()}. Run `caseeval notebooks` there.")
 
 

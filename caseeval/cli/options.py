@@ -1,4 +1,4 @@
-"""The flags that every command which calls a model has."""
+"""What the commands that call a model share: their flags, and how they end."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +12,8 @@ from caseeval import workspace
 if TYPE_CHECKING:
     from caseeval.runs.run import Run
 
+INCOMPLETE = 1  # exit statuses
+BAD_INPUT = 2
 COUNT = click.IntRange(min=1)
 SHARED = (
     click.option(
@@ -59,28 +61,34 @@ def with_options(options: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
 
 
 def run_file(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """Checks a flag that names a run file."""
     if path and path.suffix != ".json":
         raise click.BadParameter("a run file must end in .json.")
     return path
 
 
 def specs(models: Sequence[str], provider: str | None, default: str) -> list[str]:
-    listed = [name.strip() for entry in models for name in entry.split(",")]
-    if provider:
-        return [
-            name if name.startswith((f"{provider}:", "preset:")) else f"{provider}:{name}"
-            for name in listed or [""]
-        ]
-    return listed or [default]
+    """The models that --model and --provider name, each as `load_model` takes it."""
+    names = [name.strip() for entry in models for name in entry.split(",")]
+    if not provider:
+        return names or [default]
+    if not names:
+        return [f"{provider}:"]
+    prefixes = (f"{provider}:", "preset:")
+    return [name if name.startswith(prefixes) else f"{provider}:{name}" for name in names]
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were set. The others keep the library's defaults."""
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def finish(run: "Run", tables: Callable[[], Iterable[object]]) -> None:
-    for table in tables() if len(run.unfinished) < len(run.trials) and not run.estimate else [run]:
+def finish(run: "Run", tables: Callable[["Run"], Iterable[object]]) -> None:
+    """Print a study's tables, or the run itself if it has no results, and set the exit status."""
+    has_results = not run.estimate and len(run.unfinished) < len(run.trials)
+    for table in tables(run) if has_results else [run]:
         click.echo(f"{table!r}\n")
     if run.path:
         click.echo(f"Saved {workspace.shown(run.path)}.", err=True)
-    sys.exit(not (run.complete or run.estimate))
+    if not run.complete and not run.estimate:
+        sys.exit(INCOMPLETE)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from caseeval.errors import InputError
+
 AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 FIT_ROWS = click.option(
     "--fit-rows", type=int, metavar="N", help="Fit on the first N rows, and report on the rest."
@@ -47,9 +49,9 @@ def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) ->
 @AS_JSON
 def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
     """Calibrate a table of probabilities and labels, or a run by its label or file."""
-    from caseeval.studies import decisions
+    import caseeval
 
-    result = decisions.calibrate(file, **settings)
+    result = caseeval.calibrate(file, **settings)
     click.echo(json.dumps(result.to_json(), indent=1) if as_json else repr(result))
 
 
@@ -59,9 +61,16 @@ def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
 @FIT_ROWS
 def report(run: str, output: Path | None, fit_rows: int | None) -> None:
     """Write one offline HTML page for a run, a table of probabilities or an executed notebook."""
-    from caseeval.studies.pages import write_report
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so {output} must end in .html.")
+    if Path(run).suffix == ".ipynb" and Path(run).is_file():
+        from caseeval.notebooks.sharing import export
 
-    click.echo(write_report(run, output, fit_rows))
+        click.echo(export(Path(run), output))
+    else:
+        from caseeval.studies.pages import write_report
+
+        click.echo(write_report(run, output, fit_rows))
 
 
 COMMANDS = (compare, calibrate, report)

@@ -2,15 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from caseeval import workspace
 from caseeval.cli.options import SHARED, UNTIMED, finish, given, run_file, specs, with_options
 
+if TYPE_CHECKING:
+    from caseeval.runs.run import Run
+
 MODES = ["baseline", "single-prompt", "two-pass", "two-pass-visible", "choices-only", "rotated"]
 CLAUDE = "claude-sonnet-4-6"
+BACKENDS = {"api": "anthropic", "cc": "cc"}
+BARE_PROVIDERS = ("local", "mlx", "torch", "mock")  # each names a model by itself
 TOOLS = click.option("--tools", type=Path, help="A registry in OpenAI, Anthropic or MCP JSON.")
 
 
@@ -23,10 +28,8 @@ def generate(out: Path | None, language: str, controls: bool, seed: int) -> None
     """Write the tool-call cases, a JSON line each."""
     from caseeval.studies import toolcalls
 
-    lines = "".join(
-        json.dumps(case, ensure_ascii=False) + "\n"
-        for case in toolcalls.generate(seed, language, controls)
-    )
+    cases = toolcalls.generate(seed, language, controls)
+    lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
     if out:
         workspace.write(out, lines)
     else:
@@ -77,14 +80,17 @@ def sweep(
     """Raw against preprocessed prompts, through one or many models."""
     from caseeval.studies import toolcalls
 
-    target = (out_dir or Path()) / out if out else out_dir
-    run = toolcalls.sweep(specs(models, provider, "local"), out=target, **given(settings))
-    finish(
-        run,
-        lambda: [
-            table for tables in toolcalls.sections(run, plot=False).values() for table in tables
-        ],
-    )
+    if out and out_dir:
+        out = out_dir / out
+    run = toolcalls.sweep(specs(models, provider, "local"), out=out or out_dir, **given(settings))
+    finish(run, _sweep_tables)
+
+
+def _sweep_tables(run: "Run") -> list[object]:
+    from caseeval.studies import toolcalls
+
+    sections = toolcalls.sections(run, plot=False)
+    return [table for tables in sections.values() for table in tables]
 
 
 @click.command()
@@ -101,7 +107,7 @@ def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) ->
     from caseeval.studies import decisions
 
     run = decisions.benchmark(specs(models, provider, "local"), **given(settings))
-    finish(run, lambda: [decisions.methods_table(run)])
+    finish(run, lambda run: [decisions.methods_table(run)])
 
 
 @click.command()
@@ -116,7 +122,7 @@ def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) ->
 )
 @click.option(
     "--backend",
-    type=click.Choice(["api", "cc"]),
+    type=click.Choice(list(BACKENDS)),
     default="api",
     help="For a --model with no provider.",
 )
@@ -131,29 +137,40 @@ def mystery(
     **settings: Any,
 ) -> None:
     """Answer mysteries directly, or analyse them first."""
+    from caseeval.studies import mysteries
+
+    named = [_with_provider(spec, BACKENDS[backend]) for spec in specs(models, provider, CLAUDE)]
+    run = mysteries.run_modes(named, MODES if "all" in modes else modes, **given(settings))
+    if verbose and not run.estimate:
+        _print_answers(run)
+    finish(run, _mystery_tables)
+
+
+def _with_provider(spec: str, provider: str) -> str:
+    if ":" in spec or spec in BARE_PROVIDERS:
+        return spec
+    return f"{provider}:{spec}"
+
+
+def _print_answers(run: "Run") -> None:
+    for trial in run.trials:
+        if trial.status == "ok":
+            said = trial.output["choice"]
+            mark = "right" if trial.scores.get("correct") else "wrong"
+        else:
+            said, mark = trial.status, "no answer"
+        gold = run.items[trial.item]["answer"]
+        click.echo(f"{trial.item} | {trial.arm} | {trial.model} | {said} | gold {gold} | {mark}")
+
+
+def _mystery_tables(run: "Run") -> list[object]:
     from caseeval.analysis.comparison import compare
     from caseeval.studies import mysteries
 
-    prefix = {"api": "anthropic", "cc": "cc"}[backend]
-    named = [
-        s if ":" in s or s in ("local", "mlx", "torch", "mock") else f"{prefix}:{s}"
-        for s in specs(models, provider, CLAUDE)
-    ]
-    run = mysteries.run_modes(named, MODES if "all" in modes else modes, **given(settings))
-    for trial in run.trials if verbose and not run.estimate else ():
-        said = trial.output["choice"] if trial.status == "ok" else trial.status
-        mark = (
-            "right"
-            if trial.scores.get("correct")
-            else "wrong"
-            if trial.status == "ok"
-            else "no answer"
-        )
-        click.echo(
-            f"{trial.item} | {trial.arm} | {trial.model} | {said} | gold {run.items[trial.item]['answer']} | {mark}"
-        )
-    several = len({(trial.arm, trial.model) for trial in run.trials}) > 1
-    finish(run, lambda: [mysteries.accuracy_table(run), *([compare(run)] if several else [])])
+    tables: list[object] = [mysteries.accuracy_table(run)]
+    if len({(trial.arm, trial.model) for trial in run.trials}) > 1:
+        tables.append(compare(run))
+    return tables
 
 
 COMMANDS = (generate, preprocess, deterministic, sweep, benchmark, mystery)

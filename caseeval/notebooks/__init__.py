@@ -1,1 +1,1 @@
-"""Running notebooks, and the workspace that holds them."""
+"""Notebooks: starting a workspace, running them, making them fit to share, and listing them."""

@@ -1,1 +1,1 @@
-"""Figures, tables and pages. Text from users and models stays text in all of them."""
+"""Figures, tables and pages, drawn from plain tables. Text from users and models stays text."""

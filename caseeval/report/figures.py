@@ -16,28 +16,33 @@ from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.report.tables import safe_csv
 
-WIDTHS = {"one": 3.3, "two": 6.9}  # columns, in inches
-# Okabe and Ito's colours. Each series also has its own marker and dashes, so that it survives grey print.
+WIDTHS = {"one": 3.3, "two": 6.9}  # a paper's columns, in inches
+LINE_HEIGHT = 0.14  # of text, in inches
+# Okabe and Ito's colours. A series also has its own marker, so that it survives grey print.
 COLOURS = ["#0072B2", "#D55E00", "#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
-DASHES = ["-", "--", "-.", ":"]
 STYLE: Any = {
     **seaborn.axes_style("ticks"),
-    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize"], 8),
-    **dict.fromkeys(
-        ["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7
-    ),
     "font.family": "DejaVu Sans",  # ships with matplotlib, and covers Arabic
-    "text.parse_math": False,
+    "font.size": 8,
+    "figure.titlesize": 8,
+    "axes.titlesize": 8,
+    "axes.labelsize": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.title_fontsize": 7,
+    "legend.frameon": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
-    "legend.frameon": False,
+    "text.parse_math": False,
     "pdf.fonttype": 42,
     "svg.hashsalt": "caseeval",
 }
-UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+# Each format, with the metadata that keeps today's date out of its bytes.
+FORMATS: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 class Plot(Figure):
@@ -46,7 +51,11 @@ class Plot(Figure):
     data: pd.DataFrame
 
     def save(self, name: str) -> "Plot":
-        """Write figures/<name> as PDF, SVG and PNG, with its data as CSV."""
+        """Write figures/<name> as PDF, SVG and PNG, with its data as CSV.
+
+        Example:
+            compare(run).plot().save("difference")
+        """
         save_figure(self, name, self.data)
         return self
 
@@ -61,15 +70,10 @@ def plot(
     """Draw inside this. `height` is for the axes; the title and the caveat add their own."""
     if width not in WIDTHS:
         raise InputError(not_one_of("width", width, WIDTHS))
-    heading = "\n".join(
-        wrap(text, int(WIDTHS[width] * 15), 4)
-        for text in (title, caveat and f"Caution: {caveat}")
-        if text
-    )
+    heading = _heading(title, caveat, characters=int(WIDTHS[width] * 15))
+    size = (WIDTHS[width], height + LINE_HEIGHT * len(heading.splitlines()))
     with matplotlib.rc_context(STYLE):
-        figure = Plot(
-            figsize=(WIDTHS[width], height + 0.14 * len(heading.splitlines())), layout="constrained"
-        )
+        figure = Plot(figsize=size, layout="constrained")
         figure.data = data.assign(caveat=caveat) if caveat else data
         if heading:
             figure.suptitle(heading)
@@ -90,15 +94,34 @@ def wrap(text: object, width: int, lines: int = 3) -> str:
 def render(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context(STYLE):
-        figure.savefig(buffer, format=kind, dpi=dpi, metadata=UNDATED[kind])
+        figure.savefig(buffer, format=kind, dpi=dpi, metadata=FORMATS[kind])
     return buffer.getvalue()
 
 
 def save_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> Path:
-    """Save any matplotlib figure under figures/. The same figure gives the same bytes."""
+    """Save any matplotlib figure as PDF, SVG and PNG. The same figure gives the same bytes.
+
+    Args:
+        figure: The figure to save.
+        name: The files' name under figures/, without a suffix.
+        data: The table behind the figure, to save beside it as CSV.
+
+    Returns:
+        The PNG's path.
+
+    Example:
+        save_figure(axes.figure, "lengths", run.frame[["arm", "output_tokens"]])
+    """
     stem = workspace.figures() / workspace.file_name(name)
-    for kind in UNDATED:
-        path = workspace.write(f"{stem}.{kind}", render(figure, kind))
+    for kind in FORMATS:
+        workspace.write(f"{stem}.{kind}", render(figure, kind))
     if data is not None:
         workspace.write(f"{stem}.csv", safe_csv(data))
-    return path
+    return Path(f"{stem}.png")
+
+
+def _heading(title: str, caveat: str, characters: int) -> str:
+    texts = [title] if title else []
+    if caveat:
+        texts.append(f"Caution: {caveat}")
+    return "\n".join(wrap(text, characters, lines=4) for text in texts)

@@ -4,33 +4,59 @@ import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jinja2
 import pandas as pd
 
 from caseeval import workspace
 from caseeval.analysis.comparison import compare
 from caseeval.errors import InputError
 from caseeval.report.figures import Plot, render
-from caseeval.report.sharing import TEMPLATES
 from caseeval.report.tables import Table
 from caseeval.runs.run import Run
 
 Sections = Mapping[str, Sequence[Any]]  # heading: texts, tables, plots and sliders
+TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("caseeval.report"), autoescape=True)
+PIXELS_PER_INCH = 125
+
+
+class Case(NamedTuple):
+    """The page's script reads these by position."""
+
+    confidence: float
+    text: str
+    predicted: str
+    gold: str
 
 
 @dataclass(frozen=True)
 class Slider:
-    cases: list[list[Any]]  # confidence, text, predicted, gold
+    """Lets the reader move a threshold, and see which cases it accepts."""
+
+    cases: list[Case]
     threshold: float
 
 
 def write_page(path: str | Path, title: str, sections: Sections, caveat: str = "") -> Path:
+    """Write a report.
+
+    Args:
+        path: The HTML file.
+        title: The page's heading.
+        sections: Under each heading, its texts, tables, plots and sliders.
+        caveat: A caution for the top of the page.
+
+    Example:
+        write_page("triage.html", "Triage", {"Result": [result, result.plot()]})
+    """
     blocks = {heading: [_block(part) for part in parts] for heading, parts in sections.items()}
-    return workspace.write(
-        path,
-        TEMPLATES.get_template("report.html").render(title=title, sections=blocks, caveat=caveat),
-    )
+    page = render_template("report.html", title=title, sections=blocks, caveat=caveat)
+    return workspace.write(path, page)
+
+
+def render_template(name: str, **values: Any) -> str:
+    return TEMPLATES.get_template(name).render(**values)
 
 
 def run_sections(run: Run) -> Sections:
@@ -56,13 +82,15 @@ def provenance(run: Run) -> Sections:
 
 
 def _block(part: Any) -> dict[str, Any]:
+    """A part of a section, as the template reads it."""
     if isinstance(part, Plot):
-        image = base64.b64encode(render(part, "svg")).decode()
         return {
-            "image": image,
-            "width": round(part.get_figwidth() * 125),
+            "image": base64.b64encode(render(part, "svg")).decode(),
+            "width": round(part.get_figwidth() * PIXELS_PER_INCH),
             "alt": part.axes[0].get_xlabel(),
         }
     if isinstance(part, Slider):
         return {"slider": part}
-    return {"html": part._repr_html_()} if hasattr(part, "_repr_html_") else {"text": str(part)}
+    if hasattr(part, "_repr_html_"):
+        return {"html": part._repr_html_()}
+    return {"text": str(part)}

@@ -1,7 +1,7 @@
 """A table that shows well in a notebook or a terminal, and exports as Markdown, CSV and LaTeX."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -12,30 +12,34 @@ from caseeval import workspace
 
 Format = str | Callable[[Any], str]
 PERCENT = "{:.1%}"
-# Shrinks a wide table to the line where graphicx is loaded, and still compiles where it is not.
-FIT_WIDTH = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # the start of a cell that a spreadsheet would run
+MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]<>|$&~]")
+TERMINAL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+LATEX_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        **{character: f"{{{character}}}" for character in "[]*"},  # special after a row's \\
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
-    }
-    | {
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
         "−": "$-$",
         "\n": " ",
         "\r": " ",
     }
 )
+WIDE_HEADER = 100  # characters of LaTeX
+# Shrinks a wide table to the line where graphicx is loaded, and still compiles where it is not.
+FIT_WIDTH = (
+    r"\providecommand{\resizebox}[3]{#3}"
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+)
 
 
 def points(fraction: float) -> str:
+    """A difference of rates in percentage points: 0.125 is "+12.5"."""
     return f"{fraction * 100:+.1f}"
 
 
@@ -44,21 +48,23 @@ def p_value(p: float) -> str:
 
 
 def safe_csv(frame: pd.DataFrame) -> str:
-    """A spreadsheet would run a text that starts with = + - or @, so it gets a leading apostrophe."""
-
-    def inert(value: Any) -> Any:
-        return (
-            f"'{value}"
-            if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-            else value
-        )
-
-    return frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+    """CSV in which a text that a spreadsheet would run has a leading apostrophe."""
+    inert = frame.map(_spreadsheet_text).rename(columns=_spreadsheet_text)
+    return inert.to_csv(index=False, lineterminator="\n")
 
 
 @dataclass(repr=False, eq=False)
 class Table:
-    """`frame` keeps the numbers. `formats` only says how to show them."""
+    """A table for a notebook, a terminal or a paper.
+
+    Args:
+        frame: The numbers, which are kept as they are.
+        caption: Shown with the table, except in CSV.
+        formats: How to show a column: a format string, or a function from a value to text.
+
+    Example:
+        Table(run.summary(), "Trials per arm.", {"correct": "{:.1%}"}).save("trials")
+    """
 
     frame: pd.DataFrame
     caption: str = ""
@@ -66,94 +72,99 @@ class Table:
 
     @property
     def shown(self) -> pd.DataFrame:
-        def text(value: Any, form: Format | None) -> str:
-            if pd.isna(value) is True:
-                return "n/a"
-            if form is None or isinstance(value, str):
-                return f"{value:.3f}" if isinstance(value, float) else str(value)
-            return form.format(value) if isinstance(form, str) else form(value)
-
+        """The frame with every name and value as text."""
         columns = {
-            str(name): [text(v, self.formats.get(name)) for v in self.frame[name]]
+            str(name): [_cell_text(value, self.formats.get(name)) for value in self.frame[name]]
             for name in self.frame
         }
         return pd.DataFrame(columns, dtype=object)
 
     def to_markdown(self) -> str:
-        def inert(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(text.split()))
-
-        body = (
-            self.shown.map(inert)
-            .rename(columns=inert)
-            .to_markdown(index=False, disable_numparse=True)
-        )
-        return f"{body}\n\n{inert(self.caption)}".strip()
+        inert = self.shown.map(_markdown_text).rename(columns=_markdown_text)
+        body = inert.to_markdown(index=False, disable_numparse=True)
+        return f"{body}\n\n{_markdown_text(self.caption)}".strip()
 
     def to_csv(self) -> str:
         return safe_csv(self.frame)
 
     def to_latex(self) -> str:
         """A booktabs table. Arabic text needs XeLaTeX or LuaLaTeX."""
-        shown = self.shown
-        head, *rows = (
-            " & ".join(cell.translate(LATEX) for cell in row) + r" \\"
-            for row in [shown.columns, *shown.values]
-        )
-        align = "".join(
-            "r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes
-        )
-        caption = [rf"\caption{{{self.caption.translate(LATEX)}}}"] if self.caption else []
-        body = [
-            rf"\begin{{tabular}}{{{align}}}",
-            r"\toprule",
-            head,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-        if len(head) > 100:
-            body = [FIT_WIDTH, *body[:-1], body[-1] + "}"]
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering\small",
-                *caption,
-                r"\smallskip",
-                *body,
-                r"\end{table}",
-                "",
-            ]
-        )
+        lines = [r"\begin{table}", r"\centering\small"]
+        if self.caption:
+            lines.append(rf"\caption{{{self.caption.translate(LATEX_ESCAPES)}}}")
+        lines += [r"\smallskip", self._tabular(), r"\end{table}"]
+        return "\n".join(lines) + "\n"
 
     def save(self, name: str) -> "Table":
         """Write reports/tables/<name> as .md, .csv and .tex."""
         stem = workspace.reports() / "tables" / workspace.file_name(name)
-        for suffix, text in {
-            "md": self.to_markdown() + "\n",
-            "csv": self.to_csv(),
-            "tex": self.to_latex(),
-        }.items():
-            workspace.write(f"{stem}.{suffix}", text)
+        workspace.write(f"{stem}.md", self.to_markdown() + "\n")
+        workspace.write(f"{stem}.csv", self.to_csv())
+        workspace.write(f"{stem}.tex", self.to_latex())
         return self
 
+    def _tabular(self) -> str:
+        shown = self.shown
+        is_numeric = pd.api.types.is_numeric_dtype
+        alignment = "".join("r" if is_numeric(kind) else "l" for kind in self.frame.dtypes)
+        header = _latex_row(shown.columns)
+        lines = [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *map(_latex_row, shown.values),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        tabular = "\n".join(lines)
+        if len(header) > WIDE_HEADER:
+            return FIT_WIDTH + "\n" + tabular + "}"
+        return tabular
+
     def __repr__(self) -> str:
-        shown = self.shown.map(
-            lambda text: re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
-        )  # no terminal codes
-        return f"{shown.to_markdown(index=False, tablefmt='simple', disable_numparse=True)}\n{self.caption}".strip()
+        inert = self.shown.map(lambda text: TERMINAL_CODES.sub(" ", text))
+        body = inert.to_markdown(index=False, tablefmt="simple", disable_numparse=True)
+        return f"{body}\n{self.caption}".strip()
 
     def _repr_html_(self) -> str:
         shown = self.shown
-        head = "".join(
-            f'<th style="text-align:start">{escape(name)}</th>' for name in shown.columns
-        )
-        cell = '<td dir="auto" style="text-align:start">{}</td>'
+        header = _html_row('<th style="text-align:start">{}</th>', shown.columns)
         body = "".join(
-            f"<tr>{''.join(cell.format(escape(text)) for text in row)}</tr>" for row in shown.values
+            _html_row('<td dir="auto" style="text-align:start">{}</td>', row)
+            for row in shown.values
         )
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table><thead><tr>{head}</tr></thead>'
-            f"<tbody>{body}</tbody></table><p>{escape(self.caption)}</p></div>"
+            '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
+            f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
+            f"<p>{escape(self.caption)}</p></div>"
         )
+
+
+def _cell_text(value: Any, form: Format | None) -> str:
+    if pd.isna(value) is True:  # For a list, isna gives an array.
+        return "n/a"
+    if isinstance(value, str):
+        return str(value)
+    if form is None:
+        return f"{value:.3f}" if isinstance(value, float) else str(value)
+    return form.format(value) if isinstance(form, str) else form(value)
+
+
+def _spreadsheet_text(value: Any) -> Any:
+    if isinstance(value, str) and FORMULA.match(value):
+        return f"'{value}"
+    return value
+
+
+def _markdown_text(text: str) -> str:
+    one_line = " ".join(text.split())
+    return MARKDOWN_MARKUP.sub(r"\\\g<0>", one_line)
+
+
+def _latex_row(cells: Iterable[str]) -> str:
+    return " & ".join(cell.translate(LATEX_ESCAPES) for cell in cells) + r" \\"
+
+
+def _html_row(cell: str, texts: Iterable[str]) -> str:
+    return "<tr>" + "".join(cell.format(escape(text)) for text in texts) + "</tr>"

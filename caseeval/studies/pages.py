@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from caseeval import workspace
-from caseeval.errors import InputError
 from caseeval.readers.rows import fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
-from caseeval.report import page, sharing
+from caseeval.report import page
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
 from caseeval.studies import decisions, mysteries, toolcalls
@@ -23,10 +22,6 @@ def write_report(
     source: str | Path, output: Path | None = None, fit_rows: int | None = None
 ) -> Path:
     path = Path(source)
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, so {output} must end in .html.")
-    if path.suffix == ".ipynb" and path.is_file():
-        return sharing.export(path, output)
     if _holds_probabilities(path):
         sections = calibration_sections(decisions.calibrate(path, fit_rows))
         facts = {

@@ -2,6 +2,7 @@ import csv
 import io
 import shutil
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +37,7 @@ def test_figures_fit_their_column_with_legible_type(models, width, inches):
     drawn = figure.get_tightbbox()
     assert drawn.x0 >= -0.01 and drawn.x1 <= inches + 0.01
     labels = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
-    assert not any(a.overlaps(b) for a, b in zip(labels, labels[1:], strict=False))
+    assert not any(a.overlaps(b) for a, b in pairwise(labels))
 
 
 def test_a_figure_is_saved_four_ways_and_is_byte_stable():

@@ -8,7 +8,7 @@ import pandas as pd
 from caseeval.analysis.calibration.calibrate import Calibration
 from caseeval.report import plots
 from caseeval.report.figures import Plot
-from caseeval.report.page import Sections, Slider, run_sections
+from caseeval.report.page import Case, Sections, Slider, run_sections
 from caseeval.report.tables import PERCENT, Table
 from caseeval.runs.run import Run
 from caseeval.runs.trial import UNFINISHED
@@ -109,7 +109,7 @@ def sections(run: Run) -> Sections:
 def calibration_sections(result: Calibration) -> Sections:
     own = result.operating
     cases = [
-        [float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at]]
+        Case(float(own.confidence[at]), own.texts[at], own.predicted[at], own.gold[at])
         for at in result.test
     ]
     return {
