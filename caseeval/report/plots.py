@@ -21,6 +21,7 @@ GUIDE: Any = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}  # a line to r
 DASHES = ["-", "--", "-.", ":"]
 BELOW: Any = "outside lower center"
 ACCURACY = "accuracy, 95% interval"
+DOT_COLUMNS = ["group", "series", "value", "low", "high", "n"]
 Keys = dict[str, Line2D]  # the entries of a legend
 
 
@@ -43,7 +44,7 @@ def rates(
     for names, part in frame.dropna(subset=[metric]).groupby([group, series], sort=False):
         interval = mean_interval(part[metric].astype(float), part[cluster].astype(str).tolist())
         rows.append([*names, *interval, len(part)])
-    return pd.DataFrame(rows, columns=["group", "series", "value", "low", "high", "n"])
+    return pd.DataFrame(rows, columns=DOT_COLUMNS)
 
 
 def dots(

@@ -3,59 +3,87 @@
 from pathlib import Path
 
 from caseeval import workspace
+from caseeval.analysis.calibration.calibrate import Calibration, calibrate
+from caseeval.analysis.calibration.predictions import has_probabilities
 from caseeval.readers.rows import fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
-from caseeval.report import page
+from caseeval.report.page import Case, Sections, Slider, provenance, run_sections, write_page
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
+from caseeval.runs.run import Run
 from caseeval.studies import decisions, mysteries, toolcalls
-from caseeval.studies.decisions.summary import calibration_sections
 
 STUDIES = {
     "toolcalls": toolcalls.sections,
     "decisions": decisions.sections,
     "mysteries": mysteries.sections,
 }
+CALIBRATED_STUDIES = ("decisions", "mysteries")
+FEWEST_CALIBRATED = 3  # items
+TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
 
 
 def write_report(
     source: str | Path, output: Path | None = None, fit_rows: int | None = None
 ) -> Path:
-    path = Path(source)
-    if _holds_probabilities(path):
-        sections = calibration_sections(decisions.calibrate(path, fit_rows))
-        facts = {
-            "Provenance": [
-                f"{path.name}, content hash {workspace.digest(path.read_bytes().hex())}."
-            ]
-        }
-        return page.write_page(
-            output or workspace.reports() / f"{path.stem}.html", path.name, {**sections, **facts}
-        )
-    run = load_run(source)
-    study = run.about.get("study", "") if any(trial.scores for trial in run.trials) else ""
-    sections = dict(STUDIES.get(study, page.run_sections)(run))
-    scored = [
-        t
-        for t in run.trials
-        if t.status == "ok" and isinstance(t.output, dict) and "probabilities" in t.output
-    ]
-    if study in ("decisions", "mysteries") and len({trial.item for trial in scored}) > 2:
-        sections |= calibration_sections(decisions.calibrate(run, fit_rows))
+    """Write one HTML page that needs no network.
+
+    Args:
+        source: A run's label or file, or a table of probabilities.
+        output: The page; by default, reports/<name>.html.
+        fit_rows: As for `calibrate`.
+
+    Example:
+        write_report("predictions.csv", fit_rows=500)
+    """
+    if _holds_probabilities(Path(source)):
+        return _table_report(Path(source), output, fit_rows)
+    return _run_report(load_run(source), output, fit_rows)
+
+
+def _table_report(path: Path, output: Path | None, fit_rows: int | None) -> Path:
+    content_hash = workspace.digest(path.read_bytes().hex())
+    sections = {
+        **_calibration_sections(calibrate(path, fit_rows)),
+        "Provenance": [f"{path.name}, content hash {content_hash}."],
+    }
+    return write_page(output or workspace.reports() / f"{path.stem}.html", path.name, sections)
+
+
+def _run_report(run: Run, output: Path | None, fit_rows: int | None) -> Path:
+    has_results = any(trial.scores for trial in run.trials)
+    study = run.about.get("study", "") if has_results else ""
+    sections = dict(STUDIES.get(study, run_sections)(run))
+    if study in CALIBRATED_STUDIES and _items_with_probabilities(run) >= FEWEST_CALIBRATED:
+        sections.update(_calibration_sections(calibrate(run, fit_rows)))
+    sections.update(provenance(run))
     output = output or workspace.reports() / f"{run.label}.html"
-    return page.write_page(output, run.label, sections | dict(page.provenance(run)), run.caveat)
+    return write_page(output, run.label, sections, run.caveat)
+
+
+def _calibration_sections(result: Calibration) -> Sections:
+    rows = result.operating
+    cases = [
+        Case(float(rows.confidence[at]), rows.texts[at], rows.predicted[at], rows.gold[at])
+        for at in result.test
+    ]
+    return {
+        "Calibration": [result.table, result.plot()],
+        "Abstention": [result.abstention_table, result.risk_plot()],
+        "Explore a threshold": [Slider(cases, result.guarantee.threshold or result.threshold)],
+    }
+
+
+def _items_with_probabilities(run: Run) -> int:
+    return run.frame.loc[has_probabilities(run.frame), "item"].nunique()
 
 
 def _holds_probabilities(path: Path) -> bool:
-    if (
-        not path.is_file()
-        or path.suffix not in (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
-        or runfile.is_run_file(path)
-    ):
+    is_table = path.is_file() and path.suffix in TABLE_SUFFIXES
+    if not is_table or runfile.is_run_file(path):
         return False
-    columns = {fold(name) for name in read_table(path, expect=("label", "confidence", "item"))[0]}
-    return (
-        "pred_label" in columns
-        or "label" in columns
-        and any(name.startswith("p_") for name in columns)
-    )
+    first_row = read_table(path, expect=("label", "confidence", "item"))[0]
+    columns = {fold(name) for name in first_row}
+    if "pred_label" in columns:
+        return True
+    return "label" in columns and any(name.startswith("p_") for name in columns)

@@ -187,7 +187,7 @@ def test_a_timed_run_is_not_shown_again_for_another_prompt():
 
 def test_a_damaged_calibration_names_what_it_lacks():
     text = (SAMPLES / "calibration-v1.json").read_text().replace('"temperature"', '"heat"')
-    with pytest.raises(ce.InputError, match='c.json is damaged: it has no "temperature"'):
+    with pytest.raises(ce.InputError, match=r'c\.json is damaged: it has no "temperature"'):
         ce.load_calibration(write("c.json", text))
 
 

@@ -1,67 +1,96 @@
 """The option probabilities in a run, as a table to calibrate."""
 
+from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
 from caseeval.runs.run import Run
-from caseeval.runs.trial import UNUSABLE, Trial
+from caseeval.runs.trial import UNUSABLE
+
+DIRECT = "direct scores"  # the arm that is calibrated, unless another is asked for
+ROTATED = "rotated options"
 
 
-def scored_trials(run: Run, arm: str | None, model: str | None) -> list[Trial]:
-    """One arm's and one model's trials with probabilities, with the calibration split first."""
-    trials = [
-        t
-        for t in run.trials
-        if t.status == "ok"
-        and isinstance(t.output, dict)
-        and t.output.get("probabilities")
-        and not t.repeat
-    ]
-    if not trials:
+class Origin(NamedTuple):
+    run: Run
+    arm: str
+    model: str
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The first repeat of one arm of one model, in three parts of the tidy table."""
+
+    origin: Origin
+    answered: pd.DataFrame  # the trials with probabilities, with the calibration split first
+    unusable: pd.DataFrame  # those that count as wrong
+    left_out: pd.DataFrame  # those of which nothing is known
+
+    @property
+    def predictions(self) -> Predictions:
+        """A row for each answered trial."""
+        run = self.origin.run
+        ids = list(self.answered["item"])
+        outputs = [output["probabilities"] for output in self.answered["output"]]
+        gold = [run.items[name].text("label", "answer") for name in ids]
+        options = list(outputs[0])
+        if run.canary:  # A benchmark's texts and choices stay out of what is shown.
+            return _by_place(outputs, gold, ids)
+        texts = [str(run.items[name].get("text") or name) for name in ids]
+        if any(list(output) != options for output in outputs):
+            return _by_place(outputs, gold, texts)
+        table = np.array([list(output.values()) for output in outputs])
+        return Predictions.of(options, table, gold, texts)
+
+
+def scored(run: Run, arm: str | None = None, model: str | None = None) -> Scored:
+    """By default, the first model that gave probabilities, and its direct scores or first arm."""
+    trials = run.frame[run.frame["repeat"] == 0]
+    trials = trials.assign(split=[run.items[name].get("split") for name in trials["item"]])
+    candidates = trials[has_probabilities(trials)]
+    if candidates.empty:
         raise InputError(f"{run.label} has no option probabilities. Score with a local: model.")
-    for key, wanted in {"model": model, "arm": arm}.items():
-        known = list(dict.fromkeys(getattr(trial, key) for trial in trials))
-        if wanted and wanted not in known:
-            raise InputError(not_one_of(key, wanted, known))
-        chosen = wanted or ("direct scores" if "direct scores" in known else known[0])
-        trials = [trial for trial in trials if getattr(trial, key) == chosen]
-    return sorted(trials, key=lambda trial: run.items[trial.item].get("split") != "calibration")
+    model = _chosen("model", model, list(candidates["model"].unique()))
+    arms = list(candidates.loc[candidates["model"] == model, "arm"].unique())
+    arm = _chosen("arm", arm or (DIRECT if DIRECT in arms else None), arms)
 
-
-def unusable_items(run: Run, arm: str, model: str) -> list[str]:
-    """The items outside the calibration split whose reply was invalid or truncated."""
-    own = [
-        t
-        for t in run.trials
-        if (t.arm, t.model, t.repeat) == (arm, model, 0) and t.status in UNUSABLE
-    ]
-    return [trial.item for trial in own if run.items[trial.item].get("split") != "calibration"]
-
-
-def run_predictions(run: Run, trials: list[Trial]) -> Predictions:
-    items, outputs = (
-        [run.items[t.item] for t in trials],
-        [t.output["probabilities"] for t in trials],
+    own = trials[(trials["model"] == model) & (trials["arm"] == arm)]
+    answered, unusable = has_probabilities(own), own["status"].isin(UNUSABLE)
+    held = in_calibration(own)
+    return Scored(
+        Origin(run, arm, model),
+        answered=pd.concat([own[answered & held], own[answered & ~held]]),
+        unusable=own[unusable],
+        left_out=own[~answered & ~unusable],
     )
-    gold = [item.text("label", "answer") for item in items]
-    texts = [
-        trial.item if run.canary else str(item.get("text") or trial.item)
-        for trial, item in zip(trials, items, strict=True)
-    ]
-    options = list(outputs[0])
-    if (
-        any(list(output) != options for output in outputs) or run.canary
-    ):  # each item has its own choices: use places
-        options = [
-            ascii_uppercase[at] if at < 26 else str(at + 1) for at in range(max(map(len, outputs)))
-        ]
-        gold = [
-            options[list(output).index(label)] for output, label in zip(outputs, gold, strict=True)
-        ]
-    table = np.array(
-        [[*output.values(), *[0.0] * (len(options) - len(output))] for output in outputs]
-    )
-    return Predictions.of(options, table, gold, texts)
+
+
+def has_probabilities(trials: pd.DataFrame) -> "pd.Series[bool]":
+    given = [isinstance(own, dict) and bool(own.get("probabilities")) for own in trials["output"]]
+    return (trials["status"] == "ok") & np.array(given, bool)
+
+
+def in_calibration(trials: pd.DataFrame) -> "pd.Series[bool]":
+    return trials["split"] == "calibration"
+
+
+def _chosen(what: str, wanted: str | None, known: list[str]) -> str:
+    if wanted and wanted not in known:
+        raise InputError(not_one_of(what, wanted, known))
+    return wanted or known[0]
+
+
+def _by_place(outputs: list[dict[str, float]], gold: list[str], texts: list[str]) -> Predictions:
+    """For items with choices of their own: option A is each item's first choice, and so on."""
+    most = max(map(len, outputs))
+    places = [*ascii_uppercase, *map(str, range(len(ascii_uppercase) + 1, most + 1))][:most]
+    table = np.zeros((len(outputs), most))
+    for row, output in zip(table, outputs, strict=True):
+        row[: len(output)] = list(output.values())
+    right = [places[list(own).index(label)] for own, label in zip(outputs, gold, strict=True)]
+    return Predictions.of(places, table, right, texts)

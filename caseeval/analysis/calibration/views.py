@@ -3,123 +3,151 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from caseeval.analysis.calibration.scores import FOLDS, CalibratedScores
 from caseeval.report.tables import PERCENT, Table
 from caseeval.stats.abstention import risk_coverage
-from caseeval.stats.calibration import HIGHEST_TEMPERATURE, reliability
+from caseeval.stats.calibration import HIGHEST_TEMPERATURE, of_label, reliability
 from caseeval.stats.intervals import wilson
 
 if TYPE_CHECKING:
-    from caseeval.analysis.calibration.calibrate import Calibration
     from caseeval.report.figures import Plot
 
-FOLDS = 5
-MEASURES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
+TITLES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
 ONE_ANSWER = 0.85  # the share of equal answers that earns a warning
 CURVE_POINTS = 200
 
 
-def measures_table(result: Calibration) -> Table:
+def measures_table(result: CalibratedScores) -> Table:
     rows = []
-    for name, own in result.measures.items():
-        spans = {
-            key: f"{own[key]:.3f} ({low:.3f} to {high:.3f})"
-            for key, (low, high) in own["intervals"].items()
-        }
-        shown = {title: spans.get(key) for key, title in MEASURES.items()}
-        rows.append({"scores": name, **shown, "ECE if perfect": own["ece_floor"]})
-    notes = [f"{len(result.test)} rows, {result.bins} bins, 95% intervals."]
-    if result.origin:
-        notes.insert(0, f"{result.origin[2]}, {result.origin[1]}.")
-    if result.unusable:
-        notes += [
-            f"{result.unusable} more replies were unusable: they count against accuracy and coverage."
-        ]
-    if result.data.zero:
-        notes += [f"For scaling, a probability of 0 is taken as a rounded {result.data.zero:.1g}."]
-    if result.temperature:
-        crossed = f"all rows; the calibrated line is {FOLDS}-fold cross-fitted"
-        fitted = f"{len(result.fit)} other rows" if len(result.fit) else crossed
-        notes += [
-            f"Temperature {result.temperature:.2f}{' with a bias per option' * result.bias}, fitted on {fitted}."
-        ]
-        if result.temperature > 0.99 * HIGHEST_TEMPERATURE:
-            notes += ["That is the upper limit: these scores say next to nothing about the label."]
-    gold, [(answer, count)] = result.data.gold, Counter(result.data.predicted).most_common(1)
-    if count >= ONE_ANSWER * len(gold) > gold.count(answer):
-        notes += [
-            f'Warning: {count} of {len(gold)} answers are "{answer}". Try label words, examples and bias=True.'
-        ]
-    return Table(pd.DataFrame(rows), " ".join([*notes, result.caveat]).strip())
+    for version, measures in result.measures.items():
+        shown = {title: _with_interval(measures, name) for name, title in TITLES.items()}
+        rows.append({"scores": version, **shown, "ECE if perfect": measures["ece_floor"]})
+    notes = [*_on_the_rows(result), *_on_the_fit(result), *_on_one_answer(result)]
+    return Table(pd.DataFrame(rows), _caption(notes, result))
 
 
-def abstention_table(result: Calibration) -> Table:
-    (stated, correct), rows = result.rows, []
-    for rule, threshold in {
-        "fixed": result.threshold,
-        "guaranteed": result.guarantee.threshold,
-    }.items():
-        accepted = stated >= (np.inf if threshold is None else threshold)
-        count, errors = int(accepted.sum()), int((accepted & ~correct).sum())
-        rows.append(
-            [
-                rule,
-                threshold,
-                count,
-                result.coverage(count),
-                errors,
-                errors / count if count else None,
-            ]
-        )
-    notes = [
-        f"On the {result.scores} confidences of {len(stated)} rows. A fixed threshold promises nothing."
+def abstention_table(result: CalibratedScores) -> Table:
+    rows = [
+        {"rule": "fixed", **_accepted_at(result.threshold, result)},
+        {"rule": "guaranteed", **_accepted_at(result.guarantee.threshold, result)},
     ]
-    notes += [str(result.guarantee)]
-    own = result.operating
-    if own.probabilities is not None and own.labels is not None and len(result.choose):
-        sets = own.probabilities[result.test] >= result.conformal_cutoff
-        covered = sets[np.arange(len(sets)), own.labels[result.test]].mean()
-        notes += [
-            f"Conformal sets for {1 - result.risk:.0%} coverage hold {sets.sum(1).mean():.2f} options on average, "
-            f"and the label {covered:.1%} of the time."
-        ]
-    if np.array_equal(result.choose, result.test):
-        notes += [
-            "These are the rows that chose the threshold; the promise is for new rows like them."
-        ]
-    frame = pd.DataFrame(
-        rows, columns=["rule", "threshold", "accepted", "coverage", "errors", "risk"]
-    )
     formats = {"coverage": PERCENT, "risk": PERCENT, "threshold": "{:.4f}"}
-    return Table(frame, " ".join([*notes, result.caveat]).strip(), formats)
+    return Table(pd.DataFrame(rows), _caption(_on_the_thresholds(result), result), formats)
 
 
-def reliability_plot(result: Calibration, width: str) -> Plot:
+def reliability_plot(result: CalibratedScores, width: str) -> Plot:
     from caseeval.report.plots import reliability_diagram
 
-    rows = [
-        [name, stated, actual, *wilson(actual * n, n), int(n)]
-        for name, own in result.versions.items()
-        for n, stated, actual in zip(
-            *reliability(*own.outcomes(result.test), result.bins), strict=True
-        )
-    ]
+    rows = []
+    for name, version in result.versions.items():
+        bins = reliability(*version.outcomes(result.test), result.bins)
+        for n, confidence, accuracy in zip(*bins, strict=True):
+            rows.append([name, confidence, accuracy, *wilson(accuracy * n, n), int(n)])
     data = pd.DataFrame(rows, columns=["series", "confidence", "accuracy", "low", "high", "n"])
     return reliability_diagram(data, result.bins, result.caveat, width)
 
 
-def risk_plot(result: Calibration, width: str) -> Plot:
+def risk_plot(result: CalibratedScores, width: str) -> Plot:
     from caseeval.report.plots import risk_curve
 
     curve = np.column_stack(risk_coverage(*result.rows))
-    shown = curve[np.unique(np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(int))]
+    evenly_spaced = np.unique(np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(int))
     rows = [
         [threshold, result.coverage(n), errors / n, *wilson(errors, n), int(n)]
-        for threshold, n, errors in shown
+        for threshold, n, errors in curve[evenly_spaced]
     ]
     data = pd.DataFrame(rows, columns=["threshold", "coverage", "risk", "low", "high", "n"])
     return risk_curve(data, result.risk, result.caveat, width)
+
+
+def _with_interval(measures: dict[str, Any], name: str) -> str | None:
+    if measures[name] is None:
+        return None
+    low, high = measures["intervals"][name]
+    return f"{measures[name]:.3f} ({low:.3f} to {high:.3f})"
+
+
+def _accepted_at(threshold: float | None, result: CalibratedScores) -> dict[str, Any]:
+    confidences, correct = result.rows
+    accepted = confidences >= (np.inf if threshold is None else threshold)
+    count, errors = int(accepted.sum()), int((accepted & ~correct).sum())
+    return {
+        "threshold": threshold,
+        "accepted": count,
+        "coverage": result.coverage(count),
+        "errors": errors,
+        "risk": errors / count if count else None,
+    }
+
+
+def _caption(notes: Iterable[str], result: CalibratedScores) -> str:
+    return " ".join([*notes, result.caveat]).strip()
+
+
+def _on_the_rows(result: CalibratedScores) -> Iterator[str]:
+    if result.origin:
+        yield f"{result.origin.model}, {result.origin.arm}."
+    yield f"{len(result.test)} rows, {result.bins} bins, 95% intervals."
+    if result.unusable:
+        yield (
+            f"{result.unusable} more replies were unusable: "
+            "they count against accuracy and coverage."
+        )
+    yield from _on_the_left_out(result)
+
+
+def _on_the_left_out(result: CalibratedScores) -> Iterator[str]:
+    if result.left_out:
+        yield f"{result.left_out} trials failed or are unfinished, and are left out."
+
+
+def _on_the_fit(result: CalibratedScores) -> Iterator[str]:
+    if result.data.zero:
+        yield f"For scaling, a probability of 0 is taken as a rounded {result.data.zero:.1g}."
+    if result.temperature is None:
+        return
+    scaling = f"Temperature {result.temperature:.2f}"
+    if result.bias:
+        scaling += " with a bias per option"
+    if result.cross_fitted:
+        yield f"{scaling}, fitted on all rows; the calibrated line is {FOLDS}-fold cross-fitted."
+    else:
+        yield f"{scaling}, fitted on {len(result.fit)} other rows."
+    if result.temperature > 0.99 * HIGHEST_TEMPERATURE:
+        yield "That is the upper limit: these scores say next to nothing about the label."
+
+
+def _on_one_answer(result: CalibratedScores) -> Iterator[str]:
+    gold = result.data.gold
+    [(answer, given)] = Counter(result.data.predicted).most_common(1)
+    nearly_all = ONE_ANSWER * len(gold)
+    if given >= nearly_all and gold.count(answer) < nearly_all:
+        yield (
+            f'Warning: {given} of {len(gold)} answers are "{answer}". '
+            "Try label words, examples and bias=True."
+        )
+
+
+def _on_the_thresholds(result: CalibratedScores) -> Iterator[str]:
+    yield f"On the {result.scores} confidences of {len(result.test)} rows."
+    yield from _on_the_left_out(result)
+    yield "A fixed threshold promises nothing."
+    yield str(result.guarantee)
+    probabilities, labels = result.operating.probabilities, result.operating.labels
+    cutoff = result.conformal_cutoff
+    if probabilities is not None and labels is not None and len(result.choose):
+        probabilities, labels = probabilities[result.test], labels[result.test]
+        size = (probabilities >= cutoff).sum(1).mean()
+        covered = (of_label(probabilities, labels) >= cutoff).mean()
+        yield (
+            f"Conformal sets for {1 - result.risk:.0%} coverage hold {size:.2f} options on "
+            f"average, and the label {covered:.1%} of the time."
+        )
+    if np.array_equal(result.choose, result.test):
+        yield "These are the rows that chose the threshold; the promise is for new rows like them."

@@ -1,58 +1,107 @@
 """What each correction for label and option-order bias gains."""
 
-import numpy as np
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
 import pandas as pd
 
-from caseeval.analysis.calibration.predictions import run_predictions, scored_trials, unusable_items
+from caseeval.analysis.calibration.predictions import Scored, in_calibration, scored
 from caseeval.errors import InputError
 from caseeval.report.tables import PERCENT, Format, Table, p_value, points
 from caseeval.runs.run import Run
-from caseeval.stats import calibration
-from caseeval.stats.intervals import mean_interval
+from caseeval.stats.calibration import Labels, Scaling, brier, centring, fit_scaling, nll
+from caseeval.stats.intervals import Floats, mean_interval
 from caseeval.stats.paired import holm, paired
+
+FORMATS: dict[str, Format] = {
+    "accuracy": PERCENT,
+    "low": PERCENT,
+    "high": PERCENT,
+    "gain": points,
+    "Holm p": p_value,
+}
+
+
+@dataclass(frozen=True)
+class _Corrected:
+    """One arm's test split, under one correction."""
+
+    arm: str
+    correction: str
+    correct: "pd.Series[float]"  # by item
+    invalid: int
+    nll: float
+    brier: float
 
 
 def corrections(run: Run, model: str | None = None) -> Table:
-    """Each correction is estimated on the calibration split, and tested against the raw scores on the test split."""
-    rows, outcomes = [], []
-    for arm in run.record["design"]["arms"]:
-        trials = scored_trials(run, arm, model)
-        data = run_predictions(run, trials)
-        test = np.array([run.items[trial.item].get("split") == "test" for trial in trials])
-        if data.probabilities is None or data.labels is None or test.all() or not test.any():
-            raise InputError(
-                f"{run.label} lacks a calibration or a test split. Make it with decisions.score()."
-            )
-        fit, gold = (data.probabilities[~test], data.labels[~test]), data.labels[test]
-        scalings = {
-            "none": calibration.Scaling(),
-            "temperature": calibration.fit_scaling(*fit),
-            "centred, no labels": calibration.centring(fit[0]),
-            "temperature and bias": calibration.fit_scaling(*fit, bias=True),
-        }
-        names = [trial.item for trial, own in zip(trials, test, strict=True) if own]
-        unusable = unusable_items(run, arm, trials[0].model)
-        for name, scaling in scalings.items():
-            scaled = scaling(data.probabilities[test])
-            correct = pd.Series(
-                np.pad(scaled.argmax(1) == gold, (0, len(unusable))), names + unusable
-            )
-            accuracy, low, high = mean_interval(correct)
-            losses = {
-                "NLL": calibration.nll(scaled, gold).mean(),
-                "Brier sum": calibration.brier(scaled, gold).mean(),
-            }
-            row = {"scores": arm, "correction": name, "n": len(correct), "invalid": len(unusable)}
-            rows.append(row | {"accuracy": accuracy, "low": low, "high": high} | losses)
-            outcomes.append(correct)
-    tests = [paired(*outcomes[0].align(own, join="inner")) for own in outcomes[1:]]
-    frame = pd.DataFrame(rows).assign(gain=[None, *(test.difference for test in tests)])
+    """Estimate each correction on the calibration split, and test it against the raw scores.
+
+    Args:
+        run: From `score`.
+        model: Which of the run's models; by default its first.
+
+    Example:
+        corrections(score("local", rotate=True)).save("corrections")
+    """
+    arms = [scored(run, arm, model) for arm in run.record["design"]["arms"]]
+    raw, *others = [result for arm in arms for result in _corrected(arm)]
+    tests = [paired(*raw.correct.align(other.correct, join="inner")) for other in others]
+    frame = pd.DataFrame([_row(result) for result in (raw, *others)])
+    frame["gain"] = [None, *(test.difference for test in tests)]
     frame["Holm p"] = [None, *holm([test.p_value for test in tests])]
-    caption = (
-        f"{trials[0].model}. Chance is {1 / len(data.options):.1%}. Gain is in points over the first row, by exact "
-        "McNemar tests. Invalid replies count as wrong, and have no NLL or Brier sum."
-    )
-    formats: dict[str, Format] = dict.fromkeys(("accuracy", "low", "high"), PERCENT)
-    return Table(
-        frame, f"{caption} {run.caveat}".strip(), formats | {"gain": points, "Holm p": p_value}
-    )
+    notes = [
+        f"{arms[0].origin.model}. Chance is {1 / len(arms[0].predictions.options):.1%}.",
+        "Gain is in points over the first row, by exact McNemar tests.",
+        "Invalid replies count as wrong, and have no NLL or Brier sum.",
+        run.caveat,
+    ]
+    return Table(frame, " ".join(notes).strip(), FORMATS)
+
+
+def _corrected(arm: Scored) -> Iterator[_Corrected]:
+    data = arm.predictions
+    held = in_calibration(arm.answered).to_numpy()
+    if data.probabilities is None or data.labels is None or held.all() or not held.any():
+        raise InputError(
+            f"{arm.origin.run.label} lacks a calibration or a test split. "
+            "Make it with decisions.score()."
+        )
+    gold = data.labels[~held]
+    wrong = pd.Series(0.0, arm.unusable.loc[~in_calibration(arm.unusable), "item"])
+    for name, scaling in _scalings(data.probabilities[held], data.labels[held]).items():
+        scaled = scaling(data.probabilities[~held])
+        answered = pd.Series(scaled.argmax(1) == gold, arm.answered.loc[~held, "item"], float)
+        yield _Corrected(
+            arm=arm.origin.arm,
+            correction=name,
+            correct=pd.concat([answered, wrong]),
+            invalid=len(wrong),
+            nll=nll(scaled, gold).mean(),
+            brier=brier(scaled, gold).mean(),
+        )
+
+
+def _scalings(probabilities: Floats, labels: Labels) -> dict[str, Scaling]:
+    return {
+        "none": Scaling(),
+        "temperature": fit_scaling(probabilities, labels),
+        "centred, no labels": centring(probabilities),
+        "temperature and bias": fit_scaling(probabilities, labels, bias=True),
+    }
+
+
+def _row(result: _Corrected) -> dict[str, Any]:
+    accuracy, low, high = mean_interval(result.correct)
+    return {
+        "scores": result.arm,
+        "correction": result.correction,
+        "n": len(result.correct),
+        "invalid": result.invalid,
+        "accuracy": accuracy,
+        "low": low,
+        "high": high,
+        "NLL": result.nll,
+        "Brier sum": result.brier,
+    }

@@ -1,10 +1,13 @@
 """The two runs of the decision study."""
 
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from caseeval.analysis.calibration.predictions import DIRECT, ROTATED
 from caseeval.errors import InputError, at_least
 from caseeval.models import Models
+from caseeval.models.types import Json
 from caseeval.readers.rows import Row, fold
 from caseeval.runs.run import Run
 from caseeval.runs.runner import run
@@ -12,7 +15,9 @@ from caseeval.studies.decisions.data import Dataset, load_dataset
 from caseeval.studies.decisions.task import Task, grade
 
 SHOTS = 8
-PILOT_TEST, PILOT_CALIBRATION, PILOT_SEED = 32, 24, 1729
+PILOT_TEST = 32
+PILOT_CALIBRATION = 24
+PILOT_SEED = 1729
 
 
 def benchmark(
@@ -24,19 +29,26 @@ def benchmark(
     letters: bool = False,
     **settings: Any,
 ) -> Run:
-    """The pilot's protocol: prompted JSON, one token and direct scores, timed one question at a time."""
+    """The pilot's protocol: time prompted JSON, one token and direct scores, a question at a time.
+
+    Args:
+        model: One or more models.
+        dataset: A table for `load_dataset`; by default, the built-in triage messages.
+        limit: How many test items; by default, the pilot's 32.
+        shots: How many examples the prompt has.
+        letters: Whether the model answers with letters, in place of the labels.
+        **settings: Passed to `caseeval.run`.
+
+    Example:
+        methods_table(benchmark("local", limit=16))
+    """
     at_least(1, limit=limit)
     data = load_dataset(dataset)
-    task, _ = _task(data, shots, letters)
-    test = _pilot_first(data.test)[: limit or PILOT_TEST]
-    arms = {
-        "prompted JSON": task.prompted_json,
-        "one token": task.one_token,
-        "direct scores": task.direct,
-    }
-    return run(
-        test, arms, model, grade, timing=True, seed=PILOT_SEED, about=_about(data, task), **settings
-    )
+    task = _task(data, shots, letters)
+    items = _pilot_first(data.test)[: limit or PILOT_TEST]
+    arms = {"prompted JSON": task.prompted_json, "one token": task.one_token, DIRECT: task.direct}
+    about = _about(data, task)
+    return run(items, arms, model, grade, timing=True, seed=PILOT_SEED, about=about, **settings)
 
 
 def score(
@@ -50,45 +62,62 @@ def score(
     letters: bool = False,
     **settings: Any,
 ) -> Run:
-    """Direct scores, batched, for up to `limit` items of each split. `rotate` adds an arm without order bias."""
+    """Read the options' probabilities for both splits, in batches.
+
+    Args:
+        model: One or more models.
+        dataset: A table for `load_dataset`; by default, the built-in triage messages.
+        limit: The most items to take from each split.
+        pilot: Take only the pilot's 24 calibration and 32 test items.
+        rotate: Add an arm that averages over orders of the options.
+        shots: How many examples the prompt has. They are left out of the calibration split.
+        letters: Whether the model answers with letters, in place of the labels.
+        **settings: Passed to `caseeval.run`.
+
+    Example:
+        calibrate(score("local", "tickets.csv"), bias=True)
+    """
     at_least(1, limit=limit)
     data = load_dataset(dataset)
-    task, calibration = _task(data, shots, letters)
+    task = _task(data, shots, letters)
+    calibration, test = _without_examples(data.calibration, task), data.test
     if pilot:
-        items = (
-            _pilot_first(calibration)[:PILOT_CALIBRATION][:limit]
-            + _pilot_first(data.test)[:PILOT_TEST][:limit]
-        )
-    else:
-        items = calibration[:limit] + data.test[:limit]
-    arms = {"direct scores": task.direct} | ({"rotated options": task.rotated} if rotate else {})
+        calibration = _pilot_first(calibration)[:PILOT_CALIBRATION]
+        test = _pilot_first(test)[:PILOT_TEST]
+    arms = {DIRECT: task.direct}
+    if rotate:
+        arms[ROTATED] = task.rotated
+    items = calibration[:limit] + test[:limit]
     return run(items, arms, model, grade, about=_about(data, task), **settings)
 
 
-def _task(data: Dataset, shots: int, letters: bool) -> tuple[Task, list[Row]]:
-    """The task, and the calibration items that are left once its examples are taken out."""
+def _task(data: Dataset, shots: int, letters: bool) -> Task:
     at_least(0, shots=shots)
-    spare = [item for item in data.calibration if not item["pilot"]]
-    by_label = {label: [item for item in spare if item["label"] == label] for label in data.options}
-    examples = [own[turn] for turn in range(shots) for own in by_label.values() if turn < len(own)]
-    examples = examples[: min(shots, len(data.calibration) // 2)]
-    used = {fold(item["text"]) for item in examples}
-    rest = [item for item in data.calibration if fold(item["text"]) not in used]
-    if not rest:
+    examples = [[item["text"], item["label"]] for item in _examples(data, shots)]
+    task = Task(data.instruction, data.options, examples, letters)
+    if not _without_examples(data.calibration, task):
         raise InputError(
             f"{data.name}: the examples use up the calibration split. Add rows, or lower shots."
         )
-    return Task(
-        data.instruction,
-        data.options,
-        [[item["text"], item["label"]] for item in examples],
-        letters,
-    ), rest
+    return task
+
+
+def _examples(data: Dataset, shots: int) -> list[Row]:
+    """The labels take turns. The pilot's items, and half of the split, are kept for the fit."""
+    spare = [item for item in data.calibration if not item["pilot"]]
+    by_label = [[item for item in spare if item["label"] == label] for label in data.options]
+    in_turns = [item for turn in zip_longest(*by_label) for item in turn if item is not None]
+    return in_turns[: min(shots, len(data.calibration) // 2)]
+
+
+def _without_examples(items: list[Row], task: Task) -> list[Row]:
+    shown = {fold(text) for text, _ in task.examples}
+    return [item for item in items if fold(item["text"]) not in shown]
 
 
 def _pilot_first(items: list[Row]) -> list[Row]:
     return sorted(items, key=lambda item: not item["pilot"])
 
 
-def _about(data: Dataset, task: Task) -> dict[str, Any]:
+def _about(data: Dataset, task: Task) -> Json:
     return {"study": "decisions", "dataset": data.name, "task": vars(task)}

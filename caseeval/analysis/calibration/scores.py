@@ -1,0 +1,132 @@
+"""The numbers of a calibration: the scaling, the thresholds, and the measures before and after."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from caseeval.analysis.calibration.predictions import Origin
+from caseeval.readers.probabilities import Predictions
+from caseeval.stats import abstention, calibration
+from caseeval.stats.calibration import Flags, Scaling, fit_scaling
+from caseeval.stats.intervals import Floats, mean_interval
+
+Rows = NDArray[np.int64]
+FOLDS = 5
+MEASURES = ("accuracy", "nll", "brier", "ece", "mce")
+LOSSES = {"nll": calibration.nll, "brier": calibration.brier}
+
+
+@dataclass(repr=False, eq=False)
+class CalibratedScores:
+    data: Predictions
+    fit: Rows  # for the scaling; with none, it is cross-fitted on the test rows
+    choose: Rows  # for the guaranteed threshold and the conformal cutoff
+    test: Rows  # for the report
+    bins: int
+    risk: float
+    confidence: float
+    threshold: float
+    bias: bool
+    origin: Origin | None  # None for a table
+    unusable: int = 0  # further test replies, which are wrong and never accepted
+    left_out: int = 0  # trials of either split that failed or are unfinished
+
+    @property
+    def caveat(self) -> str:
+        return self.origin.run.caveat if self.origin else ""
+
+    @property
+    def cross_fitted(self) -> bool:
+        return len(self.fit) == 0
+
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        """None for a table that has only the top label's confidence."""
+        if self.data.probabilities is None:
+            return None
+        return self._fitted_on(self.test if self.cross_fitted else self.fit)
+
+    @property
+    def temperature(self) -> float | None:
+        return self.scaling.temperature if self.scaling else None
+
+    @cached_property
+    def versions(self) -> dict[str, Predictions]:
+        """The predictions as they came, and calibrated by a fit that saw no reported row."""
+        raw = self.data
+        if self.scaling is None:
+            return {"raw": raw}
+        scaled = self.scaling(self._unrounded)
+        if self.cross_fitted:
+            for fold in range(FOLDS):
+                held_out = self.test % FOLDS == fold
+                scaled[held_out] = self._fitted_on(~held_out)(self._unrounded[held_out])
+        return {"raw": raw, "calibrated": Predictions.of(raw.options, scaled, raw.gold, raw.texts)}
+
+    @property
+    def scores(self) -> str:
+        """The version that thresholds apply to. A cross-fitted one can carry no guarantee."""
+        return "raw" if self.scaling is None or self.cross_fitted else "calibrated"
+
+    @property
+    def operating(self) -> Predictions:
+        return self.versions[self.scores]
+
+    @property
+    def rows(self) -> tuple[Floats, Flags]:
+        """Per reported row: the confidence that thresholds apply to, and whether it was right."""
+        return self.operating.outcomes(self.test)
+
+    def coverage(self, accepted: float) -> float:
+        return accepted / (len(self.test) + self.unusable)
+
+    @cached_property
+    def guarantee(self) -> abstention.Guarantee:
+        confidences, correct = self.operating.outcomes(self.choose)
+        return abstention.guarantee(confidences, correct, self.risk, self.confidence)
+
+    @cached_property
+    def conformal_cutoff(self) -> float | None:
+        probabilities, labels = self.operating.probabilities, self.operating.labels
+        if probabilities is None or labels is None:
+            return None
+        rows = self.choose
+        return abstention.conformal_cutoff(probabilities[rows], labels[rows], self.risk)
+
+    @cached_property
+    def measures(self) -> dict[str, dict[str, Any]]:
+        """Per version: each measure, their 95% `intervals`, and a perfect model's `ece_floor`."""
+        return {name: self._measure(version) for name, version in self.versions.items()}
+
+    def _measure(self, version: Predictions) -> dict[str, Any]:
+        confidences, correct = version.outcomes(self.test)
+        with_unusable = np.pad(correct, (0, self.unusable), constant_values=False)
+        estimates = {"accuracy": mean_interval(with_unusable)}
+        if version.probabilities is not None and version.labels is not None:
+            for name, loss in LOSSES.items():
+                losses = loss(version.probabilities[self.test], version.labels[self.test])
+                mean, low, high = mean_interval(losses)
+                estimates[name] = (mean, max(low, 0.0), high)
+        error = calibration.calibration_error(confidences, correct, self.bins)
+        least, most = calibration.error_intervals(confidences, correct, self.bins)
+        estimates["ece"] = (error.expected, least.expected, most.expected)
+        estimates["mce"] = (error.maximum, least.maximum, most.maximum)
+        return {
+            **dict.fromkeys(MEASURES),
+            **{name: value for name, (value, _, _) in estimates.items()},
+            "intervals": {name: (low, high) for name, (_, low, high) in estimates.items()},
+            "ece_floor": calibration.ece_floor(confidences, self.bins),
+        }
+
+    def _fitted_on(self, rows: Rows | Flags) -> Scaling:
+        assert self.data.labels is not None
+        return fit_scaling(self._unrounded[rows], self.data.labels[rows], self.bias)
+
+    @cached_property
+    def _unrounded(self) -> Floats:
+        """What a scaling is fitted on and applied to: no scaling could lift a rounded 0."""
+        assert self.data.probabilities is not None
+        return self.data.probabilities.clip(self.data.zero)
