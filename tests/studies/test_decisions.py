@@ -40,6 +40,22 @@ def test_a_users_table_is_split_by_seed_and_overlap_is_an_error():
         )
 
 
+def test_a_users_other_columns_stay_with_the_items():
+    rows = [f"m{n},{'ab'[n % 2]},customer {n // 3},{n},yes\n" for n in range(12)]
+    write("t.csv", "Message,Category,Cluster,priority,hard\n" + "".join(rows))
+    item = decisions.score("mock", "t.csv", shots=0).items["8"]
+    kept = [item[name] for name in ("text", "label", "cluster", "priority", "hard")]
+    assert kept == ["m7", "b", "customer 2", "7", "yes"]
+
+
+def test_a_calibration_of_one_prompt_is_refused_for_another():
+    model = ce.Mock({"": json.dumps(dict.fromkeys(DATA.options, 0.25))})
+    run = decisions.benchmark(model, limit=6)
+    saved = ce.calibrate(run, fit_rows=3, arm="prompted JSON").save("c.json")
+    with pytest.raises(ce.InputError, match="fitted on another prompt"):
+        ce.load_calibration(saved, model)
+
+
 def test_examples_come_from_the_calibration_side_and_are_left_out_of_the_fit():
     run = decisions.score("mock")
     examples = {text for text, _ in run.about["task"]["examples"]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -65,17 +66,17 @@ def calibrate(
             "Give risk, confidence and threshold as fractions, such as 0.05, "
             f"and at most {MOST_BINS:,} bins."
         )
-    settings = (bins, risk, confidence, threshold, bias)
+    calibration = partial(
+        Calibration, bins=bins, risk=risk, confidence=confidence, threshold=threshold, bias=bias
+    )
     source = _load(source)
     if isinstance(source, Predictions):
-        split = _split(len(source.gold), 0, fit_rows)
-        return Calibration(source, *split, *settings, origin=None)
+        return calibration(source, *_split(len(source.gold), fit_rows), origin=None)
     trials = scored(source, arm, model)
-    split = _split(len(trials.answered), int(in_calibration(trials.answered).sum()), fit_rows)
-    return Calibration(
+    held = int(in_calibration(trials.answered).sum())
+    return calibration(
         trials.predictions,
-        *split,
-        *settings,
+        *_split(len(trials.answered), fit_rows, held),
         origin=trials.origin,
         unusable=int((~in_calibration(trials.unusable)).sum()),
         left_out=len(trials.left_out),
@@ -174,7 +175,7 @@ def _load(source: str | Path | Run | Predictions) -> Run | Predictions:
     return load_run(source)
 
 
-def _split(count: int, held: int, fit_rows: int | None) -> _Split:
+def _split(count: int, fit_rows: int | None, held: int = 0) -> _Split:
     """Share out `count` rows. The first `held` are a run's calibration split, if it has one."""
     rows = np.arange(count)
     fit = fit_rows or (held + 1) // 2

@@ -140,7 +140,7 @@ def _on_the_thresholds(result: CalibratedScores) -> Iterator[str]:
     yield "A fixed threshold promises nothing."
     yield str(result.guarantee)
     probabilities, labels = result.operating.probabilities, result.operating.labels
-    cutoff = result.conformal_cutoff
+    cutoff = result.conformal_cutoff or 0.0
     if probabilities is not None and labels is not None and len(result.choose):
         probabilities, labels = probabilities[result.test], labels[result.test]
         size = (probabilities >= cutoff).sum(1).mean()

@@ -8,7 +8,7 @@ import mlx_lm
 import numpy as np
 from mlx_lm.models.cache import KVCache, make_prompt_cache
 
-from caseeval.models.local.tree import PLAIN_ATTENTION, UNLIMITED, Logprobs, Mask
+from caseeval.models.local.tree import PLAIN_ATTENTION, UNLIMITED, Logprobs
 
 FIXED_ROPES = (None, "default", "linear", "llama3")  # they depend on a token's position alone
 PREFILL = 512  # tokens in a pass whose logits are not wanted
@@ -29,7 +29,7 @@ class MlxEngine:
                 layer.self_attn.rope = _per_token(layer.self_attn.rope)
 
     def packed(
-        self, tokens: list[int], positions: list[int], mask: Mask, rows: list[int]
+        self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]
     ) -> Logprobs:
         offset, visible = mx.array(positions), mx.array(mask)
         for cache in self.caches:
