@@ -1,183 +1,183 @@
-"""The word lists, and what they say about a word."""
+"""What the word lists say about a word, in whatever form it is written."""
 
 import re
-import tomllib
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from caseeval.errors import InputError, not_one_of
+from caseeval.preprocess.entries import read_lexicon
 from caseeval.preprocess.morphology import (
     ARABIC,
+    ARTICLES,
     bare_forms,
     derived_from,
+    listed,
     roots,
     spell,
     stems,
     verb_key,
 )
 
-Tags = dict[str, Any]
+Tags = dict[str, Any]  # what the lexicon files give a word: {"day": 1}, {"action": ("send",)}
 Pairs = tuple[tuple[str, str], ...]
-FOLDER = Path(__file__).parent / "lexicons"
-TABLES = ("questions", "words", "values", "opposed", "properties", "actions", "subjects", "schema")
-OPEN_CLASS = (
-    "opposed",
-    "action",
-    "topic",
-    "schema",
-)  # these tags hold tuples, since a word can have several
+
+BUILT_IN = [Path(__file__).parent / "lexicons" / name for name in ("en.toml", "ar.toml")]
+# These match in any inflection. They hold tuples, since a word can have several.
+OPEN_CLASS = frozenset({"opposed", "action", "topic", "schema"})
+# An Arabic word with one of these is never read as a form of another.
+CLOSED_CLASS = frozenset(listed("modal number weekday day pronoun sequence correction preposition"))
+ATTACHED_AND = re.compile(r" و(?=\S\S)")
 
 
-CLOSED_CLASS = {
-    "modal",
-    "number",
-    "weekday",
-    "day",
-    "pronoun",
-    "sequence",
-    "correction",
-    "preposition",
-}  # no stems
+class Phrase(NamedTuple):
+    rest: tuple[str, ...]  # the words after the first
+    tags: Tags
 
 
 class Word(NamedTuple):
     text: str
     tags: Tags
     roots: frozenset[str]
-    phrases: list[tuple[tuple[str, ...], Tags]]  # that start with this word, the longest first
+    phrases: tuple[Phrase, ...] = ()  # that start with this word, the longest first
+
+    def tagged(self, tag: str) -> "Word":
+        return self._replace(tags=self.tags | {tag: True})
 
 
 class Lexicon:
+    """The built-in word lists, with the caller's own files and pairs of opposed words."""
+
     def __init__(self, files: tuple[str, ...], pairs: Pairs) -> None:
         self.exact: dict[str, Tags] = {}
         self.inflected: dict[str, Tags] = {}
-        self.phrases: dict[str, dict[tuple[str, ...], Tags]] = {}
-        self.questions: dict[str, dict[str, str]] = {}
+        self.phrases: dict[str, dict[tuple[str, ...], Tags]] = {}  # by their first word
+        self.questions: dict[str, dict[str, str]] = {}  # by language, then by kind of finding
         self.properties: set[str] = set()
-        for path in [FOLDER / "en.toml", FOLDER / "ar.toml", *map(Path, files)]:
-            try:
-                self._add_file(tomllib.loads(path.read_text("utf-8-sig")), path.stem)
-            except (OSError, ValueError, AttributeError, TypeError) as error:
-                raise InputError(
-                    f"{path.name}: {error} (a lexicon is TOML, laid out like the built-in ones)."
-                ) from None
-        for sides in pairs:
-            for side, entry in enumerate(sides):
-                self._add(entry, "opposed", ("/".join(sides), side))
+        for file in map(read_lexicon, [*BUILT_IN, *map(Path, files)]):
+            self.questions.setdefault(file.language, {}).update(file.questions)
+            self.properties |= file.properties
+            for entry in file.entries:
+                self._add(*entry)
+        for pair in pairs:
+            for side, text in enumerate(pair):
+                self._add(text, "opposed", ("/".join(pair), side))
         self.word = lru_cache(50_000)(self._word)
 
-    def _add_file(self, data: dict[str, Any], language: str) -> None:
-        for table in data.keys() - set(TABLES):
-            raise ValueError(not_one_of("table", table, TABLES))
-        self.questions.setdefault(language, {}).update(data.get("questions", {}))
-        self.properties.update(data.get("properties", {}))
-        for entries, tag, value in _rows(data):
-            for entry in entries.split(",") if isinstance(entries, str) else entries:
-                self._add(entry, tag, value)
-
-    def _add(self, entry: str, tag: str, value: Any) -> None:
-        words = spell(entry).replace("-", " ").split()
+    def _add(self, text: str, tag: str, value: Any) -> None:
+        words = spell(text).replace("-", " ").split()
         if not words:
             return
-        if any(
-            word[0] == "و" and len(word) > 2 for word in words[1:]
-        ):  # the tokenizer may split this و off
-            self._add(re.sub(r" و(?=\S\S)", " و ", " ".join(words)), tag, value)
-        if len(words) > 1:
-            tags = self.phrases.setdefault(words[0], {}).setdefault(tuple(words[1:]), {})
-        elif tag in OPEN_CLASS:
-            is_verb = ARABIC.match(words[0]) and tag != "topic"
-            tags = self.inflected.setdefault(verb_key(words[0]) if is_verb else words[0], {})
-        else:
-            tags = self.exact.setdefault(words[0], {})
+        joined = " ".join(words)
+        if ATTACHED_AND.search(joined):  # a prompt's tokens may have this و split off
+            self._add(ATTACHED_AND.sub(" و ", joined), tag, value)
+        tags = self._tags_to_fill(words, tag)
         tags[tag] = (*tags.get(tag, ()), value) if tag in OPEN_CLASS else value
 
+    def _tags_to_fill(self, words: list[str], tag: str) -> Tags:
+        first, *rest = words
+        if rest:
+            return self.phrases.setdefault(first, {}).setdefault(tuple(rest), {})
+        if tag not in OPEN_CLASS:
+            return self.exact.setdefault(first, {})
+        is_arabic_verb = ARABIC.match(first) and tag != "topic"
+        return self.inflected.setdefault(verb_key(first) if is_arabic_verb else first, {})
+
     def knows(self, text: str) -> bool:
-        """Whether the word is listed as it stands, so that its first letter is no particle."""
-        own = [stem for stem, _ in stems(text) if text.startswith(stem) and len(stem) > 2]
-        listed = (
-            text in self.exact
-            or "whole" in self.exact.get(text[:3], ())
-            and verb_key(text[:3]) in self.inflected
-        )
-        whole = any("whole" in self.exact.get(stem, ()) for stem in own)
-        return (
-            listed
-            or whole
-            or any(stem in self.inflected or verb_key(stem) in self.inflected for stem in own)
-        )
+        """Whether an Arabic word's first letter is its own, as in وقفه, and not a particle."""
+        if text in self.exact:
+            return True
+        if self._is_whole(text[:3]) and verb_key(text[:3]) in self.inflected:
+            return True
+        own_stems = (stem for stem, _ in stems(text) if text.startswith(stem) and len(stem) > 2)
+        return any(self._is_whole(stem) or self._stem_tags(stem) for stem in own_stems)
+
+    def _is_whole(self, text: str) -> bool:
+        return "whole" in self.exact.get(text, ())
+
+    def _stem_tags(self, stem: str) -> Tags:
+        """What is listed for an Arabic stem, as a noun and as a verb."""
+        return self.inflected.get(stem, {}) | self.inflected.get(verb_key(stem), {})
 
     def _word(self, text: str) -> Word:
-        if ARABIC.match(text):
-            forms, tags = bare_forms(text), self._arabic_tags(text)
-        else:
-            forms, tags = [text], self._english_tags(text)
-        phrases = [phrase for form in forms for phrase in self.phrases.get(form, {}).items()]
-        for stem, _ in stems(text)[1:] if text.isascii() else ():  # "getting rid of"
-            phrases += [
-                (rest, own)
-                for rest, own in self.phrases.get(stem, {}).items()
-                if own.keys() & set(OPEN_CLASS)
-            ]
-        phrases.sort(key=lambda phrase: -len(phrase[0]))
-        return Word(text, tags, roots(text) | roots(tags.get("base", text)), phrases)
+        tags = self._arabic_tags(text) if ARABIC.match(text) else self._english_tags(text)
+        own_roots = roots(text)
+        if "base" in tags:  # "sent" is a form of "send"
+            own_roots |= roots(tags["base"])
+        return Word(text, tags, own_roots, self._phrases_from(text))
+
+    def _phrases_from(self, text: str) -> tuple[Phrase, ...]:
+        """A phrase's first word may have a particle, or an ending as in "getting rid of"."""
+        forms = bare_forms(text) if ARABIC.match(text) else [text]
+        found = [phrase for form in forms for phrase in self._listed_phrases(form)]
+        if text.isascii():
+            for stem in stems(text)[1:]:
+                phrases = self._listed_phrases(stem.text)
+                found += [phrase for phrase in phrases if not OPEN_CLASS.isdisjoint(phrase.tags)]
+        return tuple(sorted(found, key=lambda phrase: -len(phrase.rest)))
+
+    def _listed_phrases(self, first: str) -> list[Phrase]:
+        return [Phrase(rest, tags) for rest, tags in self.phrases.get(first, {}).items()]
 
     def _english_tags(self, text: str) -> Tags:
-        found = [
-            (self.inflected[stem], ending) for stem, ending in stems(text) if stem in self.inflected
-        ]
-        if not found:
-            return dict(self.exact.get(text, ()))
+        """The tags of the word as written, and of its nearest listed stem."""
+        tags = dict(self.exact.get(text, ()))
+        known = [stem for stem in stems(text) if stem.text in self.inflected]
+        if not known:
+            return tags
+        tags |= self.inflected[known[0].text] | {"ending": known[0].ending}
         # "Closed" is listed as a state, and is also a form of "close".
-        sides = tuple(side for tags, _ in found for side in tags.get("opposed", ()))
-        return {**self.exact.get(text, {}), **found[0][0], "ending": found[0][1]} | (
-            {"opposed": sides} if sides else {}
-        )
+        sides = [side for stem in known for side in self.inflected[stem.text].get("opposed", ())]
+        if sides:
+            tags["opposed"] = tuple(sides)
+        return tags
 
     def _arabic_tags(self, text: str) -> Tags:
-        form = next((form for form in bare_forms(text) if form in self.exact), text)
-        tags = dict(self.exact.get(form, ()))
-        too_short = len(form) < 3 and "someone" not in tags  # to be found under a particle
-        if form != text and (too_short or verb_key(text) in self.inflected):
-            tags = {}
-        if "whole" not in self.exact.get(text, ()):
-            if text[0] in "لب" and text not in self.exact or text.startswith("عال"):
-                tags["attached"] = text[0]
-            if text.startswith(("ال", "لل", "بال", "عال")):
-                tags["definite"] = True
-        for stem, ending in () if tags.keys() & CLOSED_CLASS else stems(text):
-            if found := {**self.inflected.get(stem, {}), **self.inflected.get(verb_key(stem), {})}:
-                if text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
-                    tags = {
-                        tag: value
-                        for tag, value in tags.items()
-                        if tag not in ("attached", "definite")
-                    }
-                return tags | found | {"ending": ending}
-        sides = (
-            self.inflected.get(verb_key(verb), {}).get("opposed") for verb in derived_from(text)
-        )
-        return tags | next(
-            ({"opposed": own} for own in sides if own and not tags.keys() & CLOSED_CLASS), {}
-        )
+        """The tags of the word under its particles, of the particles, and of its nearest stem."""
+        tags = self._tags_under_particles(text) | self._particle_tags(text)
+        if not CLOSED_CLASS.isdisjoint(tags):
+            return tags
+        for stem, ending in stems(text):
+            of_stem = self._stem_tags(stem)
+            if not of_stem:
+                continue
+            if text.startswith(stem):  # so its first letters are its own, as in ألغ and بلغ
+                tags.pop("attached", None)
+                tags.pop("definite", None)
+            return tags | of_stem | {"ending": ending}
+        for verb in derived_from(text):
+            sides = self.inflected.get(verb_key(verb), {}).get("opposed")
+            if sides:
+                return tags | {"opposed": sides}
+        return tags
 
+    def _tags_under_particles(self, text: str) -> Tags:
+        """للمدير has the tags of مدير. Two letters are too few to be sure of, except لحد."""
+        if text in self.exact:
+            return self.exact[text]
+        bare = next((form for form in bare_forms(text) if form in self.exact), None)
+        if bare is None or verb_key(text) in self.inflected:
+            return {}
+        tags = self.exact[bare]
+        return tags if len(bare) > 2 or "someone" in tags else {}
 
-def _rows(data: dict[str, Any]) -> Iterator[tuple[Any, str, Any]]:
-    for tag, entries in data.get("words", {}).items():
-        yield entries, tag, True
-    for tag, table in data.get("values", {}).items():
-        for value, entries in table.items():
-            yield entries, tag, int(value) if re.fullmatch(r"-?\d+", value) else value
-    for axis, sides in [*data.get("opposed", {}).items(), *data.get("properties", {}).items()]:
-        for side, entries in enumerate(sides):
-            yield entries, "opposed", (axis, side)
-    for table, tag in (("actions", "action"), ("subjects", "topic"), ("schema", "schema")):
-        for name, entries in data.get(table, {}).items():
-            yield entries, tag, name
+    def _particle_tags(self, text: str) -> Tags:
+        """للمدير is definite, and has ل attached."""
+        tags: Tags = {}
+        if self._is_whole(text):
+            return tags
+        has_preposition = text.startswith(("ل", "ب")) and text not in self.exact
+        if has_preposition or text.startswith("عال"):
+            tags["attached"] = text[0]
+        if text.startswith(ARTICLES):
+            tags["definite"] = True
+        return tags
 
 
 @lru_cache(16)
 def load_lexicon(files: tuple[str, ...] = (), pairs: Pairs = ()) -> Lexicon:
+    """The lexicon, with more TOML `files` and more `pairs` of opposed words.
+
+    >>> load_lexicon().word("tomorrow").tags["day"]
+    1
+    """
     return Lexicon(files, pairs)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 # In order of precedence: the first kind that blocks decides the action.
@@ -20,11 +21,13 @@ KINDS = tuple(ACTIONS)
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
+    """Something in a prompt that is unclear or not allowed, or that the rules have filled in."""
+
+    kind: str  # one of KINDS
     span: tuple[int, int]  # in the original
     reason: str
     value: Any = None  # for a date: ISO text, a start/end range, or a tuple of readings
-    blocks: bool = False
+    blocks: bool = False  # it keeps the prompt from the model
 
 
 class Edit(NamedTuple):
@@ -33,17 +36,10 @@ class Edit(NamedTuple):
     new: str
 
 
-def decide(findings: Iterable[Finding]) -> str:
-    blocking = {finding.kind for finding in findings if finding.blocks}
-    return (
-        next((action for kind, action in ACTIONS.items() if kind in blocking), "proceed")
-        if blocking
-        else "proceed"
-    )
-
-
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a prompt can go to an agent, why, and in what words."""
+
     action: str  # proceed, clarify or refuse
     findings: tuple[Finding, ...]
     text: str  # the prompt for the model: balanced, and annotated in square brackets
@@ -54,32 +50,24 @@ class Verdict:
 
     def recover(self) -> str:
         """The original, rebuilt from `text` and `edits` alone."""
-        parts, at, shift = [], 0, 0
+        undoing, growth = [], 0
         for edit in self.edits:
-            parts += [self.text[at : edit.start + shift], edit.old]
-            at = edit.start + shift + len(edit.new)
-            shift += len(edit.new) - len(edit.old)
-        return "".join(parts) + self.text[at:]
+            undoing.append(Edit(edit.start + growth, old=edit.new, new=edit.old))
+            growth += len(edit.new) - len(edit.old)
+        return edited(self.text, undoing)
 
     def to_json(self) -> dict[str, Any]:
+        """Every field but `edits`, as plain values."""
         fields = {name: value for name, value in vars(self).items() if name != "edits"}
         return fields | {"findings": [vars(finding) for finding in self.findings]}
 
     def _repr_html_(self) -> str:
-        cuts = sorted(
-            {0, len(self.original), *(at for finding in self.findings for at in finding.span)}
-        )
-        marked = ""
-        for start, end in zip(cuts, cuts[1:], strict=False):
-            kinds = " ".join(
-                f.kind for f in self.findings if f.span[0] <= start and end <= f.span[1]
-            )
-            part = escape(self.original[start:end])
-            marked += f'<mark title="{kinds}">{part}</mark>' if kinds else part
-        rows = "".join(
-            f"<li><code>{f.kind}</code>: <bdi>{escape(f.reason)}</bdi></li>" for f in self.findings
-        )
+        marked = _highlighted(self.original, self.findings)
         question = f" <bdi>{escape(self.question)}</bdi>" if self.question else ""
+        rows = "".join(
+            f"<li><code>{finding.kind}</code>: <bdi>{escape(finding.reason)}</bdi></li>"
+            for finding in self.findings
+        )
         return (
             '<div class="tex2jax_ignore mathjax_ignore" style="max-width:44em">'
             f'<p dir="auto" style="font-size:1.15em;text-align:start">{marked}</p>'
@@ -87,12 +75,42 @@ class Verdict:
         )
 
 
-def apply(original: str, edits: Iterable[Edit]) -> tuple[str, tuple[Edit, ...]]:
-    """The edited text, and the edits that were made: of two that overlap, the earlier wins."""
-    parts, made, at = [], [], 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, bool(edit.old), -len(edit.old))):
-        if edit.start >= at:
-            parts += [original[at : edit.start], edit.new]
-            made.append(edit)
-            at = edit.start + len(edit.old)
-    return "".join(parts) + original[at:], tuple(made)
+def decide(findings: Iterable[Finding]) -> str:
+    """A refusal outranks a question, and a prompt that nothing blocks proceeds."""
+    blocking = [finding.kind for finding in findings if finding.blocks]
+    return ACTIONS[min(blocking, key=KINDS.index)] if blocking else "proceed"
+
+
+def without_overlaps(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    """The edits in order. Of two that overlap, the earlier wins, and then the longer."""
+    kept, free_from = [], 0
+    for edit in sorted(edits, key=_precedence):
+        if edit.start >= free_from:
+            kept.append(edit)
+            free_from = edit.start + len(edit.old)
+    return tuple(kept)
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """The text after `edits`, which are in order and do not overlap."""
+    parts, at = [], 0
+    for edit in edits:
+        parts += [text[at : edit.start], edit.new]
+        at = edit.start + len(edit.old)
+    return "".join(parts) + text[at:]
+
+
+def _precedence(edit: Edit) -> tuple[int, bool, int]:
+    replaces = bool(edit.old)  # an insertion at the same place goes before it
+    return edit.start, replaces, -len(edit.old)
+
+
+def _highlighted(text: str, findings: tuple[Finding, ...]) -> str:
+    """Findings may overlap, so the text is cut wherever one starts or ends."""
+    cuts = {0, len(text)}.union(*(finding.span for finding in findings))
+    parts = []
+    for start, end in pairwise(sorted(cuts)):
+        kinds = " ".join(f.kind for f in findings if f.span[0] <= start and end <= f.span[1])
+        part = escape(text[start:end])
+        parts.append(f'<mark title="{kinds}">{part}</mark>' if kinds else part)
+    return "".join(parts)

@@ -1,0 +1,160 @@
+"""Read the one phrase of date or time that starts at a token."""
+
+from typing import cast
+
+from caseeval.preprocess.dates.clocks import read_clock
+from caseeval.preprocess.dates.durations import read_counted, read_span, read_uncounted
+from caseeval.preprocess.dates.parts import Cursor, Parts, Phrase
+from caseeval.preprocess.morphology import listed
+from caseeval.preprocess.tokens import Token, any_has
+
+# A token with one of these tags is a phrase by itself, with the part of the same name.
+ANCHORS = frozenset(listed("day weekday month part clock soon now stamp numeric_date span"))
+BEFORE_A_DATE = listed("mid early late on in at for by until في بعد قبل")
+COMMON_FRACTIONS = ("1/2", "1/4", "3/4", "24/7")
+YEARS = (1900, 2200)
+
+
+def read_phrase(here: Cursor) -> Phrase | None:
+    """Read "3pm", "two weeks", "5 March", "Friday" or the "week" of "next week"."""
+    tags = here[0].tags
+    if "number" in tags:
+        return read_clock(here) or read_counted(here) or _day_first(here) or _day_alone(here)
+    if "clock" in tags:
+        return read_clock(here)
+    if "span" in tags:
+        return read_span(here)
+    if "month" in tags:
+        return _spelled_day_first(here) or _month_first(here) or _anchor(here)
+    if "weekday" in tags:
+        return _one_of_several(here) or _anchor(here)
+    if "unit" in tags and ANCHORS.isdisjoint(tags):
+        return read_uncounted(here, _is_shifted(here)) or _period(here)
+    return _anchor(here)
+
+
+def _day_first(here: Cursor) -> Phrase | None:
+    """From the number in "5 March" or "5th of March"."""
+    day = here[0].tags["number"]
+    month_at = 2 if here[1].text in ("of", "من") else 1
+    if "month" not in here[month_at].tags or not 1 <= day <= 31:
+        return None
+    return _with_year(here, {"date": int(day), "month": here[month_at].tags["month"]}, month_at + 1)
+
+
+def _day_alone(here: Cursor) -> Phrase | None:
+    """From the number in "on the 5th", but not in "on the 5th floor"."""
+    after = here[1]
+    stands_alone = not after.text or after.has("stop", "pause", "clocklead", "joiner")
+    if "ordinal" in here[0].tags and here[-1].text == "the" and stands_alone:
+        return Phrase({"date": int(here[0].tags["number"])}, 1)
+    return None
+
+
+def _spelled_day_first(here: Cursor) -> Phrase | None:
+    """From the month in "fifth of March"."""
+    if here[-1].text != "of" or "ordinal_day" not in here[-2].tags:
+        return None
+    parts: Parts = {"month": here[0].tags["month"], "date": here[-2].tags["ordinal_day"]}
+    return _with_year(here, parts, 1)
+
+
+def _month_first(here: Cursor) -> Phrase | None:
+    """From the month in "March 5" or "March the fifth", but not in "March 5pm"."""
+    day_at = 2 if here[1].text == "the" else 1
+    tags = here[day_at].tags
+    day = tags.get("number") or tags.get("ordinal_day", 0)
+    if not 1 <= day <= 31 or ("number" in tags and read_clock(here.moved(day_at))):
+        return None
+    return _with_year(here, {"month": here[0].tags["month"], "date": int(day)}, day_at + 1)
+
+
+def _with_year(here: Cursor, parts: Parts, size: int) -> Phrase:
+    """The year of "March 5, 2027" belongs to its date."""
+    year_at = size + 1 if "pause" in here[size].tags else size
+    year = here[year_at].tags.get("number", 0)
+    if is_year(year):
+        return Phrase(parts | {"year": int(year)}, year_at + 1)
+    return Phrase(parts, size)
+
+
+def is_year(number: float) -> bool:
+    earliest, latest = YEARS
+    return earliest <= number <= latest
+
+
+def _one_of_several(here: Cursor) -> Phrase | None:
+    """From the weekday in "Friday after next" or "last Friday of March", which need counting."""
+    unclear: Parts = {"unclear": True, "period": "month"}
+    if here[1].text in ("after", "بعد") and "shift" in here[2].tags:
+        return Phrase(unclear, 3)
+    if here[1].text not in ("of", "in", "من", "في"):
+        return None
+    period_at = 3 if here[2].text in ("the", "شهر") or "shift" in here[2].tags else 2
+    period, following = here[period_at].tags, here[period_at + 1].tags
+    is_long = "month" in period or period.get("unit") in ("month", "year")
+    gives_the_date = "number" in following and following["number"] <= 31  # "Friday of March 5"
+    return Phrase(unclear, period_at + 1) if is_long and not gives_the_date else None
+
+
+def _period(here: Cursor) -> Phrase | None:
+    """From the unit in "next week", "end of the month", هالأسبوع or "weekend"."""
+    tags = here[0].tags
+    parts: Parts = {"period": tags["unit"]}
+    if "shift" in tags:
+        parts["shift"] = tags["shift"]
+    is_definite = here[-1].text == "the" or "definite" in tags
+    is_hedged = is_definite and any_has((here[-1], here[-2], here[-3]), "hedge")
+    if "shift" in tags or _is_shifted(here) or is_hedged or tags["unit"] == "weekend":
+        return _with_arabic_shift(here, parts)
+    return None
+
+
+def _anchor(here: Cursor) -> Phrase | None:
+    """A word that is a date by itself: "tomorrow", "Friday", "evening", "4/3"."""
+    tags = here[0].tags
+    if ANCHORS.isdisjoint(tags) or _only_looks_like_a_date(here):
+        return None
+    return _with_arabic_shift(here, cast(Parts, {name: tags[name] for name in ANCHORS & set(tags)}))
+
+
+def _is_arabic_shift(token: Token) -> bool:
+    return "shift" in token.tags and token.is_arabic
+
+
+def _is_shifted(here: Cursor) -> bool:
+    """As in "next week", "every week" and الأسبوع القادم."""
+    return here[-1].has("shift", "every") or _is_arabic_shift(here[1])
+
+
+def _with_arabic_shift(here: Cursor, parts: Parts) -> Phrase:
+    """Arabic puts "next" after its noun: الاثنين الجاي."""
+    if _is_arabic_shift(here[1]):
+        return Phrase(parts | {"shift": here[1].tags["shift"]}, 2)
+    return Phrase(parts, 1)
+
+
+def _only_looks_like_a_date(here: Cursor) -> bool:
+    """As in "good morning", "you may", "Morning Blend" and "1/2 cup"."""
+    before, tags, after = here[-1], here[0].tags, here[1]
+    if before.text == "good":
+        return True
+    if "unsure" in tags and not _is_in_the_company_of_dates(here):
+        return True
+    if "part" in tags and "capital" in tags and after.tags.keys() == {"capital"}:
+        return True
+    if "numeric_date" not in tags:
+        return False
+    is_fraction = tags["numeric_date"] in COMMON_FRACTIONS and "glue" not in before.tags
+    return is_fraction or after.text == "of" or "measure" in after.tags
+
+
+def _is_in_the_company_of_dates(here: Cursor) -> bool:
+    """May, sun and night are dates in "next May", "Sun evening" and "at night"."""
+    before, after = here[-1], here[1]
+    if _is_shifted(here) or here[0].text in ("امس", "بالامس"):
+        return True
+    if any_has((before, after), "day", "weekday", "clock", "part"):
+        return True
+    stands_alone = not after.text or after.has("stop", "pause", "preposition", "joiner", "number")
+    return stands_alone and before.text in BEFORE_A_DATE
