@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,11 @@ def load_run(path_or_label: str | Path | Run) -> Run:
             f"{path.name} is not a whole results file ({error!r}). Export it again, with its samples."
         ) from None
     return _table(path)
+
+
+def load_runs(sources: Iterable[str | Path | Run]) -> list[Run]:
+    """Open several runs, each as `load_run` does."""
+    return [load_run(source) for source in sources]
 
 
 def _locate(name: str | Path) -> Path:
