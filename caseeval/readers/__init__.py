@@ -1,1 +1,1 @@
-"""Users' tables and JSON, as they really save them."""
+"""Users' tables as they really save them, and other tools' results."""

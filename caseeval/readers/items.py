@@ -1,18 +1,27 @@
 """A user's items."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from caseeval.readers.rows import MISSING, unique_ids
+from caseeval.readers.rows import unique_ids
 from caseeval.readers.table import read_table
 
 
-def read_items(path: str | Path) -> list[dict[str, Any]]:
+def read_items(path: str | Path, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
     """The rows of a CSV, TSV, xlsx, JSON or JSON Lines file, as dicts.
 
-    Spreadsheet cells stay text, and their column names become lower_case. Keys match in any letter case.
+    Spreadsheet cells stay text, and their column names become lower_case. Keys match in any
+    letter case.
+
+    Args:
+        path: The file.
+        columns: The names of the columns, for a file with no header.
+
+    >>> items = read_items("questions.csv")
+    >>> quiz = read_items("quiz.csv", columns=["question", "a", "b", "c", "d", "answer"])
     """
-    rows = read_table(path, expect=("id", "question", "prompt"))
-    with_id = [row for row in rows if row.get("id", MISSING) is not MISSING]
+    rows = read_table(path, expect=("id", "question", "prompt"), columns=columns)
+    with_id = [row for row in rows if row.has("id")]
     unique_ids(with_id, (row.text("id") for row in with_id))
     return list(rows)

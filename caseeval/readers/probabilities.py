@@ -1,4 +1,4 @@
-"""A table of predictions: columns p_<option> and label, or true_label, pred_label and confidence."""
+"""A table of predictions: p_<option> and label, or true_label, pred_label and confidence."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from caseeval.errors import InputError
 from caseeval.readers.rows import Row, blank, fold, unique_ids
 from caseeval.readers.table import read_table
+
+SUM_TOLERANCE = 0.0201  # what rounding to two decimals can explain
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,8 @@ class Predictions:
     predicted: list[str]
     gold: list[str]
     texts: list[str]
-    zero: float = (
-        0.0  # what a 0 stands for when scaling: in a file, it is a small value that was rounded
-    )
+    # What a 0 stands for when scaling: in a file, it is a small value that was rounded.
+    zero: float = 0.0
 
     @classmethod
     def of(
@@ -44,50 +45,71 @@ class Predictions:
 
 
 def read_predictions(path: str | Path) -> Predictions:
+    """The predictions in a table, with a probability for each option or for the top one alone.
+
+    >>> read_predictions("probabilities.csv").options
+    ['bug', 'feature']
+    """
     rows = read_table(path, expect=("label", "true_label", "confidence"))
     with_id = [row for row in rows if not blank(row.get("id"))]
     unique_ids(with_id, (row.text("id") for row in with_id))
-    texts = [str(row.get("text") or row.get("id") or f"row {at}") for at, row in enumerate(rows, 1)]
+    texts = [_caption(row, number) for number, row in enumerate(rows, 1)]
     columns = [key for key in rows[0] if fold(key).startswith("p_")]
-    if not columns and rows[0].get("confidence") is not None:
-        confidence = np.array([_probability(row, "confidence") for row in rows])
-        predicted, gold = (
-            [_label(row, name) for row in rows] for name in ("pred_label", "true_label")
-        )
-        return Predictions(
-            sorted({*gold, *predicted}), None, None, confidence, predicted, gold, texts
-        )
-    if len(columns) < 2:
-        raise InputError(
-            f"{Path(path).name} needs columns p_<option> (two or more) and label, or true_label, pred_label and "
-            f"confidence. It has: {', '.join(rows[0])}."
-        )
-    options = [rows[0].headers.get(key, key)[2:].strip() for key in columns]
+    if len(columns) > 1:
+        return _from_all_options(rows, columns, texts)
+    if not columns and rows[0].has("confidence"):
+        return _from_top_option(rows, texts)
+    raise InputError(
+        f"{Path(path).name} needs columns p_<option> (two or more) and label, or true_label, "
+        f"pred_label and confidence. It has: {', '.join(rows[0])}."
+    )
+
+
+def _caption(row: Row, number: int) -> str:
+    return str(row.get("text") or row.id_or(f"row {number}"))
+
+
+def _from_top_option(rows: list[Row], texts: list[str]) -> Predictions:
+    confidence = np.array([_probability(row, "confidence") for row in rows])
+    predicted = [_label(row, "pred_label") for row in rows]
+    gold = [_label(row, "true_label") for row in rows]
+    return Predictions(sorted({*gold, *predicted}), None, None, confidence, predicted, gold, texts)
+
+
+def _from_all_options(rows: list[Row], columns: list[str], texts: list[str]) -> Predictions:
+    spellings = [rows[0].headers.get(key, key) for key in columns]
+    options = [spelling.strip()[len("p_") :].strip() for spelling in spellings]
     table = np.array([[_probability(row, key) for key in columns] for row in rows])
     for row, total in zip(rows, table.sum(1), strict=True):
-        if abs(total - 1) > 0.0201:  # what rounding to two decimals can explain
+        if abs(total - 1) > SUM_TOLERANCE:
             raise InputError(
-                f"{row.where}: the probabilities sum to {total:.4g}, not 1. Normalize them, or add the missing option."
+                f"{row.where}: the probabilities sum to {total:.4g}, not 1. "
+                "Normalize them, or add the missing option."
             )
-        if _label(row, "label") in options:
-            row["label"] = _label(row, "label")
-    gold = [row.one_of("label", options) for row in rows]
+    gold = [_gold_option(row, options) for row in rows]
     zero = min(table[table > 0].min(), 0.01) / 2 if (table == 0).any() else 0.0
-    return replace(
-        Predictions.of(options, table / table.sum(1, keepdims=True), gold, texts), zero=zero
-    )
+    normalized = table / table.sum(1, keepdims=True)
+    return replace(Predictions.of(options, normalized, gold, texts), zero=zero)
+
+
+def _gold_option(row: Row, options: list[str]) -> str:
+    label = _label(row, "label")
+    return label if label in options else row.one_of("label", options)
 
 
 def _probability(row: Row, name: str) -> float:
     value = row.number(name)
     if not 0 <= value <= 1 + 1e-6:
         raise InputError(
-            f"{row.where}: {name} is {row[name]}, not between 0 and 1. Give probabilities, or add a % sign."
+            f"{row.where}: {name} is {row[name]}, not between 0 and 1. "
+            "Give probabilities, or add a % sign."
         )
     return min(value, 1.0)
 
 
 def _label(row: Row, name: str) -> str:
     """Class 3 is written 3.0 once it has been through a float column."""
-    whole, _, fraction = row.text(name).replace(",", ".").partition(".")
-    return whole if whole.isdigit() and not fraction.strip("0") else row.text(name).casefold()
+    text = row.text(name)
+    whole, _, fraction = text.replace(",", ".").partition(".")
+    is_class_number = whole.isdigit() and not fraction.strip("0")
+    return whole if is_class_number else text.casefold()

@@ -12,6 +12,8 @@ from typing import Any
 from caseeval.errors import InputError, not_one_of
 
 MISSING = object()
+TRUTH_VALUES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 class MissingField(InputError, KeyError):
@@ -19,22 +21,22 @@ class MissingField(InputError, KeyError):
 
 
 def fold(name: object) -> str:
-    """One spelling for a column or label, whatever its letter case, spacing, Unicode form or final full stop."""
-    return re.sub(
-        r"[\s_-]+",
-        "_",
-        unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".").casefold(),
-    )
+    """One spelling for a column or label, whatever its case, spacing, Unicode form or full stop.
+
+    >>> fold(" True Label ")
+    'true_label'
+    """
+    text = unicodedata.normalize("NFKC", str(name)).strip().removesuffix(".")
+    return re.sub(r"[\s_-]+", "_", text.casefold())
 
 
 def blank(value: Any) -> bool:
-    return (
-        value is None
-        or isinstance(value, str)
-        and not value.strip()
-        or isinstance(value, float)
-        and math.isnan(value)
-    )
+    """Whether a value is None, NaN, or text with nothing but spaces."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None
 
 
 class Row(dict[str, Any]):
@@ -59,10 +61,15 @@ class Row(dict[str, Any]):
         wanted = fold(key)
         return next((value for name, value in self.items() if fold(name) == wanted), default)
 
+    def has(self, name: str) -> bool:
+        """Whether the field exists, even if it is empty."""
+        return self.get(name, MISSING) is not MISSING
+
     def text(self, *names: str) -> str:
         """The first of these fields that exists. It must not be empty."""
-        name = next((name for name in names if self.get(name, MISSING) is not MISSING), names[0])
-        if blank(value := self[name]):
+        name = next(filter(self.has, names), names[0])
+        value = self[name]
+        if blank(value):
             raise InputError(f'{self.where}: "{name}" is empty. Fill it in, or remove the row.')
         if isinstance(value, dict | list):
             raise InputError(f'{self.where}: "{name}" must be text, not a {type(value).__name__}.')
@@ -73,75 +80,57 @@ class Row(dict[str, Any]):
 
     def number(self, name: str) -> float:
         """Also reads 0,5 and 50%, and true and false as 1 and 0."""
-        text = self.text(name).lower()
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        text = self.text(name).lower().replace("−", "-")
+        if THOUSANDS_OR_DECIMAL.fullmatch(text):
             raise InputError(
-                f'{self.where}: {name} "{text}" could be thousands or a decimal. Write it with a point.'
+                f'{self.where}: {name} "{text}" could be thousands or a decimal. '
+                "Write it with a point."
             )
-        text = (
-            {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text, text)
-            .replace(",", ".")
-            .replace("−", "-")
-        )
-        try:
-            value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            value = math.nan
+        value = _number_or_nan(text)
         if not math.isfinite(value):
             raise InputError(
-                f'{self.where}: {name} "{self[name]}" is not a number. Correct it, or remove the row.'
+                f'{self.where}: {name} "{self[name]}" is not a number. '
+                "Correct it, or remove the row."
             )
         return value
 
     def moment(self, name: str) -> str | None:
-        """A date and time in ISO form, from any spelling that has one reading. None if the field is empty."""
+        """A date and time in ISO form, from any spelling with one reading. None if it is empty."""
         if blank(self.get(name)):
             return None
-        from dateutil import parser
-
         text = self.text(name)
-        # A part that the text lacks is filled from the default, so the two readings then differ too.
-        ways = (datetime(2000, 1, 1), False), (datetime(2001, 3, 3), not re.match(r"\d{4}", text))
-        plain = re.sub(
-            r"(GMT|UTC) ?(?=[+-])", "", text
-        )  # dateutil would reverse this offset, as POSIX does
-        try:
-            with warnings.catch_warnings(
-                action="error"
-            ):  # it only warns of a zone that it cannot read
-                readings = {
-                    parser.parse(plain, default=default, dayfirst=day_first)
-                    for default, day_first in ways
-                }
-        except (ValueError, OverflowError, Warning):
-            readings = set()
+        readings = _date_readings(text)
         if len(readings) != 1:
             cause = "can be read in more than one way" if readings else "cannot be read as a date"
             raise InputError(
-                f'{self.where}: {name} "{text}" {cause}. Write it year first, as in 2027-03-04T09:00.'
+                f'{self.where}: {name} "{text}" {cause}. '
+                "Write it year first, as in 2027-03-04T09:00."
             )
-        moment = readings.pop()
+        [moment] = readings
         return moment.isoformat(timespec="auto" if moment.second else "minutes")
 
     def flag(self, name: str) -> bool:
+        """A yes or no. An empty field is no."""
         return not blank(self.get(name)) and bool(self.number(name))
 
     def one_of(self, name: str, known: Iterable[str]) -> str:
-        value, known = self.text(name), list(known)
-        matches = (
-            [value]
-            if value in known
-            else [option for option in known if fold(option) == fold(value)]
-        )
+        """The known value that the field names, in any spelling."""
+        value = self.text(name)
+        options = list(known)
+        if value in options:
+            return value
+        matches = [option for option in options if fold(option) == fold(value)]
         if len(matches) != 1:
-            raise InputError(f"{self.where}: {not_one_of(name, value, known)}")
+            raise InputError(f"{self.where}: {not_one_of(name, value, options)}")
         return matches[0]
 
     def nested(self, name: str) -> Any:
         """A list or object, which a spreadsheet cell holds as JSON text."""
         value = self.get(name)
-        if blank(value) or not isinstance(value, str):
-            return None if blank(value) else value
+        if blank(value):
+            return None
+        if not isinstance(value, str):
+            return value
         try:
             return json.loads(value)
         except (ValueError, RecursionError) as error:
@@ -149,6 +138,7 @@ class Row(dict[str, Any]):
 
 
 def unique_ids(rows: Iterable[Row], ids: Iterable[str]) -> None:
+    """Refuse an id that two of the rows have. `ids` gives each row's, in order."""
     seen: dict[str, str] = {}
     for row, name in zip(rows, ids, strict=True):
         if name in seen:
@@ -156,3 +146,31 @@ def unique_ids(rows: Iterable[Row], ids: Iterable[str]) -> None:
                 f'{row.where}: id "{name}" is already used ({seen[name]}). Give each row its own.'
             )
         seen[name] = row.where
+
+
+def _number_or_nan(text: str) -> float:
+    if text in TRUTH_VALUES:
+        return TRUTH_VALUES[text]
+    try:
+        value = float(text.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        return math.nan
+    return value / 100 if text.endswith("%") else value
+
+
+def _date_readings(text: str) -> set[datetime]:
+    """What the text means with the month first and with the day first. Empty if it is no date."""
+    from dateutil import parser
+
+    is_year_first = bool(re.match(r"\d{4}", text))
+    # dateutil would reverse the offset in "UTC+3", as POSIX does.
+    text = re.sub(r"(GMT|UTC) ?(?=[+-])", "", text)
+    try:
+        with warnings.catch_warnings(action="error"):  # an unknown zone is only a warning
+            # The defaults differ, so that a text with no year, month or day has two readings.
+            return {
+                parser.parse(text, default=datetime(2000, 1, 1), dayfirst=False),
+                parser.parse(text, default=datetime(2001, 3, 3), dayfirst=not is_year_first),
+            }
+    except (ValueError, OverflowError, Warning):
+        return set()

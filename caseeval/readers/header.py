@@ -1,0 +1,156 @@
+"""Which row of a grid names its columns, if any does."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+
+from caseeval.readers.grid import NUMBER, Line, serial_pattern
+from caseeval.readers.rows import fold
+
+USUAL_COLUMNS = ("id", "text", "label", "answer", "gold", "input", "target", "category")
+SELDOM_VALUES = ("id", "label", "category", "prompt", "score")
+SAMPLE_ROWS = 50
+MOST_TITLE_ROWS = 4  # that are as wide as the table
+SENTENCE_WORDS = 5
+QUESTION_MARKS = ("?", "؟", "\N{FULLWIDTH QUESTION MARK}")
+
+
+def find_header(lines: list[Line], expect: Collection[str]) -> int:
+    """The index of the row that starts the table, below any title.
+
+    A title is narrower than the table, so this is the first full row, unless a row above it has
+    more of the known column names or one below it is plainly the header.
+    """
+    sample = lines[:SAMPLE_ROWS]
+    known = {*expect, *USUAL_COLUMNS}
+    first_full = _first_full_row(sample)
+    names = [
+        _known_names(line, sample, known) for line in sample[: first_full + MOST_TITLE_ROWS + 1]
+    ]
+    best = max(range(first_full + 1), key=lambda index: (len(names[index]), index == first_full))
+    for index in range(first_full + 1, len(names)):
+        has_more_names = len(names[index]) > len(names[best])
+        if has_more_names and _is_header_below_title(sample, index, best, names[index]):
+            best = index
+    return best
+
+
+def is_data(first: Line, below: list[Line], expect: Collection[str]) -> bool:
+    """Whether the first row is one more of the rows below it, so that the table has no header."""
+    below = [line for line in below[:SAMPLE_ROWS] if line.cells != first.cells]
+    names = _known_names(first, below, {*expect, *USUAL_COLUMNS})
+    if not below or len(names) > 1 or fold(first.filled[0]) in names:
+        return False
+    columns = [
+        (cell.strip(), _column(below, index))
+        for index, cell in enumerate(first.cells)
+        if cell.strip() and _column(below, index)
+    ]
+    if any(_is_question(cell) and any(map(_is_question, column)) for cell, column in columns):
+        return True
+    if columns and _is_sentence_among_sentences(*columns[0]):
+        return True
+    if _numbers_are_a_scale(first):
+        columns = [(cell, column) for cell, column in columns if not NUMBER.fullmatch(cell)]
+    alike = sum(_is_like_its_column(cell, column) for cell, column in columns)
+    unlike = sum(_is_unlike_its_column(cell, column) for cell, column in columns)
+    return alike > unlike + len(names)
+
+
+def _first_full_row(lines: list[Line]) -> int:
+    widths = [_width(line) for line in lines]
+    counts = Counter(widths)
+    usual = max(counts, key=lambda width: (counts[width], width))
+    return next(index for index, width in enumerate(widths) if width >= usual)
+
+
+def _width(line: Line) -> int:
+    """The number of filled cells, and of pandas' index, which has no name."""
+    has_unnamed_index = len(line.cells) > 1 and not line.cells[0] and bool(line.cells[1])
+    return len(line.filled) + int(has_unnamed_index)
+
+
+def _column(lines: list[Line], index: int) -> list[str]:
+    cells = (line.cells[index].strip() for line in lines if index < len(line.cells))
+    return [cell for cell in cells if cell]
+
+
+def _known_names(line: Line, sample: list[Line], known: Collection[str]) -> list[str]:
+    """The row's known column names. A word that recurs in its column is a label, not a name."""
+    others = [other for other in sample if other.cells != line.cells]
+    return [
+        fold(cell)
+        for index, cell in enumerate(line.cells)
+        if fold(cell) in known and cell.strip() not in _column(others, index)
+    ]
+
+
+def _is_header_below_title(lines: list[Line], index: int, top: int, names: list[str]) -> bool:
+    """Whether the row at `index` is the header, though the row at `top` could be.
+
+    One known name is not enough: "Install help,question" is a message with its label.
+    """
+    cells, title = lines[index].filled, lines[top].filled
+    if all(re.fullmatch(r"[a-z][a-z\d_]*", cell) for cell in title):  # no title is spelled so
+        return False
+    if _follows_a_gap(lines, index):
+        return True
+    if len(cells) == 1:
+        return index == top + 1 and len(title) == 1 and " " in title[0]
+    if any(_is_sentence(cell) or NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    if len(names) > 1 and fold(cells[0]) in names:
+        return True
+    are_single_words = not any(" " in cell for cell in cells)
+    return are_single_words and any(name in SELDOM_VALUES for name in names)
+
+
+def _follows_a_gap(lines: list[Line], index: int) -> bool:
+    """Whether an empty line sets this row apart from a title, and it is a row of names."""
+    if index + 1 == len(lines):
+        return False
+    above, line, below = lines[index - 1 : index + 2]
+    is_multiline = any("\n" in cell for cell in above.cells)
+    has_gap = line.number > above.number + 1 and not is_multiline
+    are_names = not any(" " in cell or NUMBER.fullmatch(cell) for cell in line.filled)
+    return has_gap and are_names and below.number == line.number + 1
+
+
+def _numbers_are_a_scale(line: Line) -> bool:
+    """Years, sizes or temperatures name the columns of a wide table, in rising order."""
+    numbers = [float(cell) for cell in line.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return len(numbers) > 1 and all(low < high for low, high in pairwise(numbers))
+
+
+def _is_question(cell: str) -> bool:
+    return cell.endswith(QUESTION_MARKS) and len(cell.split()) != 1
+
+
+def _is_sentence(cell: str) -> bool:
+    return _is_question(cell) or len(cell.split()) >= SENTENCE_WORDS
+
+
+def _is_sentence_among_sentences(cell: str, column: list[str]) -> bool:
+    return _is_sentence(cell) and 2 * sum(map(_is_sentence, column)) >= len(column)
+
+
+def _is_like_its_column(cell: str, column: list[str]) -> bool:
+    """As a label that recurs, the letter of a choice, an id, date or number, or a sentence is."""
+    if cell in column:
+        return True
+    if all(re.fullmatch("[A-J]", value) for value in (cell, *column)):
+        return True
+    pattern = serial_pattern(cell)
+    if pattern:
+        return all(serial_pattern(value) == pattern for value in column)
+    return not _is_question(cell) and _is_sentence_among_sentences(cell, column)
+
+
+def _is_unlike_its_column(cell: str, column: list[str]) -> bool:
+    """As a word is, above nothing but numbers or nothing but sentences."""
+    if serial_pattern(cell) or _is_sentence(cell):
+        return False
+    if all(map(serial_pattern, column)):
+        return True
+    return " " not in cell and all(map(_is_sentence, column))
