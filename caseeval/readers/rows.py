@@ -13,6 +13,8 @@ from caseeval.errors import InputError, not_one_of
 
 MISSING = object()
 TRUTH_VALUES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# As typesetting, and Chinese, Japanese and Arabic keyboards, write them. `float` reads any digits.
+PLAIN_SIGNS = str.maketrans("−\N{FULLWIDTH FULL STOP}٫\N{FULLWIDTH PERCENT SIGN}٪", "-..%%")
 THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -80,7 +82,7 @@ class Row(dict[str, Any]):
 
     def number(self, name: str) -> float:
         """Also reads 0,5 and 50%, and true and false as 1 and 0."""
-        text = self.text(name).lower().replace("−", "-")
+        text = self.text(name).lower().translate(PLAIN_SIGNS)
         if THOUSANDS_OR_DECIMAL.fullmatch(text):
             raise InputError(
                 f'{self.where}: {name} "{text}" could be thousands or a decimal. '

@@ -18,7 +18,9 @@ CLEAN = [
 ]
 SAVED = {
     "comma.csv": 'id,question,answer\n007,"a, b; c",NA\n8,مرحبا,None\n',
-    "excel.csv": '\ufeffsep=;\r\nID;Question; Answer \r\n007;"a, b; c";NA\r\n;;\r\n8;مرحبا;None\r\n',
+    "excel.csv": (
+        '\ufeffsep=;\r\nID;Question; Answer \r\n007;"a, b; c";NA\r\n;;\r\n8;مرحبا;None\r\n'
+    ),
     "title.csv": 'My questions, March\n\nid,question,answer\n007,"a, b; c",NA\n\n8,مرحبا,None',
     "padded.csv": 'Export,,,\nid,question,answer,\n007,"a, b; c",NA,\n8,مرحبا,None,\n',
     "index.csv": ',id,question,answer\n0,007,"a, b; c",NA\n1,8,مرحبا,None\n',
@@ -166,7 +168,7 @@ def test_a_year_first_date_is_never_swapped_and_keeps_its_offset():
     "spelling", ["03/04/2027", "23 March", "09:00", "46469.375", "soon", "23 Mar 2027 09:00 AST"]
 )
 def test_an_ambiguous_or_partial_date_is_refused(spelling):
-    with pytest.raises(ce.InputError, match="a.csv, line 2: now .* Write it year first"):
+    with pytest.raises(ce.InputError, match=r"a\.csv, line 2: now .* Write it year first"):
         Row({"now": spelling}, "a.csv, line 2").moment("now")
 
 

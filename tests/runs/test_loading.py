@@ -1,22 +1,14 @@
-"""Other tools' files. The samples were written by Inspect AI and lm-evaluation-harness, with their mock models."""
+"""Finding a run by its label, file or folder."""
+
+from pathlib import Path
 
 import pytest
-from support import SAMPLES, write
+from support import SAMPLES, run, write
 
 import caseeval as ce
+from caseeval.runs.loading import load_runs
 from caseeval.stats.intervals import wilson
 from caseeval.studies import mysteries
-
-
-@pytest.mark.parametrize("name", ["inspect.json", "inspect.eval"])
-def test_inspect_logs(name):
-    run = ce.load_run(SAMPLES / name)
-    assert dict(zip(run.frame["item"], run.frame["correct"], strict=True)) == {
-        "a": True,
-        "b": False,
-        "c": True,
-    }
-    assert "not a finding" in run.caveat
 
 
 def test_lm_eval_samples_compare_with_a_plain_table():
@@ -25,11 +17,6 @@ def test_lm_eval_samples_compare_with_a_plain_table():
     table = write("mine.csv", "item;score\n0;1\n1;1\n2;1\n7;0\n")
     row = ce.compare(samples, table).frame.iloc[0]
     assert (row["n"], row["gained"], row["unshared"]) == (3, scores.count(0), 1)
-
-
-def test_a_table_with_an_item_twice_names_the_line():
-    with pytest.raises(ce.InputError, match='line 3: item "007" is there twice'):
-        ce.load_run(write("t.csv", "item,score\n007,1\n007,0\n"))
 
 
 def test_the_recorded_mystery_runs(shared):
@@ -50,15 +37,36 @@ def test_the_recorded_mystery_runs(shared):
     assert (len(frame), round(frame["p_adjusted"].min(), 3), set(frame["n"])) == (8, 0.069, {203})
 
 
-def test_a_total_under_a_table_of_scores_is_not_taken_for_an_item():
-    with pytest.raises(ce.InputError, match='s.csv, line 4: "Total" looks like a summary'):
-        ce.load_run(write("s.csv", "item,score\na,1\nb,1\nTotal,2\n"))
+def test_runs_come_in_the_order_of_their_sources():
+    table = write("mine.csv", "item,score\n0,1\n")
+    opened = ce.load_run(table)
+    runs = load_runs([table, SAMPLES / "lm_eval/0.4.2", opened, SAMPLES / "inspect.eval"])
+    sources = [each.about["source"] for each in runs]
+    assert sources == ["a table", "lm-evaluation-harness", "a table", "Inspect AI"]
+    assert runs[2] is opened
 
 
-def test_tables_of_scores_pair_whatever_their_other_results_and_have_no_known_cost():
-    a, b = (
-        write(f"{name}.csv", f"item,score,ms\n0,{score},{ms}\n1,1,{ms}\n")
-        for name, score, ms in ("a05", "b17")
-    )
-    assert ce.compare(a, b).frame["difference"][0] == 0.5
-    assert list(ce.load_run(a).summary().iloc[0][["tokens", "USD"]]) == ["unknown", "unknown"]
+def test_a_label_comes_before_a_folder_of_the_same_name():
+    run("mock", label="first")
+    Path("first").mkdir()
+    assert ce.load_run("first").label == "first"
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("first", 'No run "first"'), ("gone.csv", "no such file"), (".", "holds no samples")],
+)
+def test_a_source_that_is_not_there_is_refused(source, message):
+    with pytest.raises(ce.InputError, match=message):
+        ce.load_run(source)
+
+
+def test_a_log_that_lacks_a_part_is_refused():
+    with pytest.raises(ce.InputError, match="not a whole results file"):
+        ce.load_run(write("log.json", '{"status": "success", "eval": {}, "samples": [{}]}'))
+
+
+@pytest.mark.parametrize(("name", "difference"), [("both.csv", 0.7), ("armcase.csv", 1.0)])
+def test_the_known_faulty_tables(shared, name, difference):
+    frame = ce.compare(shared / "faults" / name, metric="score").frame
+    assert (list(frame["n"]), frame["difference"][0]) == ([20], pytest.approx(difference))

@@ -1,0 +1,1 @@
+"""Readers of other tools' results. Each gives `outcomes.Results`."""
