@@ -11,7 +11,7 @@ from caseeval import errors
 
 # A module may import from its own part, or from a lower layer.
 LAYERS = [
-    {"errors", "workspace"},
+    {"errors", "status", "workspace"},
     {"stats", "models", "parameters"},
     {"readers", "preprocess"},
     {"runs"},
