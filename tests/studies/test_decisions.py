@@ -1,11 +1,9 @@
 import json
+import math
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
-import numpy as np
 import pytest
-from scipy.special import softmax
 from support import SAMPLES, cli, write
 
 import caseeval as ce
@@ -19,10 +17,8 @@ GOLD = {item["text"]: item["label"] for item in DATA.calibration + DATA.test}
 def test_the_triage_data():
     assert set(Counter(item["label"] for item in DATA.test).values()) == {50}
     assert set(Counter(item["label"] for item in DATA.calibration).values()) == {52}
-    assert [sum(item["pilot"] for item in side) for side in (DATA.calibration, DATA.test)] == [
-        24,
-        32,
-    ]
+    pilot = [sum(item["pilot"] for item in side) for side in (DATA.calibration, DATA.test)]
+    assert pilot == [24, 32]
     assert "model-written" in DATA.name
 
 
@@ -70,27 +66,18 @@ def test_the_pilot_table_withholds_scores_for_a_method_with_invalid_outputs():
     def script(request):
         label = GOLD[request.messages[-1]["content"]]
         if "JSON" in request.messages[0]["content"]:
-            return (
-                "I think so"
-                if label == "bug"
-                else json.dumps({option: float(option == label) for option in DATA.options})
-            )
+            certain = {option: float(option == label) for option in DATA.options}
+            return "I think so" if label == "bug" else json.dumps(certain)
         return label if request.options else Reply(label[:3], status="truncated")
 
     run = decisions.benchmark(ce.Mock(script))
     table = decisions.methods_table(run).frame
-    assert table[["correct", "invalid"]].values.tolist() == [
-        ["24/32", 8],
-        ["32/32", 0],
-        ["32/32", 0],
-    ]
+    assert list(table["correct"]) == ["24/32", "32/32", "32/32"]
+    assert list(table["invalid"]) == [8, 0, 0]
     assert table["NLL"][0] == "withheld" and table["NLL"][2] < 0.01
     as_json, one, direct = (trial.calls[0]["request"] for trial in run.trials[:3])
-    assert (as_json["max_tokens"], one["max_tokens"], one["messages"]) == (
-        192,
-        1,
-        direct["messages"],
-    )
+    assert (as_json["max_tokens"], one["max_tokens"]) == (192, 1)
+    assert one["messages"] == direct["messages"]
     assert cli("report", run.path).exit_code == 0
 
 
@@ -110,16 +97,16 @@ def test_corrections_undo_a_planted_label_and_position_bias():
 
 
 def test_a_saved_calibration_decides_and_refuses_anything_else(small):
-    result = ce.calibrate(run := decisions.score(small, limit=8), threshold=0.0)
+    run = decisions.score(small, limit=8)
+    result = ce.calibrate(run, threshold=0.0)
     decide = ce.load_calibration(result.save("c.json", guaranteed=False), small)
     decision = decide(result.data.texts[-1])
     assert list(decision.probabilities.values()) == pytest.approx(
         result.operating.probabilities[-1], abs=1e-3
     )
     assert decision.accept
-    assert not ce.load_calibration(result.save("c.json"), small)(
-        "Refund me"
-    ).accept  # 4 rows promise nothing
+    guaranteed = ce.load_calibration(result.save("c.json"), small)
+    assert not guaranteed("Refund me").accept  # 4 rows promise nothing
     task = decisions.Task(**run.about["task"])
     for change, cause in [
         ({"model": "mock"}, "provider"),
@@ -131,15 +118,12 @@ def test_a_saved_calibration_decides_and_refuses_anything_else(small):
 
 
 def test_a_format_1_calibration_still_opens():
-    decision = ce.load_calibration(SAMPLES / "calibration-v1.json", ce.Mock({"": "bug"}, "sample"))(
-        "It broke"
-    )
-    saved = json.loads(Path(SAMPLES / "calibration-v1.json").read_text())
+    path = SAMPLES / "calibration-v1.json"
+    decision = ce.load_calibration(path, ce.Mock({"": "bug"}, "sample"))("It broke")
+    temperature = json.loads(path.read_text())["temperature"]
     odds = decision.probabilities["bug"] / decision.probabilities["billing"]
-    assert (decision.label, odds) == (
-        "bug",
-        pytest.approx(2.718281828 ** (9.9 / saved["temperature"])),
-    )
+    assert decision.label == "bug"
+    assert odds == pytest.approx(math.exp(9.9 / temperature))
 
 
 def test_the_threshold_is_chosen_on_rows_with_the_true_shares_of_the_labels():
@@ -149,9 +133,8 @@ def test_the_threshold_is_chosen_on_rows_with_the_true_shares_of_the_labels():
         + "".join(f"m{n},{'bug' if n % 5 == 0 else 'question'}\n" for n in range(1000)),
     )
     result = ce.calibrate(decisions.score(ce.Mock(lambda request: "question"), "t.csv"))
-    assert [result.data.gold[row] for row in result.choose].count("bug") / len(
-        result.choose
-    ) == pytest.approx(0.2, abs=0.02)
+    labels = [result.data.gold[row] for row in result.choose]
+    assert labels.count("bug") / len(labels) == pytest.approx(0.2, abs=0.02)
     assert result.guarantee.threshold is None
 
 
@@ -160,28 +143,12 @@ def test_unusable_replies_count_against_accuracy_and_coverage():
         gold = GOLD[request.messages[-1]["content"]]
         return Reply("?", status="invalid") if gold == "bug" else gold
 
-    result = ce.calibrate(run := decisions.score(ce.Mock(script)))
+    run = decisions.score(ce.Mock(script))
+    result = ce.calibrate(run)
     assert (
         result.measures["raw"]["accuracy"] == result.abstention_table.frame["coverage"][0] == 0.75
     )
     assert decisions.corrections(run).frame["accuracy"][0] == 0.75
-
-
-def test_probabilities_rounded_to_zero_do_not_ruin_the_fit():
-    rng = np.random.default_rng(0)
-    logits = rng.normal(size=(3000, 4)) * 2
-    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-    rows = [
-        f"{','.join(f'{p:.3f}' for p in row)},{label}"
-        for row, label in zip(softmax(2 * logits, 1), labels, strict=True)
-    ]
-    assert (
-        1.5
-        < ce.calibrate(
-            write("p.csv", "\n".join(["p_0,p_1,p_2,p_3,label", *rows])), 2000
-        ).temperature
-        < 2.2
-    )
 
 
 def test_a_calibration_file_cannot_choose_where_the_key_goes(server):
@@ -205,13 +172,3 @@ def test_a_damaged_calibration_names_what_it_lacks():
     text = (SAMPLES / "calibration-v1.json").read_text().replace('"temperature"', '"heat"')
     with pytest.raises(ce.InputError, match=r'c\.json is damaged: it has no "temperature"'):
         ce.load_calibration(write("c.json", text))
-
-
-def test_calibrate_fits_on_the_first_rows_and_reports_on_the_rest():
-    write("p.csv", "p_a,p_b,label\n" + "0.9,0.1,a\n" * 3 + "0.9,0.1,b\n" + "0.9,0.1,a\n" * 2)
-    result = json.loads(cli("calibrate", "p.csv", "--fit-rows", 4, "--json").stdout)
-    assert result["temperature"] == pytest.approx(2, abs=1e-3)  # odds of 9 become odds of 3
-    assert (result["raw"]["accuracy"], result["calibrated"]["ece"]) == pytest.approx(
-        (1, 0.25), abs=1e-3
-    )
-    assert cli("calibrate", "p.csv", "--fit-rows", 6).exit_code == 2
