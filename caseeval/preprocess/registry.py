@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.preprocess.lexicon import Lexicon
-from caseeval.preprocess.schemas import Json
+from caseeval.preprocess.schemas import Json, flattened
 from caseeval.preprocess.tools import read_policy, read_tool
 
 POLICY_KEYS = ("deny_paths", "allow_paths", "deny_words", "allowed")
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
+TOOL_KEYS = ("type", "function", "name", "description", "keywords", "policy", *SCHEMA_KEYS)
+REGISTRY_KEYS = ("tools", "result", "policy")
 
 
 class Registry:
@@ -28,7 +31,13 @@ class Registry:
 
 def load_registry(tools: Any, lexicon: Lexicon) -> Registry:
     """The registry of `tools`, which is read only once for the same JSON."""
-    return tools if isinstance(tools, Registry) else _from_json(json.dumps(tools), lexicon)
+    if isinstance(tools, Registry):
+        return tools
+    try:
+        text = json.dumps(tools)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"tools: {error}. Give them as OpenAI, Anthropic or MCP JSON.") from None
+    return _from_json(text, lexicon)
 
 
 @lru_cache(256)
@@ -47,6 +56,7 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
     {'type': 'object', 'properties': {}}
     """
     if isinstance(tools, Mapping):
+        _check_spelling(tools, REGISTRY_KEYS, where)
         tools = tools.get("result", tools).get("tools")
     if not _is_list(tools):
         raise InputError(f'{where}: tools must be a list, or an object with a "tools" list.')
@@ -56,6 +66,7 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
         function = entry.get("function", entry) if isinstance(entry, Mapping) else {}
         if not _has_name(function) or function["name"] in specs:
             raise InputError(f'{place}: a tool must be an object with a "name" of its own.')
+        _check_spelling({**entry, **function}, TOOL_KEYS, place)
         specs[function["name"]] = {
             "name": function["name"],
             "description": str(function.get("description") or ""),
@@ -84,6 +95,14 @@ def checked_policy(policy: Any, place: str) -> Json:
         f"{place}: a policy holds the lists deny_paths, allow_paths and deny_words, "
         "or allowed: false."
     )
+
+
+def _check_spelling(given: Mapping[str, Any], known: tuple[str, ...], place: str) -> None:
+    """Providers add keys of their own, so only one that is nearly a missing key is a mistake."""
+    missing = [key for key in known if key not in given]
+    for key in given:
+        if key not in known and get_close_matches(str(key).lower(), missing, cutoff=0.85):
+            raise InputError(f"{place}: {not_one_of('key', key, known)}")
 
 
 def _suits(key: str, value: Any) -> bool:
@@ -118,7 +137,7 @@ def _parameters(function: Mapping[str, Any], place: str) -> Json:
             f'{place}: the parameters of "{name}" must be a JSON schema '
             'whose "properties" are objects.'
         )
-    fields = schema.get("properties", {})
+    fields = flattened(schema).get("properties", {})
     required = schema.get("required") or []
     if not _is_list_of_text(required) or any(key not in fields for key in required):
         raise InputError(f'{place}: "required" of "{name}" must list names from its "properties".')

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from caseeval.preprocess.lexicon import Lexicon
-from caseeval.preprocess.schemas import Json, Schema
+from caseeval.preprocess.schemas import Json, Schema, flattened
 from caseeval.preprocess.tokens import Token, is_content, tokenize
 
 Needs = frozenset[str]  # of: recipient, scope, quantity, day, hour
@@ -57,7 +57,7 @@ def read_policy(shared: Json, own: Json) -> Policy:
 
 def read_tool(spec: Json, shared_policy: Json, lexicon: Lexicon) -> Tool:
     """Read one of `tool_specs`. A `send_email` that requires `to` needs a recipient."""
-    schema = spec["parameters"]
+    schema = flattened(spec["parameters"])
     fields = {
         name: field if isinstance(field, Mapping) else {}
         for name, field in schema["properties"].items()
@@ -65,8 +65,12 @@ def read_tool(spec: Json, shared_policy: Json, lexicon: Lexicon) -> Tool:
     named = signs(_words([spec["name"], *spec["keywords"]], lexicon))
     described = named | signs(_words([spec["description"]], lexicon))
     mentioned = described | signs(_words(map(_field_text, fields, fields.values()), lexicon))
-    required = [name for name in schema.get("required") or () if "default" not in fields[name]]
-    needs = [_need(name, fields[name], described, lexicon) for name in required]
+    required = schema.get("required") or ()
+    needs = [
+        _need(name, field, described, lexicon)
+        for name, field in fields.items()
+        if name in required and "default" not in field
+    ]
     return Tool(
         name=spec["name"],
         named=named,
