@@ -2,14 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, not_one_of
 
-TABLES = ("questions", "words", "values", "opposed", "properties", "actions", "subjects", "schema")
+# The rules know each name in these tables. In the others, a file can make up its own.
+CLOSED_TABLES = ("questions", "words", "values", "schema", "days")
+TABLES = (*CLOSED_TABLES, "opposed", "properties", "actions", "subjects")
 TAG_OF_TABLE = {"actions": "action", "subjects": "topic", "schema": "schema"}
 INTEGER = re.compile(r"-?\d+")
 
@@ -24,24 +26,31 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class LexiconFile:
-    language: str
+    language: str  # the name of the file
     questions: dict[str, str]  # for each kind of finding
     properties: frozenset[str]  # the axes that describe a thing, as opposed to acting on it
     entries: list[Entry]
+    day_words: list[Entry]  # these give no tags, so that a holiday can still be someone's name
+    names: dict[str, list[str]]  # in each closed table
 
 
-def read_lexicon(path: Path) -> LexiconFile:
-    """Read a TOML file that is named after its language, such as `lexicons/en.toml`."""
+def read_lexicon(path: Path, like: Sequence[LexiconFile] = ()) -> LexiconFile:
+    """Read a TOML file. Its closed tables may use only the names of the files that it is `like`."""
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
-        unknown = [name for name in tables if name not in TABLES]
-        if unknown:
-            raise ValueError(not_one_of("table", unknown[0], TABLES))
+        _check_names("table", tables, TABLES)
+        names = {table: list(tables.get(table, {})) for table in CLOSED_TABLES}
+        if like:
+            for table, own in names.items():
+                known = [name for file in like for name in file.names[table]]
+                _check_names(f"[{table}] name", own, known)
         return LexiconFile(
             language=path.stem,
             questions=dict(tables.get("questions", {})),
             properties=frozenset(tables.get("properties", {})),
             entries=list(_entries(tables)),
+            day_words=list(_classes(tables.get("days", {}))),
+            names=names,
         )
     except (OSError, ValueError, AttributeError, TypeError) as error:
         raise InputError(
@@ -49,9 +58,19 @@ def read_lexicon(path: Path) -> LexiconFile:
         ) from None
 
 
-def _entries(tables: dict[str, Any]) -> Iterator[Entry]:
-    for tag, words in tables.get("words", {}).items():
+def _check_names(what: str, names: Iterable[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(not_one_of(what, name, known))
+
+
+def _classes(table: dict[str, Any]) -> Iterator[Entry]:
+    for tag, words in table.items():
         yield from _each(words, tag, True)
+
+
+def _entries(tables: dict[str, Any]) -> Iterator[Entry]:
+    yield from _classes(tables.get("words", {}))
     for tag, values in tables.get("values", {}).items():
         for value, words in values.items():
             yield from _each(words, tag, int(value) if INTEGER.fullmatch(value) else value)

@@ -53,11 +53,16 @@ class Lexicon:
         self.phrases: dict[str, dict[tuple[str, ...], Tags]] = {}  # by their first word
         self.questions: dict[str, dict[str, str]] = {}  # by language, then by kind of finding
         self.properties: set[str] = set()
-        for file in map(read_lexicon, [*BUILT_IN, *map(Path, files)]):
+        self.day_words: dict[str, set[str]] = {}  # the `days` table
+        built_in = [read_lexicon(path) for path in BUILT_IN]
+        added = [read_lexicon(Path(path), like=built_in) for path in files]
+        for file in built_in + added:
             self.questions.setdefault(file.language, {}).update(file.questions)
             self.properties |= file.properties
             for entry in file.entries:
                 self._add(*entry)
+            for entry in file.day_words:
+                self.day_words.setdefault(entry.tag, set()).add(spell(entry.text).strip())
         for pair in pairs:
             for side, text in enumerate(pair):
                 self._add(text, "opposed", ("/".join(pair), side))
@@ -173,11 +178,23 @@ class Lexicon:
         return tags
 
 
-@lru_cache(16)
 def load_lexicon(files: tuple[str, ...] = (), pairs: Pairs = ()) -> Lexicon:
     """The lexicon, with more TOML `files` and more `pairs` of opposed words.
 
     >>> load_lexicon().word("tomorrow").tags["day"]
     1
     """
+    return _cached(files, pairs, tuple(map(_version, files)))
+
+
+@lru_cache(16)
+def _cached(files: tuple[str, ...], pairs: Pairs, versions: tuple[bytes, ...]) -> Lexicon:
+    """`versions` is only part of the key, so that a file that was edited is read again."""
     return Lexicon(files, pairs)
+
+
+def _version(file: str) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError:
+        return b""  # reading it as a lexicon gives the error

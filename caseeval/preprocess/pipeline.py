@@ -68,7 +68,10 @@ def preprocess(
     'Email him [the recipient is Omar] the slides'
     """
     settings.check_prompt(text)
-    settings.check_defaults(defaults or {})
+    stages = settings.checked_stages(stages)
+    defaults = settings.checked_defaults(defaults)
+    referents = settings.checked_referents(referents)
+    normalizations = settings.checked_normalizations(normalizations)
     lexicon = settings.lexicon_with(lexicons, opposed)
     moment = local_time(now, timezone)
     registry = None if tools is None else load_registry(tools, lexicon)
@@ -79,7 +82,7 @@ def preprocess(
     findings: list[Finding] = []
     edits: list[Edit] = []
     if "restore" in stages:
-        supplied = _spelled({**(defaults or {}), **(referents or {})})
+        supplied = _spelled({**defaults, **referents})
         findings += _open_slots(prompt, dates, moment, supplied, _needs(tool, registry))
         if referents:
             edits += explained(prompt, _spelled(referents), findings)

@@ -1,5 +1,6 @@
 """Check what a caller gives the preprocessor, so that no mistyped setting is silently ignored."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +20,33 @@ def check_prompt(text: object) -> None:
         raise InputError(f"A prompt must be text of at most {MAX_PROMPT:,} characters. Shorten it.")
 
 
-def check_defaults(defaults: Mapping[str, Any]) -> None:
-    unknown = [slot for slot in defaults if slot not in DEFAULTS]
-    if unknown:
-        raise InputError(not_one_of("default", unknown[0], DEFAULTS))
+def checked_stages(stages: Iterable[str]) -> tuple[str, ...]:
+    """The stages to run, from a list of their names or from text such as "restore, balance"."""
+    if stages is STAGES:  # the default, which every call would pay to check
+        return STAGES
+    if isinstance(stages, str):
+        stages = re.split(r"\W+", stages.strip())
+    names = _as_tuple(stages, 'stages as a list, as in ["restore", "balance"]')
+    _check_names("stage", names, STAGES)
+    return names
+
+
+def checked_defaults(defaults: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    defaults = _as_mapping(defaults, 'defaults as a dict, as in {"quantity": 1}')
+    _check_names("default", defaults, DEFAULTS)
+    return defaults
+
+
+def checked_referents(referents: Mapping[str, str] | None) -> Mapping[str, str]:
+    return _as_mapping(referents, 'referents as a dict, as in {"him": "Omar"}')
+
+
+def checked_normalizations(normalizations: Mapping[str, str] | None) -> Mapping[str, str]:
+    form = 'normalizations as a dict of text, as in {"u.s.": "US"}'
+    normalizations = _as_mapping(normalizations, form)
+    if normalizations and not _is_all_text(normalizations.values()):
+        raise InputError(f"Give {form}.")
+    return normalizations
 
 
 def local_time(now: datetime | str | None, timezone: str | None) -> datetime | None:
@@ -47,7 +71,7 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
 def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except (ZoneInfoNotFoundError, ValueError, OSError, TypeError):
         raise InputError(
             f'Unknown timezone "{name}". Use an IANA name such as Asia/Riyadh or UTC.'
         ) from None
@@ -62,8 +86,38 @@ def _moment(text: str) -> datetime:
 
 def lexicon_with(files: Iterable[str | Path], opposed: Iterable[tuple[str, str]]) -> Lexicon:
     """The built-in lexicon, with the caller's files and pairs of opposed words."""
-    pairs = list(opposed)
-    if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
-        raise InputError('Give opposed as a list of pairs, as in [("stage", "promote")].')
-    paths = [files] if isinstance(files, str | Path) else files
-    return load_lexicon(tuple(map(str, paths)), tuple(map(tuple, pairs)))
+    if not files and not opposed:
+        return load_lexicon()
+    if isinstance(files, str | Path):
+        files = [files]
+    paths = _as_tuple(files, 'lexicons as a list of files, as in ["words.toml"]')
+    form = 'opposed as a list of pairs, as in [("stage", "promote")]'
+    pairs = tuple(_as_tuple(pair, form) for pair in _as_tuple(opposed, form))
+    if not all(len(pair) == 2 and _is_all_text(pair) for pair in pairs):
+        raise InputError(f"Give {form}.")
+    return load_lexicon(tuple(map(str, paths)), pairs)
+
+
+def _check_names(what: str, names: Iterable[object], known: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(not_one_of(what, name, known))
+
+
+def _as_tuple(given: Any, form: str) -> tuple[Any, ...]:
+    """Text is refused, since it would be read letter by letter."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"Give {form}.")
+    return tuple(given)
+
+
+def _as_mapping(given: Any, form: str) -> Mapping[str, Any]:
+    if not given:
+        return {}
+    if not isinstance(given, Mapping) or not _is_all_text(given):
+        raise InputError(f"Give {form}.")
+    return given
+
+
+def _is_all_text(values: Iterable[object]) -> bool:
+    return all(isinstance(value, str) for value in values)

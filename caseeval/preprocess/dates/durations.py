@@ -25,7 +25,8 @@ def read_span(here: Cursor) -> Phrase:
 def read_uncounted(here: Cursor, shifted: bool) -> Phrase | None:
     """From the unit in "an hour", "a few days", بعد ساعة or "the day after"."""
     before, unit, after = here[-1], here[0].tags["unit"], here[1]
-    one_follows = after.tags.get("number") == 1  # ساعة واحدة
+    starts_a_date = unit == "day" and here[0].is_arabic and "digits" in after.tags  # يوم 1 مارس
+    one_follows = after.tags.get("number") == 1 and not starts_a_date  # ساعة واحدة
     lies_ahead = "ahead" in before.tags and not shifted and "definite" not in here[0].tags
     is_arabic_singular = here[0].is_arabic and (one_follows or lies_ahead)
     if unit != "second" and (before.has("indefinite", "few", "some") or is_arabic_singular):

@@ -1,11 +1,12 @@
 """Give each time its day, and mark the expressions that are relative or leave something open."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from typing import cast
 
 from caseeval.preprocess.dates.parts import DAY_PARTS, Parts, When
 from caseeval.preprocess.dates.resolution import UNCLEAR, Reading, resolve
+from caseeval.preprocess.dates.unread import UnreadDays
 from caseeval.preprocess.morphology import listed
 from caseeval.preprocess.prompt import Prompt
 from caseeval.preprocess.tokens import is_content
@@ -16,6 +17,7 @@ ONE_DAY = DAY_PARTS | {"offset", "unclear"}
 ANY_DAYS = ONE_DAY | {"period"}
 # What an expression keeps to itself when it lends its day to another.
 NOT_LENT = frozenset(listed("clock part meridiem oclock fraction padded length"))
+NO_CLEAR_DAY: Parts = {"unclear": True}
 RANGE_WORDS = frozenset(listed("to until till through and or الي حتي لين لحد و او"))
 
 
@@ -95,9 +97,16 @@ def _lacks_a_day(parts: Parts) -> bool:
 
 def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
     """A time of day belongs to the day that the prompt names, and to none if that is in doubt."""
-    completed = [when.parts for when in dates]
+    unread = UnreadDays(prompt, dates)
+    completed = [NO_CLEAR_DAY if unread.was_misread(when) else when.parts for when in dates]
     days = [at for at, parts in enumerate(completed) if not ANY_DAYS.isdisjoint(parts)]
     times = [at for at, parts in enumerate(completed) if _lacks_a_day(parts)]
+    if times and all(completed[at].get("day") == 0 for at in days):
+        named_in = {token.told for token in unread.mentions()}
+        for at in times:
+            if _is_for_an_unread_day(prompt, dates[at], named_in):
+                completed[at] = NO_CLEAR_DAY
+        times = [at for at in times if _lacks_a_day(completed[at])]
     if not days:
         return completed
     has_one_free_day = len(days) == 1 and "clock" not in completed[days[0]]
@@ -105,12 +114,21 @@ def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
         [day], [time] = days, times
         completed[day] = completed[time] = completed[day] | completed[time]
         return completed
-    otherwise: Parts = completed[days[0]] if has_one_free_day else {"unclear": True}
+    otherwise = completed[days[0]] if has_one_free_day else NO_CLEAR_DAY
     for at in times:
         lender = _other_end_of_range(prompt, dates, completed, at) or otherwise
         lent = cast(Parts, {name: value for name, value in lender.items() if name not in NOT_LENT})
         completed[at] = lent | completed[at]
     return completed
+
+
+def _is_for_an_unread_day(prompt: Prompt, time: When, named_in: Container[str]) -> bool:
+    """As in "on my birthday at 2pm". A day inside a message is not the day on which to send it."""
+    says_its_own_day = time.parts.get("shift") == 0  # "this evening"
+    gets_no_day = time.parts.keys() & {"month", "soon", "every"}  # "3pm in May"
+    if says_its_own_day or gets_no_day:
+        return False
+    return "" in named_in or prompt.tokens[time.last].told in named_in
 
 
 def _other_end_of_range(
