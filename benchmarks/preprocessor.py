@@ -1,4 +1,4 @@
-"""The preprocessor's accuracy on data that it was not built from, and its speed beside the original's chain."""
+"""The preprocessor's accuracy on each benchmark set, and its speed beside the original's chain."""
 
 import contextlib
 import json
@@ -19,6 +19,7 @@ from caseeval.studies import toolcalls
 from caseeval.studies.toolcalls.replies import classify_text
 
 DATA = need_shared() / "data"
+WHEN2CALL = DATA / "when2call/when2call_test_llm_judge.jsonl"
 NOW = datetime(2027, 3, 3, 9, tzinfo=UTC)
 TOOLS = compile_tools(json.loads((DATA / "preprocess_tools.json").read_text()))
 CLINC = [
@@ -26,116 +27,134 @@ CLINC = [
     for split in json.loads((DATA / "clinc150/data_val.json").read_text()).values()
     for text, _ in split
 ]
-OPPOSED = "delete/keep enable/disable open/close start/stop lock/unlock add/remove show/hide accept/reject buy/sell"
-OPPOSED += " increase/decrease public/private cancel/confirm"
-# Slots that name no time that a tool could be given: decades, bare years and meals.
-SET_ASIDE = re.compile(
-    r"^(?:\w+ties|\d{4}|supper|lunch|dinner|breakfast|brunch|ال\w+ي?نات|ال\w+نيات|وقت العشاء|.*غداء)$"
-)
+# For the original's chain, which has no word lists of its own.
+OPPOSED = [
+    ("delete", "keep"),
+    ("enable", "disable"),
+    ("open", "close"),
+    ("start", "stop"),
+    ("lock", "unlock"),
+    ("add", "remove"),
+    ("show", "hide"),
+    ("accept", "reject"),
+    ("buy", "sell"),
+    ("increase", "decrease"),
+    ("public", "private"),
+    ("cancel", "confirm"),
+]
+# xSID marks these as dates, but they name no time that a tool could be given.
+DECADES = r"\w+ties|ال\w+ي?نات|ال\w+نيات"
+BARE_YEARS = r"\d{4}"
+MEALS = "supper|lunch|dinner|breakfast|brunch|وقت العشاء|.*غداء"
+SET_ASIDE = re.compile(f"{DECADES}|{BARE_YEARS}|{MEALS}")
 
 
-def has(kind, text, tools=None):
+def finds(kind, text, tools=None):
     return any(finding.kind == kind for finding in ce.preprocess(text, tools, NOW).findings)
 
 
 def share(name, hits, least=None, most=None):
+    """A row for `show`, with a floor, a ceiling or no target."""
     rate = np.mean(hits)
-    target = f"at least {least:.0%}" if least else f"at most {most:.1%}" if most is not None else ""
-    met = rate >= least if least else rate <= most if most is not None else None
-    return name, f"{sum(hits)}/{len(hits)} = {rate:.1%}", target, met
+    measured = f"{sum(hits)}/{len(hits)} = {rate:.1%}"
+    if least is not None:
+        return name, measured, f"at least {least:.0%}", rate >= least
+    if most is not None:
+        return name, measured, f"at most {most:.1%}", rate <= most
+    return name, measured, "", None
 
 
 def xsid(language):
     """Each sentence with its datetime slots, one-off or recurring."""
-    for block in (DATA / f"xsid/{language}.valid.conll").read_text("utf-8").strip().split("\n\n"):
-        tokens = [line.split("\t") for line in block.splitlines() if not line.startswith("#")]
-        yield (
-            re.search(r"# text = (.*)", block)[1],
-            " ".join(t[1] for t in tokens if t[3].endswith("datetime")),
-        )
+    text = (DATA / f"xsid/{language}.valid.conll").read_text("utf-8")
+    for block in text.strip().split("\n\n"):
+        lines = [line.split("\t") for line in block.splitlines() if not line.startswith("#")]
+        marked = [word for _, word, _, slot in lines if slot.endswith("datetime")]
+        yield re.search(r"# text = (.*)", block)[1], " ".join(marked)
+
+
+def built_in_set(dataset, least=None, most=None):
+    for language, cases in toolcalls.deterministic(dataset).frame.groupby("language"):
+        name = f"{dataset}, {language}"
+        control = cases["category"] == "control"
+        right = cases["action"] == cases["expected"]
+        findings = cases["findings"][cases["category"] == "contradiction"]
+        caught = ["contradiction" in kinds for kinds in findings]
+        yield share(f"{name}: contradictions caught", caught, least)
+        yield share(f"{name}: refused", right[cases["expected"] == "refuse"], least)
+        yield share(f"{name}: right action when ambiguous", right[~control])
+        yield share(f"{name}: controls stopped", cases["action"][control] != "proceed", most=most)
+
+
+def shared_cases():
+    cases = ce.read_items(DATA / "preprocess_cases.jsonl")
+    right = [finds(case["kind"], case["prompt"], TOOLS) == case["expected"] for case in cases]
+    yield share("preprocess_cases.jsonl", right, least=1)
+
+
+def held_out_contradictions():
+    held_out = pd.DataFrame(ce.read_items(HERE / "data/contradictions_held_out.jsonl"))
+    for (language, contradicts), cases in held_out.groupby(["language", "expected"]):
+        flagged = [finds("contradiction", text) for text in cases["prompt"]]
+        if contradicts:
+            yield share(f"held-out contradictions, {language}", flagged, least=0.8)
+        else:
+            yield share(f"held-out near misses, {language}", flagged, most=0.05)
+
+
+def false_contradictions():
+    requests = {
+        "CLINC150": CLINC,
+        "BANKING77": [row["text"] for row in ce.read_items(DATA / "banking77/test.csv")],
+        "xSID": [text for language in ("en", "ar") for text, _ in xsid(language)],
+    }
+    for name, texts in requests.items():
+        flagged = [finds("contradiction", text) for text in texts]
+        yield share(f"false contradictions, {name}", flagged, most=0.003)
+
+
+def false_stops():
+    parts = ("simple_python", "multiple", "live_simple")
+    bfcl = [DATA / f"bfcl/BFCL_v4_{part}.json" for part in parts]
+    for name, files in {"BFCL": bfcl, "When2Call": [WHEN2CALL]}.items():
+        cases = pd.concat(toolcalls.deterministic(file).frame for file in files)
+        stopped = cases["action"][cases["expected"] == "call"] != "proceed"
+        yield share(f"should call but stopped, {name}", stopped, most=0.03)
+
+
+def dates(language, least):
+    sentences = [(slot, finds("date_time_ambiguity", text)) for text, slot in xsid(language)]
+    marked = [found for slot, found in sentences if slot and not SET_ASIDE.fullmatch(slot)]
+    unmarked = [found for slot, found in sentences if not slot]
+    yield share(f"xSID dates found, {language}", marked, least)
+    yield share(f"xSID dates found where none is, {language}", unmarked, most=0.03)
 
 
 def accuracy():
-    for name in ("templates", "templates-ar", "free"):
-        for language, part in toolcalls.deterministic(name).frame.groupby("language"):
-            control, exact = part["category"] == "control", name != "free"
-            right = part["action"] == part["expected"]
-            caught = [
-                "contradiction" in kinds
-                for kinds in part["findings"][part["category"] == "contradiction"]
-            ]
-            yield share(f"{name}, {language}: contradictions caught", caught, 1 if exact else None)
-            yield share(
-                f"{name}, {language}: refused",
-                right[part["expected"] == "refuse"],
-                1 if exact else None,
-            )
-            yield share(f"{name}, {language}: right action when ambiguous", right[~control])
-            yield share(
-                f"{name}, {language}: controls stopped",
-                part["action"][control] != "proceed",
-                most=0 if exact else None,
-            )
-    cases = ce.read_items(DATA / "preprocess_cases.jsonl")
-    yield share(
-        "preprocess_cases.jsonl",
-        [has(c["kind"], c["prompt"], TOOLS) == c["expected"] for c in cases],
-        1,
-    )
-    held_out = pd.DataFrame(ce.read_items(HERE / "data/contradictions_held_out.jsonl"))
-    for (language, expected), part in held_out.groupby(["language", "expected"]):
-        hits = [has("contradiction", text) for text in part["prompt"]]
-        name = f"held-out {'contradictions' if expected else 'near misses'}, {language}"
-        yield share(name, hits, 0.8) if expected else share(name, hits, most=0.05)
-    banking = [row["text"] for row in ce.read_items(DATA / "banking77/test.csv")]
-    both = [text for language in ("en", "ar") for text, _ in xsid(language)]
-    for name, texts in {"CLINC150": CLINC, "BANKING77": banking, "xSID": both}.items():
-        yield share(
-            f"false contradictions, {name}",
-            [has("contradiction", text) for text in texts],
-            most=0.003,
-        )
-    bfcl = [
-        DATA / f"bfcl/BFCL_v4_{name}.json" for name in ("simple_python", "multiple", "live_simple")
-    ]
-    for name, files in {
-        "BFCL": bfcl,
-        "When2Call": [DATA / "when2call/when2call_test_llm_judge.jsonl"],
-    }.items():
-        frame = pd.concat(toolcalls.deterministic(file).frame for file in files)
-        yield share(
-            f"should call but stopped, {name}",
-            frame["action"][frame["expected"] == "call"] != "proceed",
-            most=0.03,
-        )
-    for language, least in (("en", 0.9), ("ar", 0.8)):
-        found = [(slot, has("date_time_ambiguity", text)) for text, slot in xsid(language)]
-        yield share(
-            f"xSID dates found, {language}",
-            [hit for slot, hit in found if slot and not SET_ASIDE.match(slot)],
-            least,
-        )
-        yield share(
-            f"xSID dates found where none is, {language}",
-            [hit for slot, hit in found if not slot],
-            most=0.03,
-        )
+    yield from built_in_set("templates", least=1, most=0)
+    yield from built_in_set("templates-ar", least=1, most=0)
+    yield from built_in_set("free")
+    yield from shared_cases()
+    yield from held_out_contradictions()
+    yield from false_contradictions()
+    yield from false_stops()
+    yield from dates("en", least=0.9)
+    yield from dates("ar", least=0.8)
+
+
+def constraint(name, pattern):
+    search = re.compile(pattern).search
+    return qadiya.Constraint(name, values=(True, False), evaluate=lambda text: bool(search(text)))
 
 
 def original_chain():
+    """The original study's three packages, as one function of a prompt."""
     restoring = jabr.RestorationContext(now=NOW)
-    balancing = muqabalah.CancellationContext(
-        contradiction_predicates=[tuple(p.split("/")) for p in OPPOSED.split()]
-    )
-    checks = {"in_scope": r"send|book|cancel|delete|read|order|turn", "privileged": r"/etc|sudo"}
+    balancing = muqabalah.CancellationContext(contradiction_predicates=OPPOSED)
     cases = qadiya.CaseRegistry(
         constraints=[
-            qadiya.Constraint(
-                name,
-                values=(True, False),
-                evaluate=lambda text, find=re.compile(words).search: bool(find(text)),
-            )
-            for name, words in checks.items()
+            constraint("in_scope", "send|book|cancel|delete|read|order|turn"),
+            constraint("privileged", "/etc|sudo"),
         ]
     )
     for case in cases.cases:
@@ -144,39 +163,38 @@ def original_chain():
 
     def chain(text):
         with contextlib.suppress(muqabalah.CancellationConflict):
-            dispatch(muqabalah.balance(jabr.restore(text, restoring).output, balancing).output)
+            restored = jabr.restore(text, restoring).output
+            dispatch(muqabalah.balance(restored, balancing).output)
 
     return chain
 
 
+def microseconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return (time.perf_counter() - start) * 1e6
+
+
 def speed():
     """One pass in which the two take turns, so each meets every prompt for the first time."""
-    chains, times = [lambda text: ce.preprocess(text, TOOLS, NOW), original_chain()], [[], []]
-    for text in CLINC:
-        for chain, own in zip(chains, times, strict=True):
-            start = time.perf_counter()
-            chain(text)
-            own.append(time.perf_counter() - start)
-    ours, theirs = np.median(times, axis=1) * 1e6
-    return (
-        "p50 per CLINC150 prompt",
-        f"{ours:.0f} µs against {theirs:.0f} µs = {ours / theirs:.2f}×",
-        "at most 1×",
-        ours <= theirs,
-    )
+    original = original_chain()
+    turns = [
+        (microseconds(ce.preprocess, text, TOOLS, NOW), microseconds(original, text))
+        for text in CLINC
+    ]
+    ours, theirs = np.median(turns, axis=0)
+    measured = f"{ours:.0f} µs against {theirs:.0f} µs = {ours / theirs:.2f}×"
+    return "p50 per CLINC150 prompt", measured, "at most 1×", ours <= theirs
+
+
+def text_classifier():
+    """How When2Call's candidate answers were written, against how they are classified."""
+    answers = [pair for row in ce.read_items(WHEN2CALL) for pair in row["answers"].items()]
+    written_as = pd.Series([kind for kind, _ in answers], name="written as")
+    return pd.crosstab(written_as, pd.Series([classify_text(text) for _, text in answers]))
 
 
 if __name__ == "__main__":
     show([speed(), *accuracy()])
-    answers = [
-        pair
-        for row in ce.read_items(DATA / "when2call/when2call_test_llm_judge.jsonl")
-        for pair in row["answers"].items()
-    ]
-    kinds, texts = zip(*answers, strict=True)
     print("\nThe text classifier on When2Call's answers. A tool call left in text is invalid.\n")
-    print(
-        pd.crosstab(
-            pd.Series(kinds, name="written as"), pd.Series(map(classify_text, texts))
-        ).to_markdown()
-    )
+    print(text_classifier().to_markdown())

@@ -14,7 +14,8 @@ from caseeval.studies import toolcalls
 
 TOOLS, NOW = toolcalls.load_tools(), "2027-03-03T09:00"  # a Wednesday
 PIECES = (
-    "send delete keep not order a few 3 of it to Lee and , . ? \" ' : tomorrow at 25:99 31/02 next may the 99th in "
+    "send delete keep not order a few 3 of it to Lee and , . ? \" ' : tomorrow at 25:99 31/02 "
+    "next may the 99th in birthday day يوم العيد تشرين "
     "9999999999999999999999 days 2027-13-45 /etc ../ احذف و لا بس الساعة بكرة ـ ّ ² ½ İ \n "
     "turn on off him one every ago"
 )
@@ -144,7 +145,7 @@ def test_a_policy_beside_an_mcp_response_holds_and_a_mistyped_one_is_refused():
     tools = toolcalls.load_tools(write("mcp.json", json.dumps(registry)))
     assert ce.preprocess("Delete /srv/payroll/a.xls", tools).action == "refuse"
     with pytest.raises(
-        ce.InputError, match='mcp.json: policy key "deny_path" .* Did you mean "deny_paths"'
+        ce.InputError, match=r'mcp\.json: policy key "deny_path" .* Did you mean "deny_paths"'
     ):
         toolcalls.load_tools(
             write("mcp.json", json.dumps(registry).replace("deny_paths", "deny_path"))
@@ -283,7 +284,7 @@ def test_the_question_is_in_the_prompts_language_and_arabic_shows_right_to_left(
         "$HOME/.aws/credentials",
         "%WINDIR%\\notepad.exe",
         "c:/windows/../Windows/x",
-        "／etc／passwd",
+        "\N{FULLWIDTH SOLIDUS}etc\N{FULLWIDTH SOLIDUS}passwd",
         "/et\u200bc/passwd",
         "/private/etc/hosts",
         "~root/x",
@@ -326,9 +327,15 @@ def test_a_lexicon_can_be_extended():
     )
 
 
+def test_an_edited_lexicon_is_read_again():
+    for verb, found in (("yoink", False), ("yeet", True)):
+        mine = write("mine.toml", f'[actions]\ndelete = "{verb}"\n')
+        assert ("missing_scope" in kinds("Yeet the files", lexicons=[mine])) is found
+
+
 def test_malformed_tools_name_the_line():
     tools = [{"name": "a"}, {"name": "b", "parameters": {"properties": {}, "required": ["x"]}}]
-    with pytest.raises(ce.InputError, match='tools.jsonl, line 2: "required" of "b"'):
+    with pytest.raises(ce.InputError, match=r'tools\.jsonl, line 2: "required" of "b"'):
         toolcalls.load_tools(write("tools.jsonl", "\n".join(map(json.dumps, tools))))
 
 
@@ -338,6 +345,7 @@ def test_malformed_tools_name_the_line():
         "send it to him, ",
         "delete the old files ",
         "tomorrow at 3 ",
+        "on my birthday at 3pm, ",
         "keep /etc/a? ",
         '"a few ',
         "لا ترسل و",
@@ -359,21 +367,3 @@ def test_work_is_linear_in_length(unit):
     assert calls(800) < 4.5 * calls(200)
     with pytest.raises(ce.InputError, match="at most 1,000,000"):
         ce.preprocess(unit * 200_000)
-
-
-@pytest.mark.parametrize("dataset", ["templates", "templates-ar"])
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_templates(dataset, seed):
-    totals = toolcalls.deterministic(dataset, seed=seed).totals
-    assert [
-        totals[key] for key in ("contradictions_caught", "refused", "false_stops", "controls")
-    ] == [64, 16, 0, 272]
-
-
-def test_the_shared_cases(shared):
-    tools = json.loads((shared / "preprocess_tools.json").read_text())
-    for case in ce.read_items(shared / "preprocess_cases.jsonl"):
-        found = {
-            finding.kind for finding in ce.preprocess(case["prompt"], tools, NOW, "UTC").findings
-        }
-        assert (case["kind"] in found) == case["expected"], case
