@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
 
+MOST_LISTED = 20
+
 
 class InputError(ValueError):
     """Bad input. The command exits with 2."""
@@ -14,7 +16,10 @@ class StorageError(RuntimeError):
 
 
 class Invalid(Exception):
-    """Raised by an arm when the model's answer is unusable. The trial stays in the data, as wrong."""
+    """Raise this in an arm when the model's answer is unusable. The trial stays in the data.
+
+    >>> raise Invalid("The reply gives no number.", reply.text)
+    """
 
     def __init__(self, reason: str, output: Any = None) -> None:
         super().__init__(reason)
@@ -26,21 +31,24 @@ def not_one_of(what: str, value: object, known: Iterable[object]) -> str:
     from difflib import get_close_matches
 
     names = {str(name).lower(): str(name) for name in known}
-    listed = ", ".join(list(names.values())[:20]) + (", ..." if len(names) > 20 else "")
-    near = get_close_matches(str(value).lower()[:200], names, n=1, cutoff=0.5)
-    hint = f' Did you mean "{names[near[0]]}"?' if near else ""
-    return f'{what} "{str(value)[:80]}" is not one of: {listed}.{hint}'
+    listed = list(names.values())
+    if len(listed) > MOST_LISTED:
+        listed[MOST_LISTED:] = ["..."]
+    nearest = get_close_matches(str(value).lower()[:200], names, n=1, cutoff=0.5)
+    hint = f' Did you mean "{names[nearest[0]]}"?' if nearest else ""
+    return f'{what} "{str(value)[:80]}" is not one of: {", ".join(listed)}.{hint}'
 
 
 def at_least(least: float, **values: float | None) -> None:
     for name, value in values.items():
-        if value is not None and not value >= least:
+        if value is not None and not value >= least:  # NaN fails too
             raise InputError(f"{name} is {value}; it must be at least {least}.")
 
 
 def require(module: str, extra: str) -> None:
     if find_spec(module) is None:
         raise InputError(
-            f'This needs {module}, which is not installed. In the caseeval checkout run: pip install ".[{extra}]" '
-            f"(or add [{extra}] to the wheel or URL that you installed from)."
+            f"This needs {module}, which is not installed. In the caseeval checkout run: "
+            f'pip install ".[{extra}]" (or add [{extra}] to the wheel or URL that you installed '
+            "from)."
         )

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ SUBFOLDER = "CASEEVAL_SUBFOLDER"
 
 
 def root() -> Path:
-    """The working folder. JupyterLab starts kernels inside notebooks/, which counts as its parent."""
+    """The working folder. JupyterLab starts kernels in notebooks/, which counts as its parent."""
     here = Path.cwd()
     return here.parent if here.name == "notebooks" else here
 
@@ -25,6 +27,14 @@ def reports() -> Path:
 
 def figures() -> Path:
     return root() / "figures" / os.environ.get(SUBFOLDER, "")
+
+
+def state() -> Path:
+    """The folder for the call store and the locks. It keeps itself out of git."""
+    folder = root() / ".caseeval"
+    if not (folder / ".gitignore").exists():
+        write(folder / ".gitignore", "*\n")
+    return folder
 
 
 def bundled(name: str) -> Path:
@@ -48,32 +58,34 @@ def file_name(name: str) -> str:
 
 
 def digest(value: Any, length: int = 16) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[
-        :length
-    ]
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
-def write(path: str | Path, content: str | bytes) -> Path:
+def write(path: str | Path, content: str | bytes | Iterable[str]) -> Path:
     """Write atomically, so that a crash or a full disk leaves the earlier file whole."""
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
+    pieces: Iterable[str | bytes] = [content] if isinstance(content, str | bytes) else content
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(
-                content.encode(errors="backslashreplace") if isinstance(content, str) else content
-            )
+            file.writelines(map(_as_bytes, pieces))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise StorageError(
-            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then run again; "
-            "earlier files are unharmed."
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then "
+            "run again; earlier files are unharmed."
         ) from error
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
     return path
+
+
+def _as_bytes(piece: str | bytes) -> bytes:
+    return piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece

@@ -1,10 +1,14 @@
 """Anthropic's Messages format."""
 
+from itertools import groupby
+
 from caseeval.models.providers import Provider
-from caseeval.models.types import MAX_TOKENS, Json, Reply, Request, ToolCall, Usage
+from caseeval.models.replies import json_object, token_count
+from caseeval.models.types import MAX_TOKENS, Json, Message, Reply, Request, ToolCall, Usage
+from caseeval.status import ReplyStatus
 
 PATH = "/v1/messages"
-STATUS = {
+STATUS: dict[str | None, ReplyStatus] = {
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
     "pause_turn": "truncated",
@@ -13,11 +17,14 @@ STATUS = {
 
 
 def encode(request: Request, model: str, provider: Provider) -> Json:
-    turns = [message for message in request.messages if message["role"] != "system"]
-    system = [request.system, *(m["content"] for m in request.messages if m["role"] == "system")]
-    body: Json = {"model": model, "messages": turns, "max_tokens": request.max_tokens or MAX_TOKENS}
-    if any(system):
-        body["system"] = "\n\n".join(filter(None, system))
+    body: Json = {
+        "model": model,
+        "messages": _turns([turn for turn in request.messages if turn["role"] != "system"]),
+        "max_tokens": request.max_tokens or MAX_TOKENS,
+    }
+    inline = [turn["content"] for turn in request.messages if turn["role"] == "system"]
+    if system := [text for text in (request.system, *inline) if text]:
+        body["system"] = "\n\n".join(system)
     if request.temperature is not None:
         body["temperature"] = request.temperature
     if request.tools:
@@ -35,26 +42,61 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
 
 
 def decode(payload: Json, request: Request) -> Reply:
-    blocks, usage, stop = payload["content"], payload.get("usage") or {}, payload.get("stop_reason")
-    read, written = (
-        usage.get("cache_read_input_tokens") or 0,
-        usage.get("cache_creation_input_tokens") or 0,
-    )
+    blocks, stop = payload["content"], payload.get("stop_reason")
+
+    def of_type(kind: str) -> list[Json]:
+        return [block for block in blocks if block["type"] == kind]
+
     return Reply(
-        text="".join(block["text"] for block in blocks if block["type"] == "text"),
-        thinking="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
+        text="".join(block["text"] for block in of_type("text")),
+        thinking="".join(block["thinking"] for block in of_type("thinking")),
         tool_calls=[
-            ToolCall(block["name"], block["input"])
-            for block in blocks
-            if block["type"] == "tool_use"
+            ToolCall(block["name"], block["input"], block.get("id") or "")
+            for block in of_type("tool_use")
         ],
-        usage=Usage(
-            usage.get("input_tokens", 0) + read + written,
-            usage.get("output_tokens", 0),
-            read,
-            written,
-        ),
-        status=STATUS.get(stop or "", "ok"),
+        usage=read_usage(payload.get("usage")),
+        status=STATUS.get(stop, "ok"),
         stop=stop,
         raw={"role": "assistant", "content": blocks},
     )
+
+
+def read_usage(usage: object) -> Usage:
+    """Anthropic's input count leaves out what was read from the cache or written to it."""
+    counts = usage if isinstance(usage, dict) else {}
+    read = token_count(counts.get("cache_read_input_tokens"))
+    written = token_count(counts.get("cache_creation_input_tokens"))
+    uncached = token_count(counts.get("input_tokens"))
+    return Usage(uncached + read + written, token_count(counts.get("output_tokens")), read, written)
+
+
+def _turns(messages: list[Message]) -> list[Json]:
+    """The results of one turn's calls must come back together, as one turn of the user's."""
+    turns: list[Json] = []
+    for are_results, group in groupby(messages, lambda message: message["role"] == "tool"):
+        if are_results:
+            turns.append({"role": "user", "content": [_result(message) for message in group]})
+        else:
+            turns += [_turn(message) for message in group]
+    return turns
+
+
+def _turn(message: Message) -> Json:
+    if not (message.get("tool_calls") or "thought" in message):
+        return dict(message)
+    blocks = list(message.get("thought", {}).get("blocks", ()))
+    if message.get("content"):
+        blocks.append({"type": "text", "text": message["content"]})
+    for use in message.get("tool_calls") or ():
+        name, arguments = use["function"]["name"], json_object(use["function"]["arguments"])
+        blocks.append({"type": "tool_use", "id": use["id"], "name": name, "input": arguments or {}})
+    return {"role": message["role"], "content": blocks}
+
+
+def _result(message: Message) -> Json:
+    return {
+        "type": "tool_result",
+        "tool_use_id": message["tool_call_id"],
+        "content": message["content"],
+        "is_error": message.get("is_error", False),
+    }

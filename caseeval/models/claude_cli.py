@@ -1,5 +1,6 @@
 """The `claude -p` command as a model, on the user's subscription."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -7,18 +8,14 @@ import tempfile
 import time
 
 from caseeval.errors import InputError
-from caseeval.models import portable
+from caseeval.models import anthropic_wire, portable
 from caseeval.models.types import CallError, Json, Model, Reply, Request, Usage
 
-FLAGS = [
-    "-p",
-    "--output-format",
-    "json",
-    "--safe-mode",
-    "--tools",
-    "",
-    "--strict-mcp-config",
-    "--no-session-persistence",
+COMMAND = [
+    *("claude", "-p"),
+    *("--output-format", "json"),
+    *("--safe-mode", "--tools", ""),
+    *("--strict-mcp-config", "--no-session-persistence"),
 ]
 # Each of these outranks the subscription login, and would bill something else.
 HIDDEN = (
@@ -36,14 +33,18 @@ FATAL = (
     "not_found",
     "may not exist",
 )
+DEFAULT_SYSTEM = "You are a helpful assistant."
 
 
 class ClaudeCommand(Model):
+    can_call_tools = False
     caps_tokens = False
     parallel = 4
 
     def __init__(self, model: str, timeout: float = 600) -> None:
-        self.model, self.name, self.timeout = model, f"cc:{model}", timeout
+        self.model = model
+        self.name = f"cc:{model}"
+        self.timeout = timeout
 
     def identity(self) -> Json:
         return {"provider": "cc", "model": self.model}
@@ -54,7 +55,8 @@ class ClaudeCommand(Model):
     def prepare(self, offline: bool) -> None:
         if not offline and not shutil.which("claude"):
             raise InputError(
-                "The cc provider needs the `claude` command on PATH. Install it, or use anthropic:MODEL."
+                "The cc provider needs the `claude` command on PATH. Install it, or use "
+                "anthropic:MODEL."
             )
 
     def complete(self, request: Request) -> Reply:
@@ -63,58 +65,55 @@ class ClaudeCommand(Model):
                 "`claude -p` takes one prompt and no tools of yours. Use anthropic:MODEL for this."
             )
         sent, _ = portable.adapt(request, enforces_schema=False)
-        system = sent.system or "You are a helpful assistant."
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in HIDDEN and not name.endswith("_API_KEY")
-        }
         start = time.perf_counter()
-        try:
-            done = subprocess.run(
-                ["claude", *FLAGS, "--model", self.model, "--system-prompt", system],
-                input=sent.messages[0]["content"],
-                capture_output=True,
-                encoding="utf-8",
-                env=env,
-                cwd=tempfile.gettempdir(),
-                timeout=self.timeout,
-            )
-        except subprocess.TimeoutExpired:
-            raise CallError(
-                f"`claude` gave no answer in {self.timeout:g} s.", "retry", maybe_billed=True
-            ) from None
-        result = portable.json_object(done.stdout)
-        if result is None and done.returncode < 0:
-            raise CallError("`claude` was stopped by a signal.", "retry", maybe_billed=True)
-        if result is None:
-            raise CallError(
-                f"`claude` failed: {(done.stderr or done.stdout)[:400].strip()} Update it.", "fatal"
-            )
-        text = result.get("result") or ""
-        if (
-            result.get("is_error") or done.returncode
-        ):  # is_error can be true beside subtype "success"
-            if any(sign in text.lower() for sign in FATAL):
-                raise CallError(
-                    f"`claude` failed: {text[:400]} Check its login, limits and model id.", "fatal"
-                )
-            raise CallError(f"`claude` failed: {text[:400]}", "retry")
-        usage = result.get("usage") or {}
-        read, written = (
-            usage.get("cache_read_input_tokens", 0),
-            usage.get("cache_creation_input_tokens", 0),
-        )
+        result = _result(self._run(sent))
+        usage = anthropic_wire.read_usage(result.get("usage"))
         reply = Reply(
-            text,
-            usage=Usage(
-                usage.get("input_tokens", 0) + read + written,
-                usage.get("output_tokens", 0),
-                read,
-                written,
-            ),
+            result.get("result") or "",
+            usage=usage,
+            unmetered=not usage.input_tokens,
             status="truncated" if result.get("stop_reason") == "max_tokens" else "ok",
             cost=result.get("total_cost_usd"),
             latency=time.perf_counter() - start,
         )
         return portable.restore(reply, request, {})
+
+    def _run(self, request: Request) -> subprocess.CompletedProcess[str]:
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in HIDDEN and not name.endswith("_API_KEY")
+        }
+        system = request.system or DEFAULT_SYSTEM
+        try:
+            return subprocess.run(
+                [*COMMAND, "--model", self.model, "--system-prompt", system],
+                input=request.messages[0]["content"],
+                capture_output=True,
+                encoding="utf-8",
+                env=environment,
+                cwd=tempfile.gettempdir(),
+                timeout=self.timeout,
+            )
+        except subprocess.TimeoutExpired:
+            message = f"`claude` gave no answer in {self.timeout:g} s."
+            raise CallError(message, "retry", maybe_billed=True) from None
+
+
+def _result(done: subprocess.CompletedProcess[str]) -> Json:
+    try:
+        result = json.loads(done.stdout)
+    except ValueError:
+        result = None
+    if not isinstance(result, dict):
+        if done.returncode < 0:
+            raise CallError("`claude` was stopped by a signal.", "retry", maybe_billed=True)
+        said = (done.stderr or done.stdout)[:400].strip()
+        raise CallError(f"`claude` failed: {said} Update it.", "fatal")
+    if result.get("is_error") or done.returncode:  # is_error can be true beside subtype "success"
+        text = result.get("result") or ""
+        said = f"`claude` failed: {text[:400]}"
+        if any(sign in text.lower() for sign in FATAL):
+            raise CallError(f"{said} Check its login, limits and model id.", "fatal")
+        raise CallError(said, "retry")
+    return result

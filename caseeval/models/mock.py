@@ -6,26 +6,36 @@ import random
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
+from caseeval.models.messages import with_ids
+from caseeval.models.schemas import Example
 from caseeval.models.types import Json, Model, Reply, Request, ToolCall, Usage
 from caseeval.workspace import digest
 
 Script = str | dict[str, str | Reply] | Callable[[Request], str | Reply]
+LIKELY, UNLIKELY = -0.1, -10.0  # log-probabilities of the scripted option, and of the others
 
 
 class Mock(Model):
-    """`script` is a fixed text, a dict from part of a prompt to a reply, or a function of the request.
+    """A model that says what it is told to.
 
-    With no script, or no matching part, the mock guesses repeatably. `mock:echo` repeats the prompt.
+    Args:
+        script: A fixed text, a dict from part of a prompt to a reply, or a function of the
+            request. With no script, or no matching part, the mock guesses repeatably.
+        name: Tells two mocks apart. `echo` repeats the prompt.
+
+    >>> Mock({"please": "yes", "": "no"}).ask("Say it, please").text
+    'yes'
     """
 
-    can_score = works_offline = True
+    can_score = True
+    works_offline = True
     caveat = "mock model, not a finding"
 
     def __init__(self, script: Script | None = None, name: str = "mock") -> None:
-        self.script, self.name = script, f"mock:{name}"
-        # A function cannot be compared with an earlier one, so it never sees that one's stored replies.
+        self.script = script
+        self.name = f"mock:{name}"
+        # A function cannot be compared with an earlier one, so it never sees that one's replies.
         self.revision = uuid.uuid4().hex if callable(script) else digest(script)
 
     def identity(self) -> Json:
@@ -33,41 +43,37 @@ class Mock(Model):
 
     def complete(self, request: Request) -> Reply:
         prompt = str(request.messages[-1]["content"])
-        answer: Any = self.script
-        if callable(answer):
-            answer = answer(request)
-        elif isinstance(answer, dict):
-            answer = next((reply for part, reply in answer.items() if part in prompt), None)
+        answer = self._scripted(request, prompt)
         if answer is None:
-            answer = prompt if self.name == "mock:echo" else _guess(request, self.name)
+            answer = prompt if self.name == "mock:echo" else guess(request, self.name)
         reply = Reply(answer) if isinstance(answer, str) else answer
         if request.options and not reply.logprobs:
-            reply = replace(
-                reply, logprobs=[-0.1 if o == reply.text else -10.0 for o in request.options]
-            )
-        usage = (
-            Usage(len(prompt.split()), len(reply.text.split()))
-            if reply.usage == Usage()
-            else reply.usage
+            scores = [LIKELY if option == reply.text else UNLIKELY for option in request.options]
+            reply = replace(reply, logprobs=scores)
+        words = Usage(len(prompt.split()), len(reply.text.split()))
+        return replace(
+            reply,
+            tool_calls=with_ids(reply.tool_calls, turn=len(request.messages)),
+            usage=words if reply.usage == Usage() else reply.usage,
+            cost=reply.cost or 0.0,
         )
-        return replace(reply, usage=usage, cost=reply.cost or 0.0)
+
+    def _scripted(self, request: Request, prompt: str) -> str | Reply | None:
+        if callable(self.script):
+            return self.script(request)
+        if isinstance(self.script, dict):
+            return next((reply for part, reply in self.script.items() if part in prompt), None)
+        return self.script
 
 
-def _guess(request: Request, name: str) -> Reply:
+def guess(request: Request, name: str) -> Reply:
+    """A repeatable reply of the kind that the request asks for."""
     rng = random.Random(digest([name, request.to_json()]))
     if request.options:
-        return Reply(
-            logprobs=[
-                math.log(rng.uniform(0.01, 1) / len(request.options)) for _ in request.options
-            ]
-        )
+        shares = [rng.uniform(0.01, 1) / len(request.options) for _ in request.options]
+        return Reply(logprobs=[math.log(share) for share in shares])
     if request.tools:
         return Reply(tool_calls=[ToolCall(rng.choice(request.tools)["name"], {})])
     if request.schema:
-        fields = request.schema.get("properties", {})
-        return Reply(
-            json.dumps(
-                {key: rng.choice(part.get("enum", ["mock"])) for key, part in fields.items()}
-            )
-        )
+        return Reply(json.dumps(Example(request.schema, rng.choice).value()))
     return Reply(f"ANSWER: {rng.choice('ABCD')}")

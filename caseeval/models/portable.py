@@ -1,84 +1,77 @@
-"""Make tools and schemas acceptable to every provider, and check what comes back."""
+"""Make a request acceptable to every provider, and check what comes back against it."""
 
 import json
 import re
 from dataclasses import replace
-from typing import Any
 
-from caseeval.models.types import Json, Reply, Request, ToolCall
+from caseeval.models.replies import as_invalid, json_object, sound
+from caseeval.models.schemas import standard_schema
+from caseeval.models.types import CallError, Message, Reply, Request, Tool
 
-# BFCL and When2Call write Python's type names.
-TYPES = {
-    "dict": "object",
-    "float": "number",
-    "tuple": "array",
-    "list": "array",
-    "int": "integer",
-    "bool": "boolean",
-}
+LONGEST_NAME = 64
+SCHEMA_RULE = "Reply with only a JSON object that fits this schema: {schema}"
 
 
 def adapt(request: Request, enforces_schema: bool) -> tuple[Request, dict[str, str]]:
     """The request to send, and the original name of each tool in it."""
+    _check_encodable(request)
     names: dict[str, str] = {}
-    tools = []
-    for tool in request.tools or ():
-        name = re.sub(r"[^a-zA-Z0-9_-]", "_", tool["name"])[:64]
-        if name in names:
-            name = f"{name[:58]}_{len(names)}"
-        names[name] = tool["name"]
-        tools.append({**tool, "name": name, "parameters": json_schema(tool["parameters"])})
-    if tools:
-        request = replace(request, tools=tools)
+    if request.tools:
+        tools = [_portable_tool(tool, names) for tool in request.tools]
+        sent_as = {original: sent for sent, original in names.items()}
+        messages = [_with_calls_renamed(message, sent_as) for message in request.messages]
+        request = replace(request, tools=tools, messages=messages)
     if request.schema and not enforces_schema:
-        rule = f"Reply with only a JSON object that fits this schema: {json.dumps(request.schema, ensure_ascii=False)}"
-        request = replace(
-            request, schema=None, system="\n\n".join(filter(None, [request.system, rule]))
-        )
+        rule = SCHEMA_RULE.format(schema=json.dumps(request.schema, ensure_ascii=False))
+        system = f"{request.system}\n\n{rule}" if request.system else rule
+        request = replace(request, schema=None, system=system)
     return request, names
 
 
 def restore(reply: Reply, request: Request, names: dict[str, str]) -> Reply:
-    """Undo `adapt`, split off inline thinking, and mark a reply that cannot be used."""
-    text, thinking = reply.text, reply.thinking
-    if text.lstrip().startswith("<think>"):
-        thinking, _, text = (
-            part.strip() for part in text.lstrip().removeprefix("<think>").partition("</think>")
-        )
-    calls = [ToolCall(names.get(call.name, call.name), call.arguments) for call in reply.tool_calls]
-    usable = bool(text.strip() or calls or reply.logprobs or reply.stop == "refusal")
+    """Undo `adapt`, and mark a reply that cannot be used."""
+    if names:
+        calls = [replace(call, name=names.get(call.name, call.name)) for call in reply.tool_calls]
+        reply = replace(reply, tool_calls=calls)
+    reply = sound(reply, request)
     if request.schema:
-        value = json_object(text)
-        usable = value is not None and all(
-            name in value for name in request.schema.get("required", ())
-        )
-        text = json.dumps(value, ensure_ascii=False) if usable else text
-    status = "invalid" if reply.status == "ok" and not usable else reply.status
-    return replace(reply, text=text, thinking=thinking, tool_calls=calls, status=status)
+        value = json_object(reply.text)
+        if value is None or any(name not in value for name in request.schema.get("required", ())):
+            return as_invalid(reply)
+        return replace(reply, text=json.dumps(value, ensure_ascii=False))
+    says_something = reply.text.strip() or reply.tool_calls or reply.logprobs
+    return reply if says_something or reply.stop == "refusal" else as_invalid(reply)
 
 
-def json_object(text: str) -> Json | None:
-    """The JSON object that a reply consists of, with or without a code fence."""
-    bare = text.strip().removeprefix("```json").strip("`")
+def _check_encodable(request: Request) -> None:
     try:
-        value = json.loads(bare, parse_constant=str)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
+        json.dumps(vars(request), ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError as error:
+        character = f"U+{ord(error.object[error.start]):04X}"
+        raise CallError(
+            f"The prompt holds a lone surrogate ({character}), half of a character, so it was not "
+            "sent. Remove it from the item."
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise CallError(
+            f"The request cannot be written as JSON, so it was not sent: {error}."
+        ) from None
 
 
-def json_schema(schema: Any) -> Any:
-    if not isinstance(schema, dict):
-        return schema
-    fixed = dict(schema)
-    if fixed.get("type") == "any":
-        del fixed["type"]
-    elif isinstance(fixed.get("type"), str):
-        fixed["type"] = TYPES.get(fixed["type"].lower(), fixed["type"].lower())
-    if isinstance(fixed.get("properties"), dict):
-        fixed["properties"] = {
-            name: json_schema(part) for name, part in fixed["properties"].items()
-        }
-    if "items" in fixed or fixed.get("type") == "array":
-        fixed["items"] = json_schema(fixed.get("items", {}))
-    return fixed
+def _portable_tool(tool: Tool, names: dict[str, str]) -> Tool:
+    """Adds the tool's two names to `names`."""
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", tool["name"])[:LONGEST_NAME]
+    if name in names:
+        name = f"{name[: LONGEST_NAME - 6]}_{len(names)}"
+    names[name] = tool["name"]
+    return {**tool, "name": name, "parameters": standard_schema(tool["parameters"])}
+
+
+def _with_calls_renamed(message: Message, sent_as: dict[str, str]) -> Message:
+    if not message.get("tool_calls"):
+        return message
+    uses = [use.copy() for use in message["tool_calls"]]
+    for use in uses:
+        name = use["function"]["name"]
+        use["function"] = {**use["function"], "name": sent_as.get(name, name)}
+    return {**message, "tool_calls": uses}

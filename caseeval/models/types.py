@@ -5,39 +5,43 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from caseeval.errors import InputError
+from caseeval.models.messages import Json as Json
+from caseeval.models.messages import Message as Message
+from caseeval.models.messages import Tool as Tool
+from caseeval.models.messages import ToolCall as ToolCall
+from caseeval.models.messages import as_messages, as_tool
+from caseeval.status import ReplyStatus
 
-Json = dict[str, Any]
 MAX_TOKENS = 1024
+ABILITIES = ("can_score", "can_prefill", "can_call_tools", "enforces_schema", "greedy_by_default")
+# retry and throttle pass; fail ends this trial; fatal ends this model's part in the run
+Severity = Literal["retry", "throttle", "fail", "fatal"]
 
 
 @dataclass(frozen=True)
 class Request:
-    messages: list[Json]
+    messages: list[Message]
     system: str | None = None
-    tools: list[Json] | None = None  # each has name, description and parameters
+    tools: list[Tool] | None = None
     schema: Json | None = None
     options: list[str] | None = None  # score these and generate nothing
-    prefill: str = ""  # the start of the reply; local models only
+    prefill: str = ""  # the start of the reply
     temperature: float | None = None
     max_tokens: int | None = None
     seed: int | None = None
     alone: bool = False  # for timing: no batch and no prefix cache
 
     def to_json(self) -> Json:
+        """Only the fields that are set, so that a new field leaves stored calls' keys alone."""
         return {
             name: value
             for name, value in vars(self).items()
-            if value not in (None, "") and value is not False
+            if value is not None and value is not False and value != ""
         }
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    name: str
-    arguments: Json
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ class Usage:
 class Reply:
     text: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
-    usage: Usage = Usage()
-    status: str = "ok"  # ok, invalid or truncated
+    usage: Usage = field(default_factory=Usage)
+    status: ReplyStatus = "ok"
     stop: str | None = None  # the provider's own word for why it stopped
     thinking: str = ""
     logprobs: list[float] | None = None  # per option, not normalized
@@ -64,6 +68,7 @@ class Reply:
     latency: float = 0.0  # seconds
     batched: bool = False
     stored: bool = False
+    unmetered: bool = False  # the provider gave no token counts that can be believed
 
     @property
     def probabilities(self) -> list[float]:
@@ -72,19 +77,27 @@ class Reply:
             raise InputError("This reply has no option scores. Ask with options=[...].")
         top = max(self.logprobs)
         weights = [math.exp(value - top) for value in self.logprobs]
-        return [weight / sum(weights) for weight in weights]
+        total = sum(weights)
+        return [weight / total for weight in weights]
 
     @property
     def outside(self) -> float:
         """The probability that the reply starts with none of the options."""
         return max(0.0, 1 - sum(math.exp(value) for value in self.logprobs or ()))
 
+    @property
+    def message(self) -> Message:
+        """This reply as the next turn of a conversation, for this model or any other."""
+        message = Message(role="assistant", content=self.text)
+        if self.tool_calls:
+            message["tool_calls"] = [call.as_use() for call in self.tool_calls]
+        if thought := _thought(self.raw or {}):
+            message["thought"] = thought
+        return message
+
     def to_json(self) -> Json:
-        fields = {
-            **vars(self),
-            "usage": vars(self.usage),
-            "tool_calls": [vars(c) for c in self.tool_calls],
-        }
+        calls = [vars(call) for call in self.tool_calls]
+        fields = {**vars(self), "usage": vars(self.usage), "tool_calls": calls}
         return {name: value for name, value in fields.items() if value or name == "cost"}
 
     @classmethod
@@ -94,17 +107,19 @@ class Reply:
 
 
 class CallError(Exception):
-    """A call that gave no reply. `kind` is retry, throttle, fail (this trial) or fatal (this model)."""
+    """A call that gave no reply."""
 
     def __init__(
         self,
         message: str,
-        kind: str = "fail",
+        kind: Severity = "fail",
         retry_after: float | None = None,
         maybe_billed: bool = False,
     ) -> None:
         super().__init__(message)
-        self.kind, self.retry_after, self.maybe_billed = kind, retry_after, maybe_billed
+        self.kind = kind
+        self.retry_after = retry_after
+        self.maybe_billed = maybe_billed
 
 
 class Skipped(Exception):
@@ -112,10 +127,14 @@ class Skipped(Exception):
 
 
 class Model:
-    """A model. An adapter supplies `complete`; the runner wraps it and overrides `send`."""
+    """A model. An adapter supplies `complete`; the runner wraps it and overrides `send`.
+
+    An arm asks what a model can do: `can_score`, `can_prefill`, `can_call_tools` and
+    `enforces_schema`.
+    """
 
     name: str
-    local = False  # runs in this process, and can continue a `prefill`
+    local = False  # runs in this process, so local models take turns
     can_score = False
     enforces_schema = False
     works_offline = False
@@ -123,12 +142,25 @@ class Model:
     parallel = 8
     caveat: str | None = None  # shown beside every number, for a mock or a stand-in
 
+    # These three follow `local`, unless a subclass or an instance sets them.
+    @cached_property
+    def can_prefill(self) -> bool:
+        return self.local
+
+    @cached_property
+    def can_call_tools(self) -> bool:
+        return not self.local
+
+    @cached_property
+    def greedy_by_default(self) -> bool:
+        return self.local
+
     def ask(
         self,
-        prompt: str | Sequence[Json],
+        prompt: str | Sequence[Message | Json],
         *,
         system: str | None = None,
-        tools: Sequence[Json] | None = None,
+        tools: Sequence[Tool | Json] | None = None,
         schema: Json | None = None,
         options: Sequence[str] | None = None,
         prefill: str = "",
@@ -136,23 +168,33 @@ class Model:
         max_tokens: int | None = None,
         allow_cut: bool = False,
     ) -> Reply:
-        """Send a prompt, or a list of {role, content} messages.
+        """Send a prompt, and get the reply.
 
-        With `schema` the reply's text is JSON. With `options` nothing is generated: read `.probabilities`.
-        `allow_cut` says that `max_tokens` is a length budget, so a reply that reaches it is still usable.
+        Args:
+            prompt: Text, or a list of {role, content} messages.
+            system: The system prompt.
+            tools: Tools as OpenAI, Anthropic or MCP JSON. Read `.tool_calls`.
+            schema: A JSON schema. The reply's text is then JSON.
+            options: Texts to score as the start of the reply. Read `.probabilities`.
+            prefill: The start of the reply, for a model that `can_prefill`.
+            temperature: In place of the run's.
+            max_tokens: In place of the run's.
+            allow_cut: `max_tokens` is a length budget, so a reply that reaches it is usable.
+
+        >>> model.ask("Is the sea salty?", options=["Yes", "No"]).probabilities
         """
-        request = Request(
-            _messages(prompt),
-            system,
-            [_tool(tool) for tool in tools] if tools else None,
-            schema,
-            None if options is None else self._options(options),
-            prefill,
-            temperature,
-            max_tokens,
-        )
-        if prefill and not self.local:
+        if prefill and not self.can_prefill:
             raise InputError(f"{self.name} cannot continue a prefill; only local models can.")
+        request = Request(
+            messages=as_messages(prompt),
+            system=system,
+            tools=[as_tool(tool) for tool in tools] if tools else None,
+            schema=schema,
+            options=None if options is None else self._checked_options(options),
+            prefill=prefill,
+            temperature=temperature,
+            max_tokens=max_tokens,
+        )
         [reply] = self.send([request], allow_cut=allow_cut)
         return reply
 
@@ -162,32 +204,40 @@ class Model:
         options: Sequence[str] | Sequence[Sequence[str]],
         system: str | None = None,
     ) -> Any:
-        """A row per prompt: each option's probability as the start of the reply, normalized over the options.
+        """Each option's probability as the start of the reply, normalized over the options.
 
-        The result is one array, or a list of arrays if the prompts have different numbers of options.
+        Args:
+            prompts: One prompt, or many.
+            options: One list for all the prompts, or a list for each.
+            system: The system prompt.
+
+        Returns an array with a row per prompt, or a list of arrays if the rows differ in length.
+
+        >>> model.score(["I was charged twice", "It crashes"], ["billing", "bug"])
         """
         import numpy as np
 
         prompts = [prompts] if isinstance(prompts, str) else list(prompts)
-        lists: Sequence[Any] = (
-            [options] * len(prompts) if all(isinstance(o, str) for o in options) else options
-        )
+        is_one_list = all(isinstance(option, str) for option in options)
+        lists: Sequence[Any] = [options] * len(prompts) if is_one_list else options
         if len(lists) != len(prompts):
             raise InputError(
                 f"{len(prompts)} prompts have {len(lists)} lists of options. Give one, or one each."
             )
         requests = [
-            Request(_messages(p), system, options=self._options(o))
-            for p, o in zip(prompts, lists, strict=True)
+            Request(as_messages(prompt), system, options=self._checked_options(own))
+            for prompt, own in zip(prompts, lists, strict=True)
         ]
         rows = [
             np.array(reply.probabilities if reply.logprobs else [math.nan] * len(own))
             for reply, own in zip(self.send(requests), lists, strict=True)
         ]
-        return np.array(rows) if len({len(row) for row in rows}) <= 1 else rows
+        is_rectangular = len({len(row) for row in rows}) <= 1
+        return np.array(rows) if is_rectangular else rows
 
     def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
-        return [forgive_cut(reply) if allow_cut else reply for reply in self.complete_all(requests)]
+        replies = self.complete_all(requests)
+        return [forgive_cut(reply) for reply in replies] if allow_cut else replies
 
     def complete_all(self, requests: list[Request]) -> list[Reply]:
         return [self.complete(request) for request in requests]
@@ -196,7 +246,7 @@ class Model:
         raise NotImplementedError
 
     def identity(self) -> Json:
-        """Everything besides the request that decides a reply. It is part of the call store's key."""
+        """Everything besides the request that decides a reply. It is part of a call's key."""
         raise NotImplementedError
 
     def price(self, usage: Usage) -> float | None:
@@ -211,17 +261,14 @@ class Model:
     def close(self) -> None:
         """Free memory. The model loads again on its next call."""
 
-    def _options(self, options: Sequence[str]) -> list[str]:
+    def _checked_options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:
             raise InputError(
                 f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model."
             )
         listed = [] if isinstance(options, str) else list(options)
-        if (
-            not listed
-            or not all(isinstance(o, str) and o for o in listed)
-            or len(set(listed)) < len(listed)
-        ):
+        are_texts = all(isinstance(option, str) and option for option in listed)
+        if not listed or not are_texts or len(set(listed)) < len(listed):
             raise InputError(
                 f"Options must be a list of distinct, non-empty texts, not {options!r}."
             )
@@ -232,27 +279,17 @@ class Model:
 
 
 def forgive_cut(reply: Reply) -> Reply:
-    return replace(reply, status="ok") if reply.status == "truncated" and reply.text else reply
+    if reply.status == "truncated" and reply.text:
+        return replace(reply, status="ok")
+    return reply
 
 
-def _messages(prompt: str | Sequence[Json]) -> list[Json]:
-    if isinstance(prompt, str):
-        return [{"role": "user", "content": prompt}]
-    if not isinstance(prompt, list | tuple) or not all(
-        isinstance(m, dict) and "role" in m for m in prompt
-    ):
-        raise InputError(
-            f"A prompt is text or a list of {{role, content}} messages, not {type(prompt).__name__}."
-        )
-    return list(prompt)
-
-
-def _tool(tool: Json) -> Json:
-    """One shape for OpenAI, Anthropic and MCP tool JSON."""
-    tool = tool.get("function", tool)
-    schema = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
-    return {
-        "name": tool["name"],
-        "description": tool.get("description", ""),
-        "parameters": schema or {"type": "object", "properties": {}},
+def _thought(raw: Json) -> Json:
+    """The reasoning in a provider's message: signed blocks, or fields beside the content."""
+    thought: Json = {
+        name: raw[name] for name in ("reasoning_content", "reasoning_details") if name in raw
     }
+    blocks = raw["content"] if isinstance(raw.get("content"), list) else []
+    if signed := [block for block in blocks if "thinking" in block.get("type", "")]:
+        thought["blocks"] = signed
+    return {name: value for name, value in thought.items() if value}
