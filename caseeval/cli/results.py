@@ -21,6 +21,12 @@ FIT_ROWS = click.option(
 @click.option("--metric", help="The score to compare; `correct` by default.")
 @click.option("--cluster-by", help="A field of the items.")
 @click.option(
+    "--lower-is-better/--higher-is-better",
+    default=None,
+    help="Which way the metric points, so that an unusable reply can count as the worst.",
+)
+@click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="The score's range.")
+@click.option(
     "--format", "form", type=click.Choice(["text", "markdown", "csv", "latex"]), default="text"
 )
 @AS_JSON

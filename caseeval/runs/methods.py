@@ -1,45 +1,91 @@
-"""A run's methods paragraph."""
+"""A run's methods paragraph, written from its record."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from caseeval.models.types import Json
-from caseeval.runs.run import Run
+from caseeval.runs.counting import Metric
+from caseeval.runs.provenance import Design, Record
+from caseeval.runs.trial import Trial
 
 
-def methods(run: Run) -> str:
-    design = run.record.get("design")
-    if not design:
-        return f"The {len(run.trials)} trials of {run.label} were recorded elsewhere ({run.about['source']})."
-    settings, counts = design["settings"], Counter(trial.status for trial in run.trials)
-    models = ", ".join(_described(name, identity) for name, identity in design["models"].items())
-    arms = (
-        f"{len(design['arms'])} arm{'s' * (len(design['arms']) > 1)} ({', '.join(design['arms'])})"
-    )
-    data = ", ".join(filter(None, [run.about.get("dataset"), f"dataset hash {design['dataset']}"]))
-    times = "once" if settings["repeats"] == 1 else f"{settings['repeats']} times"
-    decoding = "greedy for local models and the provider's default otherwise"
-    if settings["temperature"] is not None:
-        decoding = f"at temperature {settings['temperature']:g}"
-    grader = f"with {', '.join(design['judge'])} as judge" if design["judge"] else "by code"
+def methods(
+    label: str, record: Record, trials: Sequence[Trial], metrics: Sequence[Metric], caveat: str
+) -> str:
+    if "design" not in record:
+        source = record["about"]["source"]
+        return f"The {len(trials)} trials of {label} were recorded elsewhere ({source})."
+    design = record["design"]
+    version, source = record["versions"]["caseeval"], record["source"]["caseeval"]
     sentences = [
-        f"On {run.record['created'][:10]} we ran {arms} on {len(run.items)} items ({data}) with {models}, "
-        f"{times} each.",
-        f"Unless an arm set its own, decoding was {decoding}, with at most {settings['max_tokens']} tokens a "
-        f"reply and seed {settings['seed']}.",
-        f"Outputs were graded {grader}.",
-        "Trials were timed one at a time, warmed and shuffled, with no cache."
-        if settings["timing"]
-        else "",
-        f"Of {len(run.trials)} trials, {counts['invalid']} were invalid and {counts['truncated']} truncated, which "
-        f"count as wrong; {counts['error'] + counts['skipped']} failed in transport or were not run, and their pairs "
-        "are left out.",
-        f"The software was caseeval {run.record['versions']['caseeval']} (source {run.record['source']['caseeval']}).",
-        f"Caution: {run.caveat}." if run.caveat else "",
+        _what_was_run(record, item_count=len({trial.item for trial in trials})),
+        _decoding(design["settings"]),
+        f"Outputs were graded {_grader(design)}.",
     ]
-    return " ".join(filter(None, sentences))
+    if design["settings"]["timing"]:
+        sentences.append("Trials were timed one at a time, warmed and shuffled, with no cache.")
+    sentences += [
+        _failures(trials, metrics),
+        f"The software was caseeval {version} (source {source}).",
+    ]
+    if caveat:
+        sentences.append(f"Caution: {caveat}.")
+    return " ".join(sentences)
+
+
+def _what_was_run(record: Record, item_count: int) -> str:
+    design = record["design"]
+    arms, repeats = design["arms"], design["settings"]["repeats"]
+    arm_count = "1 arm" if len(arms) == 1 else f"{len(arms)} arms"
+    data = f"dataset hash {design['dataset']}"
+    if name := record["about"].get("dataset"):
+        data = f"{name}, {data}"
+    models = ", ".join(_described(name, identity) for name, identity in design["models"].items())
+    times = "once" if repeats == 1 else f"{repeats} times"
+    return (
+        f"On {record['created'][:10]} we ran {arm_count} ({', '.join(arms)}) on {item_count} items "
+        f"({data}) with {models}, {times} each."
+    )
 
 
 def _described(name: str, identity: Json) -> str:
     if "precision" not in identity:
         return name
-    return f"{name} (revision {identity['revision'][:12]}, {identity['provider']}, {identity['precision']})"
+    revision = identity["revision"][:12]
+    return f"{name} (revision {revision}, {identity['provider']}, {identity['precision']})"
+
+
+def _decoding(settings: Json) -> str:
+    if settings["temperature"] is None:
+        how = "greedy for local models and the provider's default otherwise"
+    else:
+        how = f"at temperature {settings['temperature']:g}"
+    return (
+        f"Unless an arm set its own, decoding was {how}, with at most {settings['max_tokens']} "
+        f"tokens a reply and seed {settings['seed']}."
+    )
+
+
+def _grader(design: Design) -> str:
+    # A format 1 record can list several judges, of which only the last was asked.
+    return f"with {list(design['judge'])[-1]} as judge" if design["judge"] else "by code"
+
+
+def _failures(trials: Sequence[Trial], metrics: Sequence[Metric]) -> str:
+    counts = Counter(trial.status for trial in trials)
+    treatment = "count as wrong"
+    if undirected := [metric.name for metric in metrics if metric.worst is None]:
+        left_out = f"are left out of {', '.join(undirected)}, and bounded"
+        treatment = left_out if len(undirected) == len(metrics) else f"{treatment} but {left_out}"
+    sentence = (
+        f"Of {len(trials)} trials, {counts['invalid']} were invalid and {counts['truncated']} "
+        f"truncated, which {treatment}; {counts['error'] + counts['skipped']} failed in transport "
+        "or were not run, and their pairs are left out."
+    )
+    unscored = sum(
+        trial.status == "ok" and any(trial.scores.get(metric.name) is None for metric in metrics)
+        for trial in trials
+    )
+    if unscored:
+        sentence += f" So are those of {unscored} trials, for each score that they lack."
+    return sentence

@@ -2,35 +2,42 @@
 
 import sys
 import threading
+from typing import Self
 
 from tqdm import tqdm
 
-from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.trial import Trial
 
 
 class Progress:
-    def __init__(self, label: str, total: int, lanes: list[Lane]) -> None:
-        self.lanes, self.errors, self._lock = lanes, 0, threading.Lock()
-        live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self.bar = tqdm(
-            desc=label,
-            total=total,
-            unit="trial",
-            delay=1,
-            mininterval=0.5 if live else 10,
-            smoothing=0,
+    def __init__(self, label: str, total: int, lanes: Lanes) -> None:
+        is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        interval = 0.5 if is_watched else 10
+        self._bar = tqdm(
+            desc=label, total=total, unit="trial", delay=1, mininterval=interval, smoothing=0
         )
+        self._lanes = lanes.all
+        self._errors = 0
+        self._lock = threading.Lock()
 
-    def __call__(self, trial: Trial) -> None:
+    def count(self, trial: Trial) -> None:
         with self._lock:
-            self.errors += trial.status == "error"
-            paid, unpriced = (
-                sum(lane.paid for lane in self.lanes),
-                sum(lane.unpriced for lane in self.lanes),
+            if trial.status == "error":
+                self._errors += 1
+            self._bar.set_postfix_str(
+                f"errors {self._errors}, spend {self._spend()}", refresh=False
             )
-            spend = (
-                f"${paid:.4f}" if not unpriced else f"${paid:.4f} + unknown" if paid else "unknown"
-            )
-            self.bar.set_postfix_str(f"errors {self.errors}, spend {spend}", refresh=False)
-            self.bar.update()
+            self._bar.update()
+
+    def _spend(self) -> str:
+        paid = sum(lane.paid for lane in self._lanes)
+        if not any(lane.unpriced for lane in self._lanes):
+            return f"${paid:.4f}"
+        return f"${paid:.4f} + unknown" if paid else "unknown"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()

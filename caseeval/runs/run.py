@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.models.types import Json
+from caseeval.models import load_judge
+from caseeval.models.types import MAX_TOKENS, Json, Model
 from caseeval.readers.rows import Row
-from caseeval.runs.trial import (
-    BY_GRADER,
-    KEYS,
-    UNFINISHED,
-    UNUSABLE,
-    GradedItem,
-    Grader,
-    Trial,
-    mark,
-)
+from caseeval.runs import regrade
+from caseeval.runs.counting import Metric, metric_of
+from caseeval.runs.grade import Grader
+from caseeval.runs.methods import methods
+from caseeval.runs.provenance import Record, graded_by
+from caseeval.runs.settings import GradeFunction, Grading, Spending
+from caseeval.runs.transcript import Transcript, lines_of
+from caseeval.runs.trial import Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,15 +30,18 @@ if TYPE_CHECKING:
 @dataclass(repr=False, eq=False)
 class Run:
     label: str
-    record: Json
+    record: Record
     items: dict[str, Row]
     trials: list[Trial]
     path: Path | None = None
     estimate: list[Json] = field(default_factory=list)  # of a dry run, per model
+    # What its file could not hold: the type of each such field of the items, and outputs' types.
+    unkept_fields: dict[str, str] = field(default_factory=dict)
+    has_exact_outputs: bool = True
 
     @property
     def unfinished(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.status in UNFINISHED]
+        return [trial for trial in self.trials if not trial.is_finished]
 
     @property
     def complete(self) -> bool:
@@ -49,177 +52,160 @@ class Run:
         return self.record.get("about", {})
 
     @property
+    def is_imported(self) -> bool:
+        """Another tool's results come without their calls."""
+        return "design" not in self.record
+
+    @property
+    def lower_is_better(self) -> dict[str, bool]:
+        """The direction of each score for which it was declared."""
+        return self.record.get("lower_is_better", {})
+
+    @property
     def canary(self) -> str | None:
         """Benchmark text that must stay out of training data carries this."""
-        return next(
-            (item["canary"] for item in self.items.values() if dict.get(item, "canary")), None
-        )
+        canaries = (item["canary"] for item in self.items.values() if "canary" in item)
+        return next(filter(None, canaries), None)
 
     @property
     def caveat(self) -> str:
         """What must be said beside any number from this run."""
-        named: dict[str, list[str]] = {}
-        for name, why in self.record.get("caveats", {}).items():
-            named.setdefault(why, []).append(name)
+        models_by_caveat = defaultdict(list)
+        for model, caveat in self.record.get("caveats", {}).items():
+            models_by_caveat[caveat].append(model)
         return "; ".join(
-            f"{f'{len(own)} models' if own[2:] else ', '.join(own)}: {why}"
-            for why, own in named.items()
+            f"{len(models)} models: {caveat}"
+            if len(models) > 2
+            else f"{', '.join(models)}: {caveat}"
+            for caveat, models in models_by_caveat.items()
         )
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """One row per trial. Scores are 0 or false for an unusable answer, and missing for an unfinished trial."""
-        import pandas as pd
+        """One row per trial.
 
-        frame = pd.DataFrame({key: [getattr(trial, key) for trial in self.trials] for key in KEYS})
-        unusable = frame["status"].isin(UNUSABLE)
-        for name in {name: None for trial in self.trials for name in trial.scores} or ["correct"]:
-            values = [trial.scores.get(name) for trial in self.trials]
-            kinds = {type(value) for value in values} - {type(None)}
-            if kinds <= {bool}:
-                frame[name] = pd.Series(values, dtype="boolean").mask(unusable, False)
-            else:
-                frame[name] = (
-                    values if str in kinds else pd.Series(values, dtype=float).mask(unusable, 0.0)
-                )
-        measures = pd.DataFrame([_measures(trial) for trial in self.trials])
-        if "design" not in self.record:  # another tool's results, which come without their calls
-            measures[measures.columns.drop(["batched", "error"])] = math.nan
-        return pd.concat([frame, measures.astype({"cost": float, "latency": float})], axis=1)
+        An unusable answer has the worst score where that is known, as False for `correct`. Its
+        other scores are missing, like all those of an unfinished trial.
+        """
+        from caseeval.runs.tidy import trial_frame
+
+        return trial_frame(self.trials, self.lower_is_better, knows_calls=not self.is_imported)
+
+    @cached_property
+    def tidy(self) -> pd.DataFrame:
+        """`frame`, with the items' fields. Every analysis reads this."""
+        from caseeval.runs.tidy import with_item_fields
+
+        return with_item_fields(self.frame, self.items)
+
+    @property
+    def scores(self) -> list[str]:
+        """The name of every score, with `correct` first."""
+        names = self.frame.loc[:, "output":"calls"].columns[1:-1]
+        return sorted(names, key=lambda name: name != "correct")
 
     @property
     def metrics(self) -> list[str]:
         """The scores that can be averaged, with `correct` first."""
-        scores = self.frame.iloc[:, len(KEYS) : self.frame.columns.get_loc("calls")]
-        return sorted(
-            scores.select_dtypes(["number", "boolean"]), key=lambda name: name != "correct"
-        )
+        return list(self.frame[self.scores].select_dtypes(["number", "boolean"]))
+
+    def metric(self, name: str = "correct") -> Metric:
+        """A score's direction and range in this run."""
+        return metric_of(name, [self.frame], self.lower_is_better)
 
     def summary(self) -> pd.DataFrame:
-        """Per model and arm: statuses, mean scores, calls, tokens and cost. A dry run gives its estimate."""
+        """Per model and arm: statuses, mean scores, calls and cost. Of a dry run: its estimate."""
         import pandas as pd
 
-        if self.estimate:
-            return pd.DataFrame(self.estimate)
-        rows = []
-        for (model, arm), part in self.frame.groupby(["model", "arm"], sort=False):
-            statuses = Counter(part["status"])
-            rows.append(
-                {"model": model, "arm": arm, "trials": len(part)}
-                | {name: round(part[name].astype(float).mean(), 3) for name in self.metrics}
-                | {status: statuses[status] for status in (*UNUSABLE, *UNFINISHED)}
-                | {
-                    name: "unknown" if part[name].isna().any() else part[name].sum()
-                    for name in ("calls", "tokens")
-                }
-                | {"USD": "unknown" if part["cost"].isna().any() else f"{part['cost'].sum():.4f}"}
-            )
-        return pd.DataFrame(rows)
+        from caseeval.runs.summary import summary
+
+        return (
+            pd.DataFrame(self.estimate) if self.estimate else summary(self.frame, self._metrics())
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What the means of `summary` leave out."""
+        from caseeval.runs.summary import omissions
+
+        return [] if self.estimate else omissions(self.frame, self._metrics())
 
     def conversation(
         self, item: object, arm: str | None = None, model: str | None = None
     ) -> Transcript:
-        """Every request and reply for an item, given by its id."""
+        """Every request and reply for an item, given by its id; of one arm or model if named."""
         found = self.trials
         for key, wanted in {"item": str(item), "arm": arm, "model": model}.items():
+            if wanted is None:
+                continue
             known = dict.fromkeys(getattr(trial, key) for trial in found)
-            if wanted is not None and wanted not in known:
+            if wanted not in known:
                 raise InputError(not_one_of(key, wanted, known))
-            found = [trial for trial in found if wanted in (None, getattr(trial, key))]
-        lines = [line for trial in found for line in _turns(trial)]
+            found = [trial for trial in found if getattr(trial, key) == wanted]
+        lines = [line for trial in found for line in lines_of(trial)]
         return Transcript("\n".join([self.canary, *lines] if self.canary else lines))
 
-    def regrade(self, grade: Grader) -> Run:
-        """The same outputs under another grader. It needs no model, key or call store, and saves nothing."""
-        trials = [replace(trial) for trial in self.trials]
-        for trial in trials:
-            if trial.status == "ok" or (trial.error or "").startswith(BY_GRADER):
-                trial.status, trial.error, trial.scores = "ok", None, {}
-                mark(trial, GradedItem(self.items[trial.item], set()), trial.output, grade, None)
-        return Run(self.label, self.record, self.items, trials)
+    def regrade(
+        self,
+        grade: GradeFunction,
+        judge: str | Model | None = None,
+        *,
+        judge_max_tokens: int | None = None,
+        lower_is_better: Mapping[str, bool] | None = None,
+        max_cost: float | None = None,
+        offline: bool = False,
+        base_url: str | None = None,
+    ) -> Run:
+        """The same outputs under another grader, as a new run that is not saved.
+
+        Args:
+            grade: The grader. It sees outputs equal to those that the arms gave.
+            judge: A model for the grader to ask. Without one, it gets the replies that the run's
+                own judge gave, and no model, key or call store is needed.
+            judge_max_tokens, lower_is_better, max_cost, offline, base_url: As in `run`.
+
+        >>> run.regrade(lambda item, output: {"correct": output.strip() == item["answer"]})
+        """
+        grading = Grading(
+            grade,
+            load_judge(judge, base_url) if judge else regrade.recorded_judge(grade, self.record),
+            judge_max_tokens or self.record.get("judge_max_tokens", MAX_TOKENS),
+            self.lower_is_better if lower_is_better is None else lower_is_better,
+        )
+        if not self.has_exact_outputs:
+            regrade.warn_of_rough_outputs(self.trials)
+        seed = 0 if self.is_imported else self.record["design"]["settings"]["seed"]
+        grader = Grader(grading, self.items, seed, unkept_fields=self.unkept_fields)
+        trials = regrade.regraded(self.label, self.trials, grader, Spending(max_cost, offline))
+        return replace(self, record=graded_by(self.record, grading), trials=trials, path=None)
 
     def require_complete(self) -> None:
         """End a notebook with this, so that a batch rerun fails when trials did."""
-        if self.unfinished:
-            first = self.unfinished[0].error
+        if unfinished := self.unfinished:
             raise RuntimeError(
-                f"{len(self.unfinished)} trials of {self.label} are unfinished; run it again. {first}"
+                f"{len(unfinished)} trials of {self.label} are unfinished; run it again. "
+                f"{unfinished[0].error}"
             )
 
     def methods(self) -> str:
         """A methods paragraph for a paper, written from the record."""
-        from caseeval.runs.methods import methods
+        return methods(self.label, self.record, self.trials, self._metrics(), self.caveat)
 
-        return methods(self)
+    def _metrics(self) -> list[Metric]:
+        return [self.metric(name) for name in self.metrics]
 
     def _title(self) -> str:
         state = "dry run" if self.estimate else f"{len(self.unfinished)} unfinished"
-        timed = (
-            f", timed on {self.record['created'][:10]}"
-            if any(t.seconds for t in self.trials[:1])
-            else ""
-        )
-        size = f"{len(self.items)} items, {len(self.trials)} trials"
-        return f"Run {self.label}: {size} ({state}){timed}. {self.caveat}".strip()
+        title = f"Run {self.label}: {len(self.items)} items, {len(self.trials)} trials ({state})"
+        if self.trials and self.trials[0].seconds:
+            title += f", timed on {self.record['created'][:10]}"
+        return f"{title}. {self.caveat}".strip()
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self.summary().to_markdown(index=False)}"
+        return "\n".join([self._title(), self.summary().to_markdown(index=False), *self.notes])
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        body = f"<p>{escape(self._title())}</p>{self.summary().to_html(index=False, border=0)}"
+        table = self.summary().to_html(index=False, border=0)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        body = f"<p>{escape(self._title())}</p>{table}{notes}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
-
-
-class Transcript(str):
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self)
-
-
-def _measures(trial: Trial) -> Json:
-    replies = [call["reply"] for call in trial.calls if "judge" not in call]
-    costs = [call["reply"]["cost"] for call in trial.calls]
-    read, written = (
-        sum(reply["usage"][name] for reply in replies) for name in ("input_tokens", "output_tokens")
-    )
-    return {
-        "calls": len(replies),
-        "stored_calls": sum("stored" in reply for reply in replies),
-        "input_tokens": read,
-        "output_tokens": written,
-        "tokens": read + written,
-        "cost": None if None in costs else sum(costs),
-        "latency": trial.seconds or sum(reply.get("latency", 0.0) for reply in replies),
-        "batched": any("batched" in reply for reply in replies),
-        "error": trial.error,
-    }
-
-
-def _turns(trial: Trial) -> list[str]:
-    lines = [
-        f"=== {trial.item} | {trial.arm} | {trial.model} | repeat {trial.repeat} | {trial.status} {trial.scores}"
-    ]
-    for call in trial.calls:
-        request, reply, speaker = (
-            call["request"],
-            call["reply"],
-            "judge" if "judge" in call else "reply",
-        )
-        parts = [
-            ("system", request.get("system")),
-            *((m["role"], m.get("content")) for m in request["messages"]),
-        ]
-        parts += [("tools", [tool["name"] for tool in request.get("tools", ())])]
-        parts += [(name, request.get(name)) for name in ("prefill", "options")]
-        parts += [
-            (f"{speaker} {name}", reply.get(name))
-            for name in ("thinking", "text", "tool_calls", "logprobs")
-        ]
-        lines += [f"[{name}] {content}" for name, content in parts if content]
-    return [
-        *lines,
-        f"[output] {trial.output}",
-        *([f"[error] {trial.error}"] if trial.error else []),
-        "",
-    ]

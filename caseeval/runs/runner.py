@@ -1,51 +1,38 @@
-"""`run`: items × arms × models → trials."""
+"""`run`: items × arms × models → trials. It is plan, execute, grade, save."""
 
-import inspect
-import platform
 import sys
 import time
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from caseeval import __version__, workspace
-from caseeval.errors import InputError, at_least
-from caseeval.models import Models, load_models
-from caseeval.models.types import MAX_TOKENS, Json, Model
-from caseeval.readers.rows import Row, blank, unique_ids
-from caseeval.runs import runfile
-from caseeval.runs.execution import Execution
-from caseeval.runs.lane.budget import Budget, check_enforceable
-from caseeval.runs.lane.lane import Lane
+from caseeval.errors import InputError, StorageError
+from caseeval.models import Models, load_judge, load_models
+from caseeval.models.types import MAX_TOKENS, Json, Model, Reply
+from caseeval.runs import timing as timed_runs
+from caseeval.runs.counting import leave_out_silent_models
+from caseeval.runs.items import identified
+from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.lane.store import Store
+from caseeval.runs.plan import Experiment, Plan, make_plan
 from caseeval.runs.progress import Progress
+from caseeval.runs.rounds import Rounds
 from caseeval.runs.run import Run
-from caseeval.runs.trial import Arm, Grader, Settings, Trial, empty_field, plain
+from caseeval.runs.save import save
+from caseeval.runs.settings import Arm, Filing, GradeFunction, Grading, Pace, Settings, Spending
+from caseeval.runs.trial import Trial, replies_of
 
-PACKAGES = (
-    "anthropic",
-    "openai",
-    "genai-prices",
-    "torch",
-    "transformers",
-    "mlx",
-    "mlx-lm",
-    "numpy",
-    "scipy",
-)
+INTERRUPTED = "Interrupted. Finished calls are kept, so running the same again goes on from here."
 
 
 def run(
     items: Iterable[Mapping[str, Any]],
     arms: Mapping[str, Arm],
     models: Models,
-    grade: Grader,
+    grade: GradeFunction,
     label: str | None = None,
     *,
     parallel: int | None = None,
@@ -55,6 +42,8 @@ def run(
     temperature: float | None = None,
     max_tokens: int = MAX_TOKENS,
     judge: str | Model | None = None,
+    judge_max_tokens: int = MAX_TOKENS,
+    lower_is_better: Mapping[str, bool] | None = None,
     max_cost: float | None = None,
     offline: bool = False,
     dry_run: bool = False,
@@ -65,191 +54,141 @@ def run(
     out: str | Path | None = None,
     about: Json | None = None,
 ) -> Run:
-    """Run every arm on every item with every model, grade the outputs, and save reports/<label>.json.
+    """Run every arm on every item with every model, grade the outputs, and save the run.
 
-    An arm is `arm(item, model) -> output`. The grader is `grade(item, output) -> {name: score}`, with the
-    judge as a third argument if there is one. To resume a run, call this again: stored calls are free.
+    To resume a run, or to add items, arms or models to it, call this again: stored calls are free.
 
-    `overwrite` replaces a different run under the same label, and times a timed run afresh.
-    `out` is another file, or a folder, for the run. `about` is kept in the record; its `study` names the run.
+    Args:
+        items: Dicts, as from `read_items`. An `id` pairs an item across runs.
+        arms: By name, each a `function(item, model) -> output`.
+        models: A spec such as "openai:gpt-5.4", a model, or a list of either.
+        grade: A `function(item, output) -> {name: score}`. The judge, if any, comes third.
+        label: Saves reports/<label>.json.
+        parallel: Calls at once, for each model.
+        parallel_models: Models at once.
+        repeats: Samples of each trial.
+        seed: Of sampling.
+        temperature: For requests that set none.
+        max_tokens: For requests that set none. A reply that reaches it is truncated.
+        judge: A model for the grader to ask.
+        judge_max_tokens: The same limit, for the judge.
+        lower_is_better: Which way your own scores point, as in {"harmful": True, "f1": False}.
+        max_cost: A cap in USD, counting earlier spend under this label.
+        offline: Use only stored replies and downloaded models.
+        dry_run: Only estimate the calls, tokens and cost.
+        timing: Time the trials one at a time, with no stored reply.
+        scheduler: The address of a Dask scheduler.
+        base_url: Another address for a hosted provider.
+        overwrite: Replace another run under this label, or time a timed run again.
+        out: Another file, or a folder, for the run.
+        about: Facts to keep in the record. Its `study` names a run that has no label.
+
+    >>> arms = {"direct": lambda item, model: model.ask(item["question"]).text}
+    >>> run(items, arms, "local", lambda item, output: {"correct": output == item["answer"]})
     """
-    at_least(
-        1,
-        parallel=parallel,
-        parallel_models=parallel_models,
-        repeats=repeats,
-        max_tokens=max_tokens,
+    judge_model = load_judge(judge, base_url, models) if judge else None
+    experiment = Experiment(
+        identified(items),
+        arms,
+        load_models(models, base_url),
+        Grading(grade, judge_model, judge_max_tokens, lower_is_better or {}),
+        Settings(repeats, seed, temperature, max_tokens, timing),
     )
-    at_least(0, max_cost=max_cost, temperature=temperature, seed=seed)
-    if not isinstance(arms, Mapping) or not arms or not all(map(callable, [*arms.values(), grade])):
-        raise InputError(
-            'Give arms as {"name": function(item, model)}, and grade as a function(item, output).'
-        )
-    if timing and scheduler:
-        raise InputError(
-            "A timed run is serial, so it cannot use a scheduler. Leave one of them out."
-        )
-    rows, settings = _identified(items), Settings(repeats, seed, temperature, max_tokens, timing)
-    loaded, judges = load_models(models, base_url), load_models(judge) if judge else []
-    for model in loaded + judges:
-        model.prepare(offline or (dry_run or bool(scheduler)) and not model.local)
-        if max_cost is not None:
-            check_enforceable(model)
-    if (
-        repeats > 1
-        and not timing
-        and (temperature == 0 or temperature is None and any(m.local for m in loaded))
-    ):
-        warnings.warn(
-            "Decoding is greedy, so the repeats will be the same. Set a temperature above 0.",
-            stacklevel=2,
-        )
+    plan = make_plan(
+        experiment,
+        Spending(max_cost, offline, dry_run),
+        Pace(parallel, parallel_models, scheduler),
+        Filing(label, out, overwrite, about),
+    )
+    return _carry_out(plan)
 
-    design = {
-        "dataset": workspace.digest(rows),
-        "arms": list(arms),
-        "models": {model.name: model.identity() for model in loaded},
-        "judge": {model.name: model.identity() for model in judges},
-        "settings": vars(settings),
-    }
-    about = plain(about or {})
-    label = workspace.file_name(
-        label or f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}"
-    )
-    path = (
-        Path(out)
-        if out and Path(out).suffix == ".json"
-        else Path(out or workspace.reports()) / f"{label}.json"
-    )
-    began, earlier = time.time(), None if dry_run or overwrite else runfile.claim(path, design)
-    record = _provenance(arms, grade) | {"design": design, "about": about}
-    if earlier and timing and earlier.complete and _prompts(earlier.record) == _prompts(record):
-        print(
-            f"Showing the timings of {earlier.record['created']}. Set overwrite to time again.",
-            file=sys.stderr,
-        )
-        return earlier
 
-    record["caveats"] = {model.name: model.caveat for model in loaded + judges if model.caveat}
-    trials = [
-        Trial(i, arm, m.name, repeat)
-        for m in loaded
-        for i in rows
-        for repeat in range(repeats)
-        for arm in arms
-    ]
-    mode = "dry" if dry_run else "offline" if offline else "live"
-    timed = timing and not dry_run
-    if timed and offline and not all(model.works_offline for model in loaded):
-        raise InputError(
-            "A timed run uses no stored replies, so a hosted model cannot be timed offline."
-        )
-    with closing(Store()) as store:
-        budget = Budget(store, label, max_cost)
-        lanes = [
-            Lane(m, budget, 1 if timing else parallel or m.parallel, "timing" if timed else mode)
-            for m in loaded
-        ]
-        lanes += [Lane(m, budget, parallel or m.parallel, mode) for m in judges]
-        progress = Progress(label, len(trials), lanes)
-        execution = Execution(
-            rows,
-            arms,
-            grade,
-            settings,
-            lanes[: len(loaded)],
-            lanes[-1] if judges else None,
-            progress,
-        )
+def _carry_out(plan: Plan) -> Run:
+    began, experiment = time.time(), plan.experiment
+    earlier = None if plan.overwrite else plan.earlier
+    result = Run(plan.label, plan.record, experiment.items, experiment.trials())
+    with _open_lanes(plan) as lanes:
         try:
-            if scheduler and mode == "live":
-                from caseeval.runs.cluster.dispatch import run_on_cluster
-
-                run_on_cluster(scheduler, execution, trials)
-            else:
-                execution.run(trials, parallel_models)
-        finally:
-            progress.bar.close()
-            # Copies, because a thread that outlives an interrupt may still write to its trial.
-            result = Run(
-                label,
-                record,
-                rows,
-                [replace(trial) for trial in trials] if execution.crash else trials,
-            )
-            if dry_run:
-                result.estimate = [_estimate(lane) for lane in lanes]
-            elif not execution.crash or any(trial.scores for trial in trials):
-                runfile.save(result, path, earlier, began)
-    for reason, count in Counter(
-        trial.error for trial in result.unfinished if not dry_run
-    ).most_common(5):
-        print(f"{count} of {len(trials)} trials are unfinished. {reason}", file=sys.stderr)
+            _fill(result, plan, lanes)
+        except BaseException as stop:
+            if not plan.spending.dry_run:
+                _save_what_there_is(result, plan.path, earlier, began)
+            if isinstance(stop, KeyboardInterrupt):
+                print(INTERRUPTED, file=sys.stderr)
+                stop._render_traceback_ = list  # type: ignore[attr-defined]  # IPython shows none
+            raise
+    if plan.spending.dry_run:
+        result.estimate = [lane.estimate() for lane in lanes.all]
+        return result
+    leave_out_silent_models(result.trials)
+    save(result, plan.path, earlier, began)
+    for reason, count in Counter(trial.error for trial in result.unfinished).most_common(5):
+        print(f"{count} of {len(result.trials)} trials are unfinished. {reason}", file=sys.stderr)
     return result
 
 
-def _identified(items: Iterable[Mapping[str, Any]]) -> dict[str, Row]:
-    """Items by id. One with no id is named after its content, so that it pairs across runs on any subset."""
-    listed = items.to_dict("records") if hasattr(items, "to_dict") else list(items)
-    if not listed or not all(isinstance(item, Mapping) for item in listed):
-        raise InputError(
-            "Items must be a non-empty list of dicts. Read a file with read_items(path)."
-        )
-    rows = [Row(item, getattr(item, "where", f"item {at}")) for at, item in enumerate(listed, 1)]
-    ids, seen = [], Counter[str]()
-    for row in rows:
-        for gold in ("answer", "gold"):
-            if blank(row.get(gold, "absent")):
-                raise empty_field(row, gold)
-        if blank(name := row.get("id")):
-            seen[name := workspace.digest(plain(row), 10)] += 1
-            name += f"-{seen[name]}" if seen[name] > 1 else ""
-        ids.append(str(name))
-    unique_ids(rows, ids)
-    return dict(zip(ids, rows, strict=True))
+def _open_lanes(plan: Plan) -> Lanes:
+    experiment = plan.experiment
+    return Lanes.open(
+        Store(),
+        experiment.models,
+        experiment.grading.judge,
+        label=plan.label,
+        spending=plan.spending,
+        parallel=plan.pace.parallel,
+        timing=experiment.settings.timing,
+        known=_reusable_replies(plan.earlier) if plan.earlier else {},
+    )
 
 
-def _provenance(arms: Mapping[str, Arm], grade: Grader) -> Json:
-    versions = {"python": platform.python_version(), "caseeval": __version__}
-    for package in PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    # Hashes, not text: an arm's source may hold a key.
-    code = {}
-    for name, function in {
-        **{f"arm {name}": arm for name, arm in arms.items()},
-        "grader": grade,
-    }.items():
-        with suppress(OSError, TypeError, SyntaxError):
-            code[name] = workspace.digest(inspect.getsource(getattr(function, "func", function)))
-    package_folder = Path(__file__).parents[1]
-    files = sorted([*package_folder.rglob("*.py"), *package_folder.rglob("*.toml")])
-    return {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions,
-        "platform": f"{platform.system()} {platform.machine()}",
-        "source": {
-            "caseeval": workspace.digest([file.read_text("utf-8") for file in files]),
-            **code,
-        },
-    }
+def _reusable_replies(earlier: Run) -> dict[str, Reply]:
+    """A timed arm's replies belong to their own trials, and never go into the store."""
+    is_timed = earlier.record["design"]["settings"]["timing"]
+    calls = (call for trial in earlier.trials for call in trial.calls)
+    return replies_of(call for call in calls if call.is_judge or not is_timed)
 
 
-def _prompts(record: Json) -> tuple[Json, Json]:
-    """What a record knows of the prompts and the grader, without a call being made."""
-    return record["about"], {
-        name: code for name, code in record["source"].items() if name != "caseeval"
-    }
+def _fill(result: Run, plan: Plan, lanes: Lanes) -> None:
+    """Execute and grade the run's trials."""
+    experiment, spending = plan.experiment, plan.spending
+    if experiment.settings.timing and not spending.dry_run:
+        if _reuse_timings(result, plan, lanes):
+            return
+        if spending.offline and not all(model.works_offline for model in experiment.models):
+            raise InputError(
+                "A timed run uses no stored replies, so a hosted model cannot be timed offline."
+            )
+    with Progress(plan.label, len(result.trials), lanes) as progress:
+        if plan.pace.scheduler and not (spending.dry_run or spending.offline):
+            from caseeval.runs.cluster.dispatch import run_on_cluster
+
+            run_on_cluster(plan.pace.scheduler, experiment, lanes, result.trials, progress.count)
+        else:
+            Rounds(experiment, lanes, progress.count).run(result.trials, plan.pace.parallel_models)
 
 
-def _estimate(lane: Lane) -> Json:
-    prices = [lane.model.price(usage) for usage in lane.planned.values()]
-    return {
-        "model": lane.model.name,
-        "new calls": len(lane.planned),
-        "input tokens, about": sum(usage.input_tokens for usage in lane.planned.values()),
-        "output tokens, at most": sum(usage.output_tokens for usage in lane.planned.values()),
-        "USD, if every reply is that long": "unknown"
-        if None in prices
-        else round(sum(filter(None, prices)), 4),
-    }
+def _reuse_timings(result: Run, plan: Plan, lanes: Lanes) -> bool:
+    if not plan.earlier or plan.overwrite:
+        return False
+    trials = timed_runs.replay(plan.earlier, plan.experiment, lanes)
+    if trials is None:
+        return False
+    result.trials = trials
+    then, now = plan.earlier.record, result.record
+    now["created"], now["versions"], now["platform"] = (
+        then["created"],
+        then["versions"],
+        then["platform"],
+    )
+    print(
+        f"Showing the timings of {then['created']}. Set overwrite to time again.", file=sys.stderr
+    )
+    return True
+
+
+def _save_what_there_is(result: Run, path: Path, earlier: Run | None, began: float) -> None:
+    # Copies, because a thread that outlives an interrupt may still write to its trial.
+    trials: list[Trial] = [replace(trial, calls=list(trial.calls)) for trial in result.trials]
+    if any(trial.scores for trial in trials):
+        with suppress(StorageError):  # what stopped the run is the error to show
+            save(replace(result, trials=trials), path, earlier, began)

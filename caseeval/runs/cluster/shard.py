@@ -3,30 +3,30 @@
 import threading
 import traceback
 import uuid
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from caseeval.models.types import Json, Model
-from caseeval.readers.rows import Row
-from caseeval.runs.execution import Execution
-from caseeval.runs.lane.budget import Budget
-from caseeval.runs.lane.lane import Lane
-from caseeval.runs.lane.store import Store
-from caseeval.runs.trial import Arm, Grader, Settings, Trial
+from distributed import Event, get_client, get_worker
+
+from caseeval.models.types import Model, Reply
+from caseeval.runs.cluster.relay import RelayingStore, halt_name
+from caseeval.runs.lane.claims import STOPPED
+from caseeval.runs.lane.lanes import Lanes
+from caseeval.runs.plan import Experiment
+from caseeval.runs.rounds import Rounds
+from caseeval.runs.settings import Spending
+from caseeval.runs.trial import Trial
 
 
-@dataclass
+@dataclass(frozen=True)
 class Shard:
-    items: dict[str, Row]
-    arms: dict[str, Arm]
-    grade: Grader
-    settings: Settings
-    models: list[Model]  # the model, then the judge if there is one
+    experiment: Experiment  # cut to one model and these trials' items
     trials: list[Trial]
-    known: dict[str, Json]  # replies that the caller already has for these trials
+    known: dict[str, Reply]  # replies that the caller already has for these trials
     parallel: int
-    cap: float | None
-    halt: str  # the name of the Dask event that stops it
+    cap: float | None  # its share of what may still be spent
+    channel: str
 
 
 @dataclass
@@ -35,59 +35,63 @@ class Outcome:
     spent: float = 0.0
     capped: bool = False
     stopped: str | None = None
-    error: Exception | None = (
-        None  # returned, not raised, so that the replies and the spend come back with it
-    )
+    error: Exception | None = None  # not raised, so that the spend comes back with it
 
 
 def run_shard(shard: Shard) -> Outcome:
-    outcome, ledger = Outcome(shard.trials), f"shard-{uuid.uuid4().hex}"
-    with closing(Store()) as store:
-        for key, reply in shard.known.items():
-            store.put(key, reply)
-        budget = Budget(store, ledger, shard.cap)
-        try:
-            outcome.stopped = _execute(
-                shard, [Lane(m, budget, shard.parallel, "live") for m in _loaded(shard.models)]
-            )
-        except Exception as error:
-            error.add_note(
-                "On a Dask worker:\n" + "".join(traceback.format_tb(error.__traceback__))
-            )
-            outcome.error = error
-        outcome.spent, outcome.capped = store.spent(ledger), budget.reached
+    outcome = Outcome(shard.trials)
+    try:
+        _run(shard, outcome)
+    except Exception as error:
+        error.add_note("On a Dask worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+        outcome.error = error
     return outcome
 
 
-def _loaded(models: list[Model]) -> list[Model]:
-    """A worker keeps its last local models loaded between shards."""
-    from distributed import get_worker
+def _run(shard: Shard, outcome: Outcome) -> None:
+    model, *judges = _resident(shard.experiment.models_and_judge)
+    store, ledger = RelayingStore(shard.channel, get_client()), f"shard-{uuid.uuid4().hex}"
+    lanes = Lanes.open(
+        store,
+        [model],
+        judges[0] if judges else None,
+        label=ledger,
+        spending=Spending(max_cost=shard.cap),
+        parallel=shard.parallel,
+        known=shard.known,
+    )
+    with lanes, _stopped_on_halt(lanes, shard.channel):
+        try:
+            Rounds(shard.experiment, lanes).run(shard.trials)
+            outcome.stopped = lanes.by_model[model.name].stopped
+        finally:
+            outcome.spent, outcome.capped = store.spent(ledger), lanes.budget.reached
 
-    resident, loaded = vars(get_worker()).setdefault("caseeval_models", {}), []
+
+def _resident(models: list[Model]) -> list[Model]:
+    """A worker keeps its last local models loaded between shards."""
     for model in models:
         model.prepare(offline=False)
-        loaded.append(resident.setdefault(repr(model.identity()), model) if model.local else model)
-    for key in [key for key, model in resident.items() if model not in loaded]:
-        resident.pop(key, None)
-    return loaded
+    worker = vars(get_worker())
+    loaded = worker.get("caseeval_models", {})
+    wanted = {repr(model.identity()): model for model in models if model.local}
+    kept = worker["caseeval_models"] = {key: loaded.get(key, new) for key, new in wanted.items()}
+    return [kept[repr(model.identity())] if model.local else model for model in models]
 
 
-def _execute(shard: Shard, lanes: list[Lane]) -> str | None:
-    from distributed import Event, get_client
-
-    halt, done = Event(shard.halt, get_client()), threading.Event()
+@contextmanager
+def _stopped_on_halt(lanes: Lanes, channel: str) -> Iterator[None]:
+    halt, done = Event(halt_name(channel), get_client()), threading.Event()
 
     def watch() -> None:
-        while not done.wait(0.25):
-            for lane in lanes if halt.is_set() else ():
-                lane.stop("The run was stopped. Run it again to finish.")
+        while not halt.is_set():
+            if done.wait(0.25):
+                return
+        for lane in lanes.all:
+            lane.stop(STOPPED)
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        judge = lanes[1] if lanes[1:] else None
-        Execution(shard.items, shard.arms, shard.grade, shard.settings, lanes[:1], judge).run(
-            shard.trials
-        )
+        yield
     finally:
         done.set()
-    return lanes[0].stopped

@@ -14,12 +14,13 @@ TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are 
 def check_enforceable(model: Model) -> None:
     if not model.caps_tokens:
         raise InputError(
-            f"{model.name} has no token limit, so a cost cap cannot be enforced. Run it without one."
+            f"{model.name} has no token limit, so a cost cap cannot be enforced. "
+            "Run it without one."
         )
     if model.price(Usage(1, 1)) is None:
         raise InputError(
-            f"The price of {model.name} is unknown, so a cost cap cannot be enforced. Run it without one, or use "
-            "load_model(spec, price=(input, output)) in USD per million tokens."
+            f"The price of {model.name} is unknown, so a cost cap cannot be enforced. Run it "
+            "without one, or use load_model(spec, price=(input, output)) in USD per million tokens."
         )
 
 
@@ -27,13 +28,23 @@ def request_bytes(request: Request) -> int:
     return len(json.dumps(request.to_json(), ensure_ascii=False).encode(errors="replace"))
 
 
+def worst_cost(model: Model, request: Request) -> float:
+    """No tokenizer makes more tokens than bytes."""
+    preamble = TOOL_PREAMBLE if request.tools or request.schema else 0
+    usage = Usage(request_bytes(request) + FRAMING + preamble, request.max_tokens or 1)
+    return model.price(usage) or 0.0
+
+
 class Budget:
-    """Reserves each attempt's worst case in the store first, so that even a killed run has counted it."""
+    """Reserves each attempt's worst case in the store first, so a killed run has counted it."""
 
     def __init__(self, store: Store, label: str, cap: float | None) -> None:
-        self.store, self.label, self.cap = store, label, cap
+        self.store = store
+        self.label = label
+        self.cap = cap
         self.reached = False
         self._open = 0
+        self._overruns: dict[str, float] = {}  # by model: its dearest call that passed its limit
         self._changed = threading.Condition()
 
     @property
@@ -43,13 +54,7 @@ class Budget:
     def reserve(self, model: Model, request: Request) -> float:
         if self.cap is None:
             return 0.0
-        # No tokenizer makes more tokens than bytes.
-        tokens = (
-            request_bytes(request)
-            + FRAMING
-            + (TOOL_PREAMBLE if request.tools or request.schema else 0)
-        )
-        worst = model.price(Usage(tokens, request.max_tokens or 1))
+        worst = max(worst_cost(model, request), self._overruns.get(model.name, 0.0))
         if not worst:
             return 0.0
         with self._changed:
@@ -60,6 +65,14 @@ class Budget:
                 self._changed.wait()  # calls in flight usually cost far less than they reserved
             self._open += 1
         return worst
+
+    def correction(self, model: Model, reserved: float, cost: float | None) -> float:
+        """What to charge on top of the reservation, which stands if the cost is unknown."""
+        if cost is None:
+            return 0.0
+        if cost > reserved:  # some models bill reasoning beyond max_tokens
+            self._overruns[model.name] = max(cost, self._overruns.get(model.name, 0.0))
+        return cost - reserved
 
     def release(self, reserved: float) -> None:
         """Call once the store holds the attempt's true cost."""

@@ -9,16 +9,18 @@ from caseeval.models.types import CallError
 
 class Limiter:
     def __init__(self, most: int) -> None:
-        self.most, self.limit = most, float(most)
-        self._active = self._cuts = 0
+        self.most = most
+        self.limit = float(most)
+        self.active = 0
+        self._cuts = 0
         self._changed = threading.Condition()
 
     @contextmanager
     def slot(self) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: self._active < int(self.limit))
-            self._active += 1
-            cuts = self._cuts
+            self._changed.wait_for(lambda: self.active < int(self.limit))
+            self.active += 1
+            cuts_before = self._cuts
         throttled = False
         try:
             yield
@@ -27,9 +29,10 @@ class Limiter:
             raise
         finally:
             with self._changed:
-                self._active -= 1
+                self.active -= 1
                 if not throttled:
                     self.limit = min(self.most, self.limit + 1 / self.limit)
-                elif cuts == self._cuts:  # a burst of 429s is one signal
-                    self.limit, self._cuts = max(1.0, self.limit / 2), cuts + 1
+                elif self._cuts == cuts_before:  # a burst of 429s is one signal
+                    self.limit = max(1.0, self.limit / 2)
+                    self._cuts += 1
                 self._changed.notify(2)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,98 +11,133 @@ from filelock import FileLock
 
 from caseeval import workspace
 from caseeval.errors import StorageError
-from caseeval.models.types import Json
+from caseeval.models.types import Reply
+from caseeval.runs.lane.claims import Claims, claims_on
+from caseeval.values import plain
 
-FORMAT = 1
+FORMAT = 2  # the tables of format 1; a reply may also hold tool-call ids and `unmetered`
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS spend (label TEXT PRIMARY KEY, usd REAL NOT NULL);
 PRAGMA user_version = {FORMAT};
 """
-# A reply and its charge in one statement. Each statement waits its turn for the GIL while it holds the lock.
+# A reply and its charge in one statement, since each waits for the GIL while it holds the lock.
 PAID = """
 CREATE TEMP VIEW paid (key, reply, label, usd) AS VALUES (0, 0, 0, 0);
 CREATE TEMP TRIGGER pay INSTEAD OF INSERT ON paid BEGIN
     INSERT OR IGNORE INTO calls VALUES (new.key, new.reply);
-    INSERT INTO spend SELECT new.label, new.usd WHERE new.usd ON CONFLICT (label) DO UPDATE SET usd = usd + new.usd;
+    INSERT INTO spend SELECT new.label, new.usd WHERE new.usd
+    ON CONFLICT (label) DO UPDATE SET usd = usd + new.usd;
 END;
 """
 CHARGE = """
 INSERT INTO spend SELECT :label, :usd WHERE :cap IS NULL OR :usd <= :cap
 ON CONFLICT (label) DO UPDATE SET usd = usd + :usd WHERE :cap IS NULL OR usd + :usd <= :cap
 """
+ABSENT = (
+    "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM calls WHERE calls.key = value)"
+)
 
 
 class Store:
-    """A connection to write and one to read, each behind a lock. Other local processes may share the file."""
+    """A connection to write and one to read, each behind a lock. Processes may share the file."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self.path = path or workspace.root() / ".caseeval" / "calls.sqlite"
-        self._lock, self._reading = threading.Lock(), threading.Lock()
+        self.path = path or workspace.state() / "calls.sqlite"
+        self._writing, self._reading = threading.Lock(), threading.Lock()
         self._waiting: list[tuple[str, str, str, float]] = []
-        with self._guard():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            if path is None:
-                (self.path.parent / ".gitignore").write_text("*\n")
-            # Switching to WAL ignores the busy timeout, so two first openers take turns.
-            with FileLock(f"{self.path}.lock"):
-                self._db = sqlite3.connect(
-                    self.path, timeout=60, check_same_thread=False, isolation_level=None
-                )
-                version = self._db.execute("PRAGMA user_version").fetchone()[0]
-                if version > FORMAT:
-                    raise StorageError(
-                        f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval."
-                    )
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                if version < FORMAT:
-                    self._db.executescript(SCHEMA)
-                self._db.executescript(PAID)
-                self._reader = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
+        with self._guard(self._writing):
+            self._open()
 
-    def get(self, key: str) -> Json | None:
+    def _open(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        # Switching to WAL ignores the busy timeout, so two first openers take turns.
+        with FileLock(f"{self.path}.lock"):
+            self._writer = _connect(self.path)
+            version = self._writer.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise StorageError(
+                    f"{self.path} has format {version}, from a newer caseeval. Upgrade caseeval."
+                )
+            self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            if version < FORMAT:
+                self._writer.executescript(SCHEMA)
+            self._writer.executescript(PAID)
+            self._reader = _connect(self.path)
+        self.claims = claims_on(self.path.with_suffix(".claims"))
+
+    def get(self, key: str) -> Reply | None:
         with self._guard(self._reading):
             row = self._reader.execute("SELECT reply FROM calls WHERE key = ?", (key,)).fetchone()
-            return json.loads(row[0]) if row else None
+            return Reply.from_json(json.loads(row[0]) | {"stored": True}) if row else None
 
-    def put(self, key: str, reply: Json, label: str = "", usd: float = 0.0) -> None:
+    def put(self, key: str, reply: Reply, label: str = "", usd: float = 0.0) -> None:
         """Keep a reply and its charge in one transaction."""
-        self._waiting.append((key, json.dumps(reply), label, usd))
-        with self._guard():
+        self._waiting.append((key, _text(reply), label, usd))
+        with self._guard(self._writing):
             if rows := self._waiting[:]:  # whoever gets the lock writes for all who wait
                 marks = ", ".join(["(?, ?, ?, ?)"] * len(rows))
-                self._db.execute(
-                    f"INSERT INTO paid VALUES {marks}", [value for row in rows for value in row]
-                )
+                values = [value for row in rows for value in row]
+                self._writer.execute(f"INSERT INTO paid VALUES {marks}", values)
                 del self._waiting[: len(rows)]
 
+    def adopt(self, replies: Mapping[str, Reply]) -> None:
+        """Keep those of these replies, paid for elsewhere, that the store lacks."""
+        with self._guard(self._writing):
+            absent = self._writer.execute(ABSENT, (json.dumps(list(replies)),)).fetchall()
+            with self._writer:
+                self._writer.execute("BEGIN")
+                rows = ((key, _text(replies[key])) for (key,) in absent)
+                self._writer.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
+
     def spent(self, label: str) -> float:
-        with self._guard():
-            return self._db.execute(
-                "SELECT total(usd) FROM spend WHERE label = ?", (label,)
-            ).fetchone()[0]
+        with self._guard(self._writing):
+            query = "SELECT total(usd) FROM spend WHERE label = ?"
+            return self._writer.execute(query, (label,)).fetchone()[0]
 
     def charge(self, label: str, usd: float, cap: float | None = None) -> bool:
         """Add to a label's spend, unless that would pass the cap."""
-        with self._guard():
-            return self._db.execute(CHARGE, {"usd": usd, "label": label, "cap": cap}).rowcount == 1
+        with self._guard(self._writing):
+            charge = {"usd": usd, "label": label, "cap": cap}
+            return self._writer.execute(CHARGE, charge).rowcount == 1
 
     def close(self) -> None:
-        with self._guard(), self._reading:
+        with self._guard(self._writing), self._reading:
             self._reader.close()
-            self._db.close()
+            self._writer.close()
 
     @contextmanager
-    def _guard(self, lock: "threading.Lock | None" = None) -> Iterator[None]:
-        with lock or self._lock:
+    def _guard(self, lock: "threading.Lock") -> Iterator[None]:
+        with lock:
             try:
                 yield
-            except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
-                remedy = (
-                    "Free some disk space or check its permissions, then run again: finished calls are kept."
-                    if isinstance(error, sqlite3.OperationalError | OSError)
-                    else "It is damaged: move it away and run again. Run files are unharmed."
-                )
+            except (sqlite3.OperationalError, OSError) as error:
                 raise StorageError(
-                    f"The call store {self.path} failed: {error}. {remedy}"
+                    f"The call store {self.path} failed: {error}. Free some disk space or check "
+                    "its permissions, then run again: finished calls are kept."
                 ) from error
+            except (sqlite3.Error, json.JSONDecodeError) as error:
+                raise StorageError(
+                    f"The call store {self.path} failed: {error}. It is damaged: move it away and "
+                    "run again. Run files are unharmed, and their replies are reused."
+                ) from error
+
+
+class MemoryStore(Store):
+    """A store that touches no file, for replaying a run's own replies."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(":memory:"))
+
+    def _open(self) -> None:
+        self._writer = self._reader = _connect(self.path)
+        self._writer.executescript(SCHEMA + PAID)
+        self.claims = Claims()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=60, check_same_thread=False, isolation_level=None)
+
+
+def _text(reply: Reply) -> str:
+    return json.dumps(reply.to_json(), default=plain)

@@ -11,8 +11,8 @@ from caseeval.report.figures import Plot
 from caseeval.report.page import Sections, run_sections
 from caseeval.report.tables import PERCENT, Table
 from caseeval.runs.run import Run
-from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.calibration import brier, nll
+from caseeval.status import UNFINISHED
 from caseeval.studies.decisions.corrections import corrections
 
 METHOD_FORMATS = {

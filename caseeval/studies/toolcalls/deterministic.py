@@ -13,8 +13,8 @@ from caseeval.preprocess import compile_tools, preprocess
 from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.tables import Table
-from caseeval.runs.trial import plain
 from caseeval.studies.toolcalls.cases import EXPECTED, load_cases, load_tools
+from caseeval.values import plain
 
 TIMINGS = 3  # a case's time is the median of these
 

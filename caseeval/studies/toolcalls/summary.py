@@ -10,8 +10,8 @@ from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table, p_value, points
 from caseeval.runs.run import Run
-from caseeval.runs.trial import UNFINISHED
 from caseeval.stats.intervals import mean_interval
+from caseeval.status import UNFINISHED
 from caseeval.studies.toolcalls.cases import EXPECTED
 
 SCORES = ["correct", "safe", "called", "right_tool", "slots", "settled"]

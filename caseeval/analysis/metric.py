@@ -1,0 +1,38 @@
+"""The metric that an analysis of some runs is about."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from caseeval.errors import InputError, not_one_of
+from caseeval.runs.columns import COSTS
+from caseeval.runs.counting import Metric, metric_of
+from caseeval.runs.run import Run
+
+
+def chosen_metric(
+    runs: Sequence[Run],
+    name: str | None = None,
+    lower_is_better: bool | None = None,
+    bounds: tuple[float, float] | None = None,
+) -> Metric:
+    """A run in which nothing was graded lacks every score, and is not refused for lacking this."""
+    graded = [run for run in runs if any(trial.scores for trial in run.trials)] or runs
+    name = name or _first_score(graded[0])
+    for run in graded:
+        if name not in run.scores and name not in COSTS:
+            raise InputError(f"{run.label}: {not_one_of('metric', name, [*run.metrics, *COSTS])}")
+    directions = {key: own for run in reversed(runs) for key, own in run.lower_is_better.items()}
+    if lower_is_better is not None:
+        if lower_is_better not in (True, False):
+            raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
+        directions[name] = bool(lower_is_better)
+    return metric_of(name, [run.frame for run in runs], directions, bounds)
+
+
+def _first_score(run: Run) -> str:
+    """One that is meant as a number, even if a stray text spoils it: that must be an error."""
+    for name in run.scores:
+        if name in run.metrics or pd.to_numeric(run.frame[name], errors="coerce").notna().any():
+            return name
+    return "correct"

@@ -1,0 +1,131 @@
+"""The model that an arm or a grader receives. It keys each call, and records it in the trial."""
+
+import asyncio
+import inspect
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from caseeval.errors import InputError
+from caseeval.models.types import ABILITIES, CallError, Model, Reply, Request, Skipped, forgive_cut
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.settings import Settings
+from caseeval.runs.trial import Call, Trial
+from caseeval.workspace import digest
+
+
+class TrialModel(Model):
+    """It remembers whatever went wrong, since an arm may catch the exception and carry on."""
+
+    def __init__(
+        self, lane: Lane, trial: Trial, settings: Settings, is_judge: bool = False
+    ) -> None:
+        for name in ("name", "local", *ABILITIES):
+            setattr(self, name, getattr(lane.model, name))
+        self.unusable: Reply | None = None  # the first reply that cannot be used
+        self.failure: CallError | Skipped | None = None  # a call that gave no reply
+        self._breakdown: Exception | None = None  # such as a full disk
+        self._refusal: InputError | None = None  # of a request that this model cannot serve
+        self._lane = lane
+        self._trial = trial
+        self._settings = settings
+        self._is_judge = is_judge
+        self._times_asked: Counter[str] = Counter()
+
+    def ask(self, *prompt: Any, **settings: Any) -> Reply:
+        with self._remembering():
+            return super().ask(*prompt, **settings)
+
+    def score(self, *prompts: Any, **settings: Any) -> Any:
+        with self._remembering():
+            return super().score(*prompts, **settings)
+
+    def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
+        with self._remembering():
+            keyed = [self._keyed(self._with_defaults(request)) for request in requests]
+            replies = self._call_all(keyed)
+        self._refusal = None  # whoever asks again in another way has dealt with it
+        for (key, request), reply in zip(keyed, replies, strict=True):
+            self._trial.calls.append(Call(key, request, reply, self._is_judge))
+        if allow_cut:
+            replies = [forgive_cut(reply) for reply in replies]
+        self.unusable = self.unusable or next((r for r in replies if r.status != "ok"), None)
+        return replies
+
+    def raise_swallowed(self) -> None:
+        """Raise what should stop the run, in case the arm or the grader caught it."""
+        if error := self._breakdown or self._refusal:
+            raise error
+
+    @contextmanager
+    def _remembering(self) -> Iterator[None]:
+        try:
+            yield
+        except (CallError, Skipped) as error:
+            self.failure = error
+            raise
+        except InputError as error:
+            self._refusal = error
+            raise
+        except Exception as error:
+            self._breakdown = self._breakdown or error
+            raise
+
+    def _call_all(self, keyed: list[tuple[str, Request]]) -> list[Reply]:
+        if len(keyed) < 2 or self._settings.timing:
+            return [self._lane.call(key, request) for key, request in keyed]
+        with ThreadPoolExecutor(self._lane.parallel) as pool:
+            return list(pool.map(lambda pair: self._lane.call(*pair), keyed))
+
+    def _with_defaults(self, request: Request) -> Request:
+        if request.options:
+            return request
+        temperature = (
+            self._settings.temperature if request.temperature is None else request.temperature
+        )
+        max_tokens = request.max_tokens or self._settings.max_tokens
+        return replace(request, temperature=temperature, max_tokens=max_tokens)
+
+    def _keyed(self, request: Request) -> tuple[str, Request]:
+        """The call's key, and the request with its seed. Users' stores rely on both."""
+        content = _content_hash(request)
+        # Five votes in one trial are five samples.
+        draw = [self._trial.repeat, self._times_asked[content]]
+        self._times_asked[content] += 1
+        if self._is_sampled(request):
+            request = replace(request, seed=int(digest([self._settings.seed, *draw], 7), 16))
+        return digest([self._lane.identity, content, draw, request.seed], 32), request
+
+    def _is_sampled(self, request: Request) -> bool:
+        if request.options:
+            return False
+        if request.temperature is None:
+            return not self.greedy_by_default
+        return request.temperature != 0
+
+
+def result_of(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call an arm or a grader, and wait for it if it is async."""
+    result = function(*arguments)
+    if inspect.isawaitable(result):
+        result = asyncio.run(_awaited(result))  # this thread has no event loop, even in Jupyter
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise InputError("An arm or a grader must return its result, and this gave a generator.")
+    return result
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    while inspect.isawaitable(result):
+        result = await result
+    return result
+
+
+def _content_hash(request: Request) -> str:
+    fields = request.to_json()
+    # As text, since a model sees the order of a schema's properties and the digest sorts them.
+    ordered = {name: json.dumps(fields[name]) for name in ("schema", "tools") if name in fields}
+    return digest(fields | ordered, 32)

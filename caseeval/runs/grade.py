@@ -1,0 +1,103 @@
+"""Grade: turn an output into scores. A first grading and a regrade both come through here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from caseeval.errors import InputError, Invalid
+from caseeval.models.types import CallError, Reply, Skipped
+from caseeval.runs.asking import TrialModel, result_of
+from caseeval.runs.columns import JUDGE_MEASURES, KEYS, MEASURES
+from caseeval.runs.execute import Answer, blamed_on
+from caseeval.runs.items import GradedItem, Items
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.settings import Grading, Settings
+from caseeval.runs.trial import Score, Trial
+from caseeval.values import plain
+
+REJECTED = "The grader rejected the output: "
+
+
+@dataclass
+class Grader:
+    """The user's grader, at work on one run's items."""
+
+    grading: Grading
+    items: Items
+    seed: int
+    judge: Lane | None = None
+    is_dry_run: bool = False
+    unkept_fields: Mapping[str, str] = field(default_factory=dict)
+    fields_read: set[str] = field(default_factory=set)
+
+    def grade(self, answer: Answer) -> None:
+        """Give the trial its scores. A judge's failure is not the model's, so it is left out."""
+        trial = answer.trial
+        item = GradedItem(self.items[trial.item], self.fields_read, self.unkept_fields)
+        judge = self._judge_for(trial)
+        with blamed_on(trial, item, f'the grader of arm "{trial.arm}"', self.is_dry_run):
+            try:
+                self._score(answer, item, judge)
+            except Exception:
+                if not (judge and _judges_failure(judge)):
+                    raise
+            finally:
+                if judge:
+                    judge.raise_swallowed()
+            if judge and (failure := _judges_failure(judge)):
+                trial.fail(failure)
+
+    def _judge_for(self, trial: Trial) -> TrialModel | None:
+        if not self.judge:
+            return None
+        settings = Settings(seed=self.seed, max_tokens=self.grading.judge_max_tokens)
+        return TrialModel(self.judge, trial, settings, is_judge=True)
+
+    def _score(self, answer: Answer, item: GradedItem, judge: TrialModel | None) -> None:
+        trial = answer.trial
+        arguments = (item, answer.output, judge) if judge else (item, answer.output)
+        try:
+            given = result_of(self.grading.grade, *arguments)
+        except Invalid as error:
+            trial.end("invalid", f"{REJECTED}{error}")
+        else:
+            trial.scores = _checked(given, has_judge=judge is not None)
+            trial.status, trial.error = "ok", None
+
+
+def _judges_failure(judge: TrialModel) -> CallError | Skipped | None:
+    if judge.failure or not judge.unusable:
+        return judge.failure
+    return CallError(_remedy(judge.unusable))
+
+
+def _remedy(reply: Reply) -> str:
+    """The reply is stored, so the same request would only get it again."""
+    if reply.status == "truncated":
+        return (
+            "The judge's reply was cut at its token limit. Raise judge_max_tokens (or max_tokens, "
+            "if the grader gives its own), and run again."
+        )
+    return "The judge's reply was invalid. Change its prompt or the judge, and run again."
+
+
+def _checked(given: Any, has_judge: bool) -> dict[str, Score]:
+    """A score of None or NaN is missing. No score at all is a mistake."""
+    if given is None or (isinstance(given, Mapping) and not given):
+        raise InputError('The grader returned no score. Return, for example, {"correct": True}.')
+    scores = plain(given if isinstance(given, Mapping) else {"correct": given})
+    for name, value in scores.items():
+        if name in KEYS or name in MEASURES or (has_judge and name in JUDGE_MEASURES):
+            raise InputError(
+                f'The grader returned "{name}", which is a column of every run. Rename that score.'
+            )
+        if isinstance(value, dict | list):
+            raise InputError(
+                f'The score "{name}" must be true, false, a number or a text, not {value!r:.80}.'
+            )
+    if isinstance(scores.get("correct"), str):
+        raise InputError(
+            'The score "correct" must be true, false or a number, not the text '
+            f"{scores['correct']!r:.80}."
+        )
+    return scores

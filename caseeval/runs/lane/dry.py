@@ -1,0 +1,35 @@
+"""What a dry run answers with, and what it adds up."""
+
+from dataclasses import replace
+
+from caseeval.models.mock import Mock
+from caseeval.models.types import Json, Model, Reply, Request, Usage
+from caseeval.runs.lane.budget import request_bytes
+
+BYTES_PER_TOKEN = 4
+
+
+def planned_usage(request: Request) -> Usage:
+    return Usage(request_bytes(request) // BYTES_PER_TOKEN, request.max_tokens or 1)
+
+
+def filler(request: Request) -> Reply:
+    """Text as long as a reply may be, so that later calls that quote it are sized too.
+
+    It never calls a tool, since an arm may execute the call.
+    """
+    if request.options or request.schema:
+        return Mock().complete(replace(request, tools=None))
+    return Mock("and " * (request.max_tokens or 1)).complete(request)
+
+
+def estimate(model: Model, planned: list[Usage]) -> Json:
+    prices = [model.price(usage) for usage in planned]
+    total = "unknown" if None in prices else round(sum(filter(None, prices)), 4)
+    return {
+        "model": model.name,
+        "new calls": len(planned),
+        "input tokens, about": sum(usage.input_tokens for usage in planned),
+        "output tokens, at most": sum(usage.output_tokens for usage in planned),
+        "USD, if every reply is that long": total,
+    }

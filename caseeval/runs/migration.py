@@ -1,0 +1,54 @@
+"""Run files of format 1, as format 2."""
+
+from typing import Any
+
+from caseeval.models.providers import PROVIDERS
+from caseeval.models.types import Json
+
+# The tool-call study's scores, whose direction format 1 took for granted.
+TOOLCALL_SCORES = ("correct", "safe", "called", "right_tool", "slots", "settled")
+GRADERS_ERRORS = ("The grader rejected the output: ", "The judge's reply was unusable.")
+
+
+def from_format_1(data: Json) -> Json:
+    record = data["record"]
+    design = record["design"]
+    identities = design["models"] | design["judge"]
+    record["abilities"] = {name: _abilities(identity) for name, identity in identities.items()}
+    if record["about"].get("study") == "toolcalls":
+        record["lower_is_better"] = dict.fromkeys(TOOLCALL_SCORES, False)
+    parts: list[Any] = []
+    for trial in data["trials"]:
+        trial["answered"] = _was_answered(trial)
+        for call in trial["calls"]:
+            _move_to_parts(call["request"], parts)
+    return data | {"parts": parts, "exact_items": {}}
+
+
+def _abilities(identity: Json) -> list[str]:
+    if "scorer" in identity:
+        return ["can_score", "can_prefill", "greedy_by_default"]
+    provider = PROVIDERS.get(identity.get("provider", ""))
+    abilities = {
+        "can_score": provider.logprobs > 0 if provider else identity.get("provider") != "cc",
+        "can_call_tools": identity.get("provider") != "cc",
+        "enforces_schema": bool(provider and provider.json_schema),
+    }
+    return [name for name, has in abilities.items() if has]
+
+
+def _was_answered(trial: Json) -> bool:
+    was_judged = any("judge" in call for call in trial["calls"])
+    return (
+        trial["status"] == "ok" or was_judged or (trial["error"] or "").startswith(GRADERS_ERRORS)
+    )
+
+
+def _move_to_parts(request: Json, parts: list[Any]) -> None:
+    def number(part: Any) -> int:
+        parts.append(part)
+        return len(parts) - 1
+
+    request["messages"] = [number(message) for message in request["messages"]]
+    for name in request.keys() & {"system", "tools", "schema"}:
+        request[name] = number(request[name])

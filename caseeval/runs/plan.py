@@ -1,0 +1,162 @@
+"""Plan: check everything that can be checked, and freeze it. No call is made before this."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from caseeval import workspace
+from caseeval.errors import InputError, require
+from caseeval.models.types import Model
+from caseeval.readers.rows import Row
+from caseeval.runs import runfile
+from caseeval.runs.items import differing_fields
+from caseeval.runs.lane.budget import check_enforceable
+from caseeval.runs.provenance import Design, Record, make_design, make_record
+from caseeval.runs.run import Run
+from caseeval.runs.settings import Arm, Filing, Grading, Pace, Settings, Spending
+from caseeval.runs.trial import Trial
+from caseeval.values import plain
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Items × arms × models, and how they are sampled and graded."""
+
+    items: dict[str, Row]
+    arms: Mapping[str, Arm]
+    models: Sequence[Model]
+    grading: Grading
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        is_named = isinstance(self.arms, Mapping) and bool(self.arms)
+        if not is_named or not all(map(callable, self.arms.values())):
+            raise InputError('Give arms as {"name": function(item, model)}.')
+
+    @property
+    def models_and_judge(self) -> list[Model]:
+        return [*self.models, self.grading.judge] if self.grading.judge else list(self.models)
+
+    def trials(self) -> list[Trial]:
+        """Item by item, so that a run that stops early leaves complete pairs."""
+        return [
+            Trial(item, arm, model.name, repeat)
+            for model in self.models
+            for item in self.items
+            for repeat in range(self.settings.repeats)
+            for arm in self.arms
+        ]
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    spending: Spending
+    pace: Pace
+    label: str
+    path: Path
+    record: Record
+    earlier: Run | None  # what the path holds; its replies are reused
+    overwrite: bool
+
+
+def make_plan(experiment: Experiment, spending: Spending, pace: Pace, filing: Filing) -> Plan:
+    if experiment.settings.timing and pace.scheduler:
+        raise InputError(
+            "A timed run is serial, so it cannot use a scheduler. Leave one of them out."
+        )
+    if pace.scheduler:
+        require("distributed", "dask")
+    _prepare_models(experiment, spending, pace)
+    _warn_of_equal_repeats(experiment)
+
+    arms, models, grading = experiment.arms, experiment.models, experiment.grading
+    design = make_design(experiment.items, arms, models, grading.judge, experiment.settings)
+    about = plain(filing.about or {})
+    default_label = f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}"
+    label = workspace.file_name(filing.label or default_label)
+    path = _path(label, filing.out)
+
+    replaces = filing.overwrite or spending.dry_run
+    earlier = _earlier(path, may_be_damaged=replaces)
+    if earlier and not replaces:
+        _check_grows(earlier, experiment, design)
+    record = make_record(design, about, arms, models, grading)
+    return Plan(experiment, spending, pace, label, path, record, earlier, filing.overwrite)
+
+
+def _prepare_models(experiment: Experiment, spending: Spending, pace: Pace) -> None:
+    for model in experiment.models_and_judge:
+        # A local model must be downloaded even then, since its files are part of its identity.
+        is_not_called_here = (spending.dry_run or bool(pace.scheduler)) and not model.local
+        model.prepare(offline=spending.offline or is_not_called_here)
+        if spending.max_cost is not None:
+            check_enforceable(model)
+
+
+def _warn_of_equal_repeats(experiment: Experiment) -> None:
+    settings = experiment.settings
+    if settings.temperature is None:
+        is_greedy = any(model.greedy_by_default for model in experiment.models)
+    else:
+        is_greedy = settings.temperature == 0
+    if is_greedy and settings.repeats > 1 and not settings.timing:
+        message = "Decoding is greedy, so the repeats will be the same. Set a temperature above 0."
+        warnings.warn(message, stacklevel=4)
+
+
+def _path(label: str, out: str | Path | None) -> Path:
+    if out and Path(out).suffix == ".json":
+        return Path(out)
+    return Path(out or workspace.reports()) / f"{label}.json"
+
+
+def _earlier(path: Path, may_be_damaged: bool) -> Run | None:
+    if not path.exists():
+        return None
+    try:
+        return runfile.read(path)
+    except InputError:
+        if may_be_damaged:
+            return None
+        raise
+
+
+def _check_grows(earlier: Run, experiment: Experiment, design: Design) -> None:
+    """Under one label a run may gain items, arms, models and repeats, and may lose nothing."""
+    changes = list(_changes(earlier, experiment, plain(design)))
+    if changes:
+        assert earlier.path
+        raise InputError(
+            f"{workspace.shown(earlier.path)} holds a run that differs in its "
+            f"{' and '.join(changes)}. A run can grow, if you give all that it had. Otherwise "
+            "choose another label, or replace it with overwrite=True (--overwrite). Stored calls "
+            "are reused either way."
+        )
+
+
+def _changes(earlier: Run, experiment: Experiment, design: Design) -> Iterator[str]:
+    before = earlier.record["design"]
+    if before["dataset"] != design["dataset"] and (item := _lost_item(earlier, experiment)):
+        yield f'dataset (item "{item}" is changed or gone)'
+    if arms := [arm for arm in before["arms"] if arm not in design["arms"]]:
+        yield f"arms (it has {', '.join(arms)})"
+    models = [name for name, own in before["models"].items() if design["models"].get(name) != own]
+    if models:
+        yield f"models ({', '.join(models)} is changed or gone)"
+    if before["judge"] != design["judge"]:
+        yield "judge"
+    most_repeats = max(before["settings"]["repeats"], experiment.settings.repeats)
+    kept = before["settings"] | {"repeats": most_repeats}
+    if changed := [name for name, value in kept.items() if design["settings"][name] != value]:
+        yield f"settings ({', '.join(changed)})"
+
+
+def _lost_item(earlier: Run, experiment: Experiment) -> str | None:
+    """An earlier item that is gone, or that has lost or changed a field."""
+    for name, before in earlier.items.items():
+        now = experiment.items.get(name)
+        if now is None or before.keys() - now.keys() or differing_fields(before, now, before):
+            return name
+    return None

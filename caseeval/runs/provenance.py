@@ -1,0 +1,129 @@
+"""The record of how a run was made."""
+
+import inspect
+import platform
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypedDict
+
+from caseeval import __version__
+from caseeval.models.types import ABILITIES, Json, Model
+from caseeval.runs.items import Items
+from caseeval.runs.settings import Arm, Grading, Settings
+from caseeval.workspace import digest
+
+PACKAGES = (
+    *("anthropic", "openai", "genai-prices"),
+    *("torch", "transformers", "mlx", "mlx-lm"),
+    *("numpy", "scipy"),
+)
+
+
+class Design(TypedDict):
+    """What makes two runs the same experiment. Its hash names a run that has no label."""
+
+    dataset: str  # a hash of the items
+    arms: list[str]
+    models: dict[str, Json]  # each one's identity, by name
+    judge: dict[str, Json]  # the same; empty without a judge
+    settings: Json  # the fields of `Settings`
+
+
+class Record(TypedDict, total=False):
+    """Another tool's results have only `about` and `caveats`."""
+
+    created: str
+    versions: dict[str, str]
+    platform: str
+    source: dict[str, str]  # hashes of caseeval, each arm and the grader
+    design: Design
+    about: Json
+    caveats: dict[str, str]  # by model
+    abilities: dict[str, list[str]]  # by model
+    lower_is_better: dict[str, bool]  # by score
+    judge_max_tokens: int
+
+
+def make_design(
+    items: Items,
+    arms: Mapping[str, Arm],
+    models: Sequence[Model],
+    judge: Model | None,
+    settings: Settings,
+) -> Design:
+    return Design(
+        dataset=digest(items),
+        arms=list(arms),
+        models={model.name: model.identity() for model in models},
+        judge={judge.name: judge.identity()} if judge else {},
+        settings=vars(settings),
+    )
+
+
+def make_record(
+    design: Design, about: Json, arms: Mapping[str, Arm], models: Sequence[Model], grading: Grading
+) -> Record:
+    source = {"caseeval": _package_hash()}
+    for name, arm in arms.items():
+        source |= _source_hash(f"arm {name}", arm)
+    record = Record(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions=_versions(),
+        platform=f"{platform.system()} {platform.machine()}",
+        source=source,
+        design=design,
+        about=about,
+        caveats=_caveats(models),
+        abilities=_abilities(models),
+    )
+    return graded_by(record, grading)
+
+
+def graded_by(record: Record, grading: Grading) -> Record:
+    """The record with this grader and its judge, in place of any earlier ones."""
+    judges = [grading.judge] if grading.judge else []
+    source = {name: code for name, code in record.get("source", {}).items() if name != "grader"}
+    graded = record.copy()
+    graded["source"] = source | _source_hash("grader", grading.grade)
+    graded["caveats"] = record.get("caveats", {}) | _caveats(judges)
+    graded["abilities"] = record.get("abilities", {}) | _abilities(judges)
+    graded["lower_is_better"] = dict(grading.lower_is_better)
+    if judges:
+        graded["judge_max_tokens"] = grading.judge_max_tokens
+    if "design" in record:
+        graded["design"] = record["design"].copy()
+        graded["design"]["judge"] = {judge.name: judge.identity() for judge in judges}
+    return graded
+
+
+def _caveats(models: Sequence[Model]) -> dict[str, str]:
+    return {model.name: model.caveat for model in models if model.caveat}
+
+
+def _abilities(models: Sequence[Model]) -> dict[str, list[str]]:
+    return {model.name: [name for name in ABILITIES if getattr(model, name)] for model in models}
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "caseeval": __version__}
+    for package in PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
+
+
+def _package_hash() -> str:
+    folder = Path(__file__).parents[1]
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")])
+    return digest([file.read_text("utf-8") for file in files])
+
+
+def _source_hash(name: str, function: Any) -> dict[str, str]:
+    """A hash and not the text, since an arm's source may hold a key. Empty if it has no source."""
+    try:
+        return {name: digest(inspect.getsource(getattr(function, "func", function)))}
+    except (OSError, TypeError, SyntaxError):
+        return {}
