@@ -69,6 +69,23 @@ def test_trials_equal_a_local_runs_though_a_worker_is_killed(server, cluster, mo
     assert len(server.requests) == paid
 
 
+def test_a_killed_caller_stops_its_workers_and_loses_only_the_calls_in_flight(server, cluster):
+    server.latency = 0.05
+    line = [sys.executable, "-m", "caseeval", "mystery", "--model", "openai:x", "--limit", "120"]
+    line += ["--base-url", server.url("openai"), "--parallel", "4"]
+    caller = subprocess.Popen([*line, "--scheduler", cluster[0]], stderr=subprocess.DEVNULL)
+    while len(server.requests) < 20 and caller.poll() is None:
+        time.sleep(0.01)
+    caller.kill()
+    caller.wait()
+    at_the_kill = len(server.requests)
+    time.sleep(1.5)
+    assert len(server.requests) <= at_the_kill + 4
+    env = os.environ | {"OPENAI_API_KEY": "secret-for-openai"}
+    assert subprocess.run(line, env=env, capture_output=True).returncode == 0
+    assert 120 <= len(server.requests) <= 120 + 4
+
+
 def test_the_cap_holds_across_workers(server, cluster):
     server.answer = lambda body: chat(usage={"prompt_tokens": 0, "completion_tokens": 100})
     result = run(

@@ -153,7 +153,7 @@ def test_a_judge_is_stored_like_any_model_and_its_failure_is_not_the_models(serv
 
 def test_a_label_never_silently_replaces_another_run():
     run("mock:a", label="mine")
-    for change in ({"count": 5}, {"arms": BOTH}, {"temperature": 0.5}):
+    for change in ({"count": 3}, {"arms": {"polite": polite}}, {"temperature": 0.5}):
         with pytest.raises(ce.InputError, match="differs in its"):
             run("mock:a", label="mine", **change)
     run("mock:a", arms={"direct": polite}, label="mine")  # the same name, and an edited prompt

@@ -1,19 +1,24 @@
 """Interrupts, kills, shared and damaged stores, and files from earlier releases."""
 
+import json
+import os
 import resource
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
+from loopback import chat
 from support import SAMPLES, cli, command, run, write
 
 import caseeval as ce
 from caseeval.errors import StorageError
+from caseeval.runs import rounds
 
 
 def start(server, *more):
@@ -56,6 +61,35 @@ def test_two_processes_share_a_store(server):
     assert [process.wait(60) for process in processes] == [0, 0]
     assert start(server, "--mode", "baseline", "--mode", "rotated").wait(60) == 0
     assert len(server.requests) == 120
+
+
+def test_two_processes_that_ask_the_same_pay_once_and_hold_the_same_replies(server):
+    server.latency = 0.05
+    server.answer = lambda body: chat({"content": json.dumps({"answer": str(time.time())})})
+    processes = [start(server, "--label", label) for label in "ab"]
+    assert [process.wait(60) for process in processes] == [0, 0]
+    assert len(server.requests) == 60
+    assert list(ce.load_run("a").frame["output"]) == list(ce.load_run("b").frame["output"])
+
+
+def test_replies_that_land_after_an_interrupt_are_kept(server, monkeypatch, capsys):
+    monkeypatch.setattr(rounds, "GRACE", 0.1)
+    landing = threading.Event()
+
+    def answer(body):
+        if len(server.requests) == 5:
+            os.kill(os.getpid(), signal.SIGINT)
+        if len(server.requests) > 1:
+            landing.wait(30)
+
+    server.answer = answer
+    with pytest.raises(KeyboardInterrupt):
+        run(server.model(), 10, parallel=4, label="mine")
+    assert capsys.readouterr().err.count("Finished calls are kept") == 1
+    assert ce.load_run("mine").frame["correct"].sum() == 1
+    threading.Timer(0.3, landing.set).start()
+    assert run(server.model(), 10, parallel=4, label="mine").complete
+    assert len(server.requests) == 10
 
 
 def test_a_full_disk_gives_a_clear_error_and_harms_no_earlier_run():
