@@ -97,7 +97,8 @@ class Example:
         """One flat schema, in place of a reference, a combination or a bare `true`."""
         if not isinstance(schema, dict) or depth > DEEPEST:
             return {}
-        parts = [*schema.get("allOf", ()), *schema.get("anyOf", schema.get("oneOf", []))[:1]]
+        alternatives = schema.get("anyOf") or schema.get("oneOf") or []
+        parts = [*schema.get("allOf", ()), *alternatives[:1]]
         if "$ref" in schema:
             target = self.root
             for step in schema["$ref"].split("/")[1:]:

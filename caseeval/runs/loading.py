@@ -14,8 +14,10 @@ from caseeval.readers.results.outcomes import Outcome, Results
 from caseeval.readers.rows import Row
 from caseeval.readers.table import JSON_SUFFIXES
 from caseeval.runs import runfile
+from caseeval.runs.columns import KEYS, MEASURES
+from caseeval.runs.provenance import Record
 from caseeval.runs.run import Run
-from caseeval.runs.trial import KEYS, MEASURES, Trial
+from caseeval.runs.trial import Trial
 
 Source = str | Path | Run
 MOCK_MODELS = ("mock", "dummy")
@@ -157,7 +159,7 @@ def _as_run(results: Results) -> Run:
         for outcome in results.outcomes
         if outcome.model.startswith(MOCK_MODELS)
     }
-    record = {
+    record: Record = {
         "about": {"source": results.source, **results.about},
         "caveats": {**mocks, **results.caveats},
     }

@@ -19,8 +19,8 @@ from caseeval.report.tables import Table
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
 from caseeval.runs.run import Run
-from caseeval.runs.trial import plain
 from caseeval.stats.calibration import BINS
+from caseeval.values import plain
 
 if TYPE_CHECKING:
     from caseeval.report.figures import Plot

@@ -10,7 +10,7 @@ import pandas as pd
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
 from caseeval.runs.run import Run
-from caseeval.runs.trial import UNUSABLE
+from caseeval.status import UNUSABLE
 
 DIRECT = "direct scores"  # the arm that is calibrated, unless another is asked for
 ROTATED = "rotated options"

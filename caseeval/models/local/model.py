@@ -1,15 +1,17 @@
 """A model that runs in this process: which engine, which files, and in what precision."""
 
+import platform
+import sys
 from pathlib import Path
 from typing import Any
 
 from caseeval.errors import InputError, require
-from caseeval.models import APPLE_SILICON
 from caseeval.models.local import download
 from caseeval.models.local.owner import Owner
 from caseeval.models.local.tree import Engine
 from caseeval.models.types import Json, Model, Reply, Request
 
+APPLE_SILICON = sys.platform == "darwin" and platform.machine() == "arm64"
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
 CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/benchmarks.md measures this choice
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
