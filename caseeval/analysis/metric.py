@@ -22,12 +22,28 @@ def chosen_metric(
     for run in graded:
         if name not in run.scores and name not in COSTS:
             raise InputError(f"{run.label}: {not_one_of('metric', name, [*run.metrics, *COSTS])}")
+    if name == "correct":
+        _check_same_meaning(graded)
     directions = {key: own for run in reversed(runs) for key, own in run.lower_is_better.items()}
     if lower_is_better is not None:
         if lower_is_better not in (True, False):
             raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
         directions[name] = bool(lower_is_better)
     return metric_of(name, [run.frame for run in runs], directions, bounds)
+
+
+def _check_same_meaning(runs: Sequence[Run]) -> None:
+    """In another tool's results, `correct` stands for one of that tool's own scores."""
+    first_of_tool: dict[str, Run] = {}
+    for run in runs:
+        first = first_of_tool.setdefault(run.about.get("source", ""), run)
+        one, other = first.about.get("correct"), run.about.get("correct")
+        in_both = [name for name in (one, other) if name in first.scores and name in run.scores]
+        if one != other and in_both:
+            raise InputError(
+                f'"correct" stands for {one} in {first.label}, and for {other} in {run.label}. '
+                f'Name the score to compare, as in metric="{in_both[0]}".'
+            )
 
 
 def _first_score(run: Run) -> str:

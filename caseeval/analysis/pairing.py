@@ -1,12 +1,13 @@
 """Which conditions are compared, and on which trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
+from caseeval.readers.results import lm_eval
 from caseeval.readers.rows import Row, fold
 from caseeval.runs.counting import Metric, counted
 from caseeval.runs.items import differing_fields
@@ -27,22 +28,27 @@ class Condition:
     trials: pd.DataFrame  # its rows of the tidy table
 
     @property
+    def is_lm_eval(self) -> bool:
+        return self.run.about.get("source") == lm_eval.SOURCE
+
+    @property
     def filter(self) -> str | None:
         """How lm-evaluation-harness read the replies, if that is what this arm stands for."""
         return self.run.about.get("filters", {}).get(self.arm)
 
+    def measures_like(self, other: "Condition") -> bool:
+        return self.filter == other.filter and self.trials["item"].isin(other.trials["item"]).any()
+
     def name_beside(self, other: "Condition") -> str:
-        """Whatever tells the two apart."""
-        names = [
-            own for own, its in ((self.model, other.model), (self.arm, other.arm)) if own != its
-        ]
-        if self.filter and self.filter == other.filter:
-            name = " ".join(names) or self.run.label
-            return name if self.filter in name else f"{name} ({self.filter})"
-        # Its run's other arms may have these names too.
-        if self.run is not other.run and len(self.trials) < len(self.run.trials) and names:
-            return f"{self.run.label}: {' '.join(names)}"
-        return " ".join(names) or self.run.label
+        """Whatever tells the two apart, and tells this row from its run's others."""
+        pairs = ((self.model, other.model), (self.arm, other.arm))
+        name = " ".join(own for own, its in pairs if own != its)
+        has_siblings = len(self.trials) < len(self.run.trials)
+        if self.run is other.run or not has_siblings:
+            return name or self.run.label
+        if self.is_lm_eval and self.arm == other.arm:
+            return f"{name or self.run.label}: {self.arm}"
+        return f"{self.run.label}: {name}" if name else self.run.label
 
 
 class Contrast(NamedTuple):
@@ -65,7 +71,7 @@ def contrasts(runs: Sequence[Run], baseline: str | None) -> list[Contrast]:
         names = [name for own in conditions for name in (own.arm, own.run.label, own.model)]
         raise InputError(not_one_of("baseline", baseline, names))
     like_with_like = [
-        contrast for group in _by_filter(conditions) for contrast in _against(group, baseline)
+        contrast for group in _by_measurement(conditions) for contrast in _against(group, baseline)
     ]
     return like_with_like or _against(conditions, baseline)
 
@@ -96,11 +102,18 @@ def _counted_together(contrast: Contrast, metric: Metric) -> list[pd.DataFrame]:
     return [values.loc["a"], values.loc["b"]]
 
 
-def _by_filter(conditions: list[Condition]) -> Iterator[list[Condition]]:
-    if any(condition.filter is None for condition in conditions):
-        return
-    for name in dict.fromkeys(condition.filter for condition in conditions):
-        yield [condition for condition in conditions if condition.filter == name]
+def _by_measurement(conditions: list[Condition]) -> list[list[Condition]]:
+    """An arm of lm-evaluation-harness's may be a filter or a task: another measure, not a rival."""
+    if not all(condition.is_lm_eval for condition in conditions):
+        return []
+    groups: list[list[Condition]] = []
+    for condition in conditions:
+        group = next((group for group in groups if condition.measures_like(group[0])), None)
+        if group:
+            group.append(condition)
+        else:
+            groups.append([condition])
+    return groups
 
 
 def _named(conditions: list[Condition], name: str) -> list[Condition]:

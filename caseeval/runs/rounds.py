@@ -16,7 +16,8 @@ from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.plan import Experiment
 from caseeval.runs.trial import Trial
 
-ROUND = 4096  # trials; with fewer, threads would often wait for a round's slowest call
+GROWTH = 4
+LARGEST_ROUND = 8192  # trials, whose outputs wait in memory
 GRACE = 3.0  # seconds for what is under way to finish after an interrupt
 
 
@@ -78,19 +79,23 @@ class Rounds:
             self._run_round(lane, first, self.on_trial)
             rest = trials[len(first) :]
         check_filled(self.experiment.items.values(), self.grader.fields_read.copy())
-        for own in self._rounds(rest):
+        for own in self._rounds(lane, rest):
             self._run_round(lane, own, self.on_trial)
 
-    def _rounds(self, trials: list[Trial]) -> Iterator[list[Trial]]:
-        """Where a judge shares the cap, rounds start small, or the arms would spend all of it."""
-        shares_cap = self.lanes.judge is not None and self.lanes.budget.cap is not None
+    def _rounds(self, lane: Lane, trials: list[Trial]) -> Iterator[list[Trial]]:
         done, waiting = 0, []
         for own in _by_item(trials):
             waiting += own
-            if len(waiting) >= (min(done // 4, ROUND) if shares_cap else ROUND):
+            if len(waiting) >= min(self._round_size(lane, done), LARGEST_ROUND):
                 yield waiting
                 done, waiting = done + len(waiting), []
         yield waiting
+
+    def _round_size(self, lane: Lane, done: int) -> int:
+        """Rounds grow, so that a grader's mistake shows early and threads seldom stand idle."""
+        if self.lanes.judge and self.lanes.budget.cap is not None:
+            return done // 4  # or the arms would spend the judge's part of the cap
+        return GROWTH * max(done, lane.parallel)
 
     def _run_round(self, lane: Lane, trials: list[Trial], report: Callable[[Trial], None]) -> None:
         experiment, ungraded = self.experiment, self._ungraded[lane.model.name]

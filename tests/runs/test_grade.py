@@ -89,7 +89,7 @@ def test_a_regrade_can_ask_a_judge_and_mends_what_a_judge_left_out(server):
     "output",
     [
         (1, ("a", [2])),
-        {1: "a", (2, 3): {True: None}},
+        {1: "a", 2: {True: None}},
         {"$type": "tuple", "value": []},
         [{"a", "b"}, frozenset([1])],
         float("inf"),

@@ -179,3 +179,29 @@ def test_a_reported_figure_that_is_not_the_mean_is_named_in_a_caveat():
 def test_totals_without_samples_are_refused():
     with pytest.raises(ce.InputError, match="--log_samples"):
         ce.load_run(shutil.copy(FOLDERS[0] / "results.json", "."))
+
+
+@pytest.mark.parametrize("baseline", [None, "mock/small"])
+def test_two_models_are_compared_for_each_filter_by_name(baseline):
+    files = [file_of(folder, "word_sums") for folder in (FOLDERS[2], LARGE)]
+    frame = ce.compare(*files, baseline=baseline).frame
+    small, large = (means(ce.load_run(file)) for file in files)
+    assert frame[["baseline", "arm", "baseline_mean", "mean"]].values.tolist() == [
+        [f"mock/small: {arm}", f"mock/large: {arm}", small[arm], large[arm]]
+        for arm in ("word_sums (strict-match)", "word_sums (flexible-extract)")
+    ]
+
+
+def test_whole_evaluations_are_compared_like_with_like():
+    frame = ce.compare(FOLDERS[2], LARGE).frame
+    assert (frame["n"] > 0).all()
+    assert set(frame["model"]) == {"mock/large"}
+    assert frame["arm"].is_unique
+
+
+def test_runs_whose_accuracies_are_different_scores_are_refused():
+    both = samples("a/samples_x.jsonl", [{"acc": 1, "acc_norm": 0}])
+    one = samples("b/samples_x.jsonl", [{"acc_norm": 0}])
+    for files in ((both, one), (one, both)):
+        with pytest.raises(ce.InputError, match='metric="acc_norm"'):
+            ce.compare(*files)
