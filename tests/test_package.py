@@ -3,19 +3,23 @@ import re
 import shlex
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 from support import ROOT, SMALL, cli
 
 from caseeval import errors
 
+PACKAGE = ROOT / "caseeval"
 # A module may import from its own part, or from a lower layer.
 LAYERS = [
-    {"errors", "status", "workspace"},
-    {"stats", "models", "parameters"},
-    {"readers", "preprocess"},
+    {"errors", "status", "values"},
+    {"workspace", "stats"},
+    {"preprocess", "parameters", "report"},
+    {"models"},
+    {"readers"},
     {"runs"},
-    {"report", "analysis"},
+    {"analysis"},
     {"studies.toolcalls", "studies.decisions", "studies.mysteries"},
     {"notebooks", "studies.pages"},
     {"cli"},
@@ -23,24 +27,40 @@ LAYERS = [
 LAYER = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 
 
-def part_of(names):
-    return next((part for part in (".".join(names[:2]), names[0]) if part in LAYER), None)
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports():
+    """The package's modules that each one imports, also inside functions and for types alone."""
+    paths = {module_name(path): path for path in PACKAGE.rglob("*.py")}
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                named = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[name] |= {own if own in paths else node.module for own in named}
+    # The top module gives its names lazily, and modules take only the version from it.
+    return {name: (used & paths.keys()) - {"caseeval"} for name, used in graph.items()}
+
+
+def part_of(module):
+    names = module.split(".")[1:]
+    return next((part for part in (".".join(names[:2]), *names[:1]) if part in LAYER), None)
 
 
 def test_imports_point_one_way():
-    checked = 0
-    for path in (ROOT / "caseeval").rglob("*.py"):
-        own = part_of(path.relative_to(ROOT / "caseeval").with_suffix("").parts)
-        assert own or path.stem in ("__init__", "__main__"), f"{path} belongs to no layer"
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if own and isinstance(node, ast.ImportFrom) and node.module.startswith("caseeval"):
-                for alias in node.names:
-                    other = part_of([*node.module.split(".")[1:], alias.name])
-                    assert other in (None, own, "errors") or LAYER[other] < LAYER[own], (
-                        f"{path} imports {other}"
-                    )
-                    checked += 1
-    assert checked > 100
+    graph = imports()
+    assert sum(map(len, graph.values())) > 100
+    for module in graph.keys() - {"caseeval", "caseeval.__main__", "caseeval.studies"}:
+        own = part_of(module)
+        for other in map(part_of, graph[module]):
+            assert other == own or LAYER[other] < LAYER[own], f"{module} imports {other}"
+
+
+def test_no_imports_make_a_circle():
+    graph = imports()
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
 def test_importing_and_preprocessing_load_nothing_heavy():
