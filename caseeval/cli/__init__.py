@@ -26,10 +26,7 @@ class _Commands(click.Group):
             click.echo(f"caseeval: {error}", err=True)
             ctx.exit(INCOMPLETE)
         except KeyboardInterrupt:
-            click.echo(
-                "\ncaseeval: interrupted. Finished calls are stored; the same command resumes.",
-                err=True,
-            )
+            click.echo("caseeval: interrupted.", err=True)
             ctx.exit(INCOMPLETE)
 
 

@@ -7,14 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import pandas as pd
 
 from caseeval import workspace
-from caseeval.analysis.comparison import compare
-from caseeval.errors import InputError
 from caseeval.report.figures import Plot, render
-from caseeval.report.tables import Table
-from caseeval.runs.run import Run
 
 Sections = Mapping[str, Sequence[Any]]  # heading: texts, tables, plots and sliders
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("caseeval.report"), autoescape=True)
@@ -57,28 +52,6 @@ def write_page(path: str | Path, title: str, sections: Sections, caveat: str = "
 
 def render_template(name: str, **values: Any) -> str:
     return TEMPLATES.get_template(name).render(**values)
-
-
-def run_sections(run: Run) -> Sections:
-    """What can be said of any run."""
-    sections: dict[str, list[Any]] = {"Trials": [Table(run.summary())]}
-    try:
-        result = compare(run)
-    except InputError:  # one arm and one model
-        return sections
-    return sections | {
-        "Paired comparisons": [result, result.plot()],
-        "Items that flipped": [result.flips(200)],
-    }
-
-
-def provenance(run: Run) -> Sections:
-    facts = (
-        pd.json_normalize(run.record, max_level=2)
-        .T.reset_index()
-        .set_axis(["field", "value"], axis=1)
-    )
-    return {"Methods": [run.methods()], "Provenance": [Table(facts.astype(str))]}
 
 
 def _block(part: Any) -> dict[str, Any]:

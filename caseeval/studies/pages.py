@@ -5,9 +5,10 @@ from pathlib import Path
 from caseeval import workspace
 from caseeval.analysis.calibration.calibrate import Calibration, calibrate
 from caseeval.analysis.calibration.predictions import has_probabilities
+from caseeval.analysis.overview import provenance, run_sections
 from caseeval.readers.rows import fold
 from caseeval.readers.table import JSON_SUFFIXES, read_table
-from caseeval.report.page import Case, Sections, Slider, provenance, run_sections, write_page
+from caseeval.report.page import Case, Sections, Slider, write_page
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
 from caseeval.runs.run import Run
@@ -75,7 +76,7 @@ def _calibration_sections(result: Calibration) -> Sections:
 
 
 def _items_with_probabilities(run: Run) -> int:
-    return run.frame.loc[has_probabilities(run.frame), "item"].nunique()
+    return run.tidy.loc[has_probabilities(run.tidy), "item"].nunique()
 
 
 def _holds_probabilities(path: Path) -> bool:

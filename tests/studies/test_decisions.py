@@ -7,7 +7,7 @@ import pytest
 from support import SAMPLES, cli, write
 
 import caseeval as ce
-from caseeval.models.types import Reply
+from caseeval.models.types import CallError, Reply
 from caseeval.studies import decisions
 
 DATA = decisions.load_dataset()
@@ -75,9 +75,9 @@ def test_the_pilot_table_withholds_scores_for_a_method_with_invalid_outputs():
     assert list(table["correct"]) == ["24/32", "32/32", "32/32"]
     assert list(table["invalid"]) == [8, 0, 0]
     assert table["NLL"][0] == "withheld" and table["NLL"][2] < 0.01
-    as_json, one, direct = (trial.calls[0]["request"] for trial in run.trials[:3])
-    assert (as_json["max_tokens"], one["max_tokens"]) == (192, 1)
-    assert one["messages"] == direct["messages"]
+    as_json, one, direct = (trial.calls[0].request for trial in run.trials[:3])
+    assert (as_json.max_tokens, one.max_tokens) == (192, 1)
+    assert one.messages == direct.messages
     assert cli("report", run.path).exit_code == 0
 
 
@@ -94,6 +94,54 @@ def test_corrections_undo_a_planted_label_and_position_bias():
     run = decisions.score(ce.Mock(biased), limit=40, rotate=True)
     assert list(decisions.corrections(run).frame["accuracy"]) == [0.25, 0.25, 1, 1, 1, 1, 1, 1]
     assert 'Warning: 80 of 80 answers are "billing"' in repr(ce.calibrate(run))
+
+
+def two_label_run(failing=(), cluster_size=1):
+    """The raw scores always say "a". Centring them mends the 12 "b"s among the 24 test items."""
+    rows = [
+        f"{side} {n},{'ab'[n // 12]},{side},{side} {n // cluster_size}\n"
+        for side in ("calibration", "test")
+        for n in range(24)
+    ]
+    write("t.csv", "text,label,split,cluster\n" + "".join(rows))
+
+    def script(request):
+        text = request.messages[-1]["content"]
+        if text in failing:
+            raise CallError("The server is down.")
+        is_b = int(text.split()[1]) >= 12
+        return Reply(logprobs=[-1.0, -2.0 if is_b else -6.0])
+
+    return decisions.score(ce.Mock(script), "t.csv", shots=0)
+
+
+def centred(run):
+    return decisions.corrections(run).frame.set_index("correction").loc["centred, no labels"]
+
+
+def test_corrections_count_a_cluster_once():
+    # Holm triples the least p: twelve gains give 2 / 2**12, and three clusters of gains 2 / 2**3.
+    assert centred(two_label_run())["Holm p"] == pytest.approx(3 * 2 / 2**12)
+    clustered = two_label_run(cluster_size=4)
+    assert centred(clustered)["Holm p"] == pytest.approx(3 * 2 / 2**3)
+    assert "over 6 clusters" in decisions.corrections(clustered).caption
+    assert "12 clusters" in ce.calibrate(clustered).abstention_table.caption
+
+
+def test_corrections_claim_no_gain_that_failed_trials_could_overturn():
+    row = centred(two_label_run(failing=[f"test {n}" for n in range(8)]))
+    assert (row["n"], row["gain"]) == (16, 12 / 16)
+    assert row["Holm p"] > 0.05  # at worst, 12 are gained and 8 lost
+
+
+def test_every_table_counts_the_trials_that_it_leaves_out():
+    run = two_label_run(failing=["calibration 0", "test 0", "test 1"])
+    result = ce.calibrate(run)
+    tables = [decisions.corrections(run), decisions.methods_table(run)]
+    for table in [*tables, result.table, result.abstention_table]:
+        assert "3 trials failed or are unfinished" in table.caption
+    assert decisions.methods_table(run).frame["correct"][0] == "21/45"
+    assert result.to_json()["left_out"] == 3
 
 
 def test_a_saved_calibration_decides_and_refuses_anything_else(small):

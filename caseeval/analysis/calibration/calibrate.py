@@ -19,6 +19,7 @@ from caseeval.report.tables import Table
 from caseeval.runs import runfile
 from caseeval.runs.loading import load_run
 from caseeval.runs.run import Run
+from caseeval.runs.tidy import clusters
 from caseeval.stats.calibration import BINS
 from caseeval.values import plain
 
@@ -80,6 +81,7 @@ def calibrate(
         origin=trials.origin,
         unusable=int((~in_calibration(trials.unusable)).sum()),
         left_out=len(trials.left_out),
+        clusters=trials.answered["item"].map(clusters(source.items)).nunique(),
     )
 
 
@@ -192,8 +194,8 @@ def _split(count: int, fit_rows: int | None, held: int = 0) -> _Split:
 def _prompt_of(origin: Origin) -> str:
     """The digest of the prompt that the arm really sent."""
     first = next(
-        trial.calls[0]
+        trial.arm_calls[0]
         for trial in origin.run.trials
-        if trial.arm == origin.arm and trial.model == origin.model and trial.calls
+        if trial.arm == origin.arm and trial.model == origin.model and trial.arm_calls
     )
-    return prompt_digest(first["request"]["messages"])
+    return prompt_digest(first.request.messages)

@@ -9,11 +9,14 @@ import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
+from caseeval.runs.counting import Metric, counted
 from caseeval.runs.run import Run
-from caseeval.status import UNUSABLE
 
 DIRECT = "direct scores"  # the arm that is calibrated, unless another is asked for
 ROTATED = "rotated options"
+# Whether the likeliest option is the right one. A scaling can change that, so it is not the
+# grader's score.
+TOP_LABEL = Metric("top label correct", lower_is_better=False, low=0, high=1)
 
 
 class Origin(NamedTuple):
@@ -50,39 +53,50 @@ class Scored:
 
 def scored(run: Run, arm: str | None = None, model: str | None = None) -> Scored:
     """By default, the first model that gave probabilities, and its direct scores or first arm."""
-    trials = run.frame[run.frame["repeat"] == 0]
+    trials = run.tidy[run.tidy["repeat"] == 0]
+    # From the items, which know the column in any letter case, or that there is none.
     trials = trials.assign(split=[run.items[name].get("split") for name in trials["item"]])
-    candidates = trials[has_probabilities(trials)]
-    if candidates.empty:
+    if not has_probabilities(trials).any():
         raise InputError(f"{run.label} has no option probabilities. Score with a local: model.")
-    model = _chosen("model", model, list(candidates["model"].unique()))
-    arms = list(candidates.loc[candidates["model"] == model, "arm"].unique())
-    arm = _chosen("arm", arm or (DIRECT if DIRECT in arms else None), arms)
+    model = _chosen(trials, "model", model)
+    trials = trials[trials["model"] == model]
+    arm = _chosen(trials, "arm", arm, preferred=DIRECT)
+    trials = trials[trials["arm"] == arm]
 
-    own = trials[(trials["model"] == model) & (trials["arm"] == arm)]
-    answered, unusable = has_probabilities(own), own["status"].isin(UNUSABLE)
-    held = in_calibration(own)
+    answered, held = has_probabilities(trials), in_calibration(trials)
+    unusable = counted(trials, TOP_LABEL)["unusable"]
     return Scored(
         Origin(run, arm, model),
-        answered=pd.concat([own[answered & held], own[answered & ~held]]),
-        unusable=own[unusable],
-        left_out=own[~answered & ~unusable],
+        answered=pd.concat([trials[answered & held], trials[answered & ~held]]),
+        unusable=trials[unusable],
+        left_out=trials[~answered & ~unusable],
     )
 
 
 def has_probabilities(trials: pd.DataFrame) -> "pd.Series[bool]":
+    values = counted(trials, TOP_LABEL)
     given = [isinstance(own, dict) and bool(own.get("probabilities")) for own in trials["output"]]
-    return (trials["status"] == "ok") & np.array(given, bool)
+    return ~values["unusable"] & ~values["unfinished"] & np.array(given, bool)
 
 
 def in_calibration(trials: pd.DataFrame) -> "pd.Series[bool]":
     return trials["split"] == "calibration"
 
 
-def _chosen(what: str, wanted: str | None, known: list[str]) -> str:
-    if wanted and wanted not in known:
-        raise InputError(not_one_of(what, wanted, known))
-    return wanted or known[0]
+def _chosen(trials: pd.DataFrame, column: str, wanted: str | None, preferred: str = "") -> str:
+    """An arm or a model that gave probabilities."""
+    known = list(trials[column].unique())
+    with_scores = list(trials.loc[has_probabilities(trials), column].unique())
+    if not wanted:
+        return preferred if preferred in with_scores else with_scores[0]
+    if wanted not in known:
+        raise InputError(not_one_of(column, wanted, known))
+    if wanted not in with_scores:
+        raise InputError(
+            f'The {column} "{wanted}" gave no option probabilities, and these did: '
+            f"{', '.join(with_scores)}. If its trials failed, run it again."
+        )
+    return wanted
 
 
 def _by_place(outputs: list[dict[str, float]], gold: list[str], texts: list[str]) -> Predictions:

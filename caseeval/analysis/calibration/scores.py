@@ -33,6 +33,7 @@ class CalibratedScores:
     origin: Origin | None  # None for a table
     unusable: int = 0  # further test replies, which are wrong and never accepted
     left_out: int = 0  # trials of either split that failed or are unfinished
+    clusters: int | None = None  # among a run's rows
 
     @property
     def caveat(self) -> str:

@@ -99,12 +99,17 @@ def _on_the_rows(result: CalibratedScores) -> Iterator[str]:
             f"{result.unusable} more replies were unusable: "
             "they count against accuracy and coverage."
         )
-    yield from _on_the_left_out(result)
+    yield from _cautions(result)
 
 
-def _on_the_left_out(result: CalibratedScores) -> Iterator[str]:
+def _cautions(result: CalibratedScores) -> Iterator[str]:
     if result.left_out:
         yield f"{result.left_out} trials failed or are unfinished, and are left out."
+    if result.clusters and result.clusters < len(result.data.gold):
+        yield (
+            f"The items fall in {result.clusters} clusters, yet the intervals and the promise "
+            "take them as independent, and so may be too sure."
+        )
 
 
 def _on_the_fit(result: CalibratedScores) -> Iterator[str]:
@@ -136,7 +141,7 @@ def _on_one_answer(result: CalibratedScores) -> Iterator[str]:
 
 def _on_the_thresholds(result: CalibratedScores) -> Iterator[str]:
     yield f"On the {result.scores} confidences of {len(result.test)} rows."
-    yield from _on_the_left_out(result)
+    yield from _cautions(result)
     yield "A fixed threshold promises nothing."
     yield str(result.guarantee)
     probabilities, labels = result.operating.probabilities, result.operating.labels

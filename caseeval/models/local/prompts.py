@@ -104,7 +104,8 @@ def _with_tools_as_text(messages: Sequence[Turn]) -> list[Turn]:
 
 def _as_text(message: Turn) -> Turn:
     if message["role"] == "tool":
-        return {"role": "user", "content": f"Tool result: {_written(message.get('content'))}"}
+        heading = "Tool error" if message.get("is_error") else "Tool result"
+        return {"role": "user", "content": f"{heading}: {_written(message.get('content'))}"}
     if not message.get("tool_calls"):
         return message
     lines = [_written(message["content"])] if message.get("content") else []

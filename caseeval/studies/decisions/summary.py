@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from caseeval.analysis.calibration.predictions import scored
+from caseeval.analysis.overview import run_sections
 from caseeval.report import plots
 from caseeval.report.figures import Plot
-from caseeval.report.page import Sections, run_sections
+from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table
+from caseeval.runs.counting import counted
 from caseeval.runs.run import Run
 from caseeval.stats.calibration import brier, nll
-from caseeval.status import UNFINISHED
 from caseeval.studies.decisions.corrections import corrections
 
 METHOD_FORMATS = {
@@ -32,7 +33,7 @@ def methods_table(run: Run) -> Table:
     """
     rows = [
         {"model": model, "method": arm, **_measure(run, trials)}
-        for (model, arm), trials in _finished(run).groupby(["model", "arm"], sort=False)
+        for (model, arm), trials in _scored(run).groupby(["model", "arm"], sort=False)
     ]
     timing = "Latencies are batched."
     if _is_timed(run):
@@ -41,7 +42,7 @@ def methods_table(run: Run) -> Table:
         timing,
         f"Chance is {1 / len(_options(run)):.0%}.",
         "NLL and Brier sum are withheld for a method with invalid outputs.",
-        f"{len(run.unfinished)} trials are unfinished.",
+        _left_out(run),
         run.caveat,
     ]
     return Table(pd.DataFrame(rows), " ".join(notes).strip(), METHOD_FORMATS)
@@ -53,7 +54,7 @@ def latency_plot(run: Run, width: str = "two") -> Plot:
     Example:
         latency_plot(benchmark("local")).save("latency")
     """
-    trials = _finished(run)
+    trials = _scored(run)
     rows = []
     for (arm, model), part in trials.groupby(["arm", "model"], sort=False):
         ms = part["latency"] * 1000
@@ -95,11 +96,11 @@ def sections(run: Run) -> Sections:
 
 def _measure(run: Run, trials: pd.DataFrame) -> dict[str, Any]:
     ms = trials["latency"] * 1000
-    invalid = int((trials["status"] != "ok").sum())
+    invalid = int(trials["unusable"].sum())
     outputs = [output for output in trials["output"] if isinstance(output, dict)]
     outside = [output["outside"] for output in outputs if "outside" in output]
     return {
-        "correct": f"{trials['correct'].sum()}/{len(trials)}",
+        "correct": f"{trials['score'].sum():.0f}/{len(trials)}",
         "p50 ms": ms.median(),
         "p95 ms": ms.quantile(0.95),
         "slowest ms": ms.max(),
@@ -123,8 +124,23 @@ def _losses(run: Run, trials: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _finished(run: Run) -> pd.DataFrame:
-    return run.frame[~run.frame["status"].isin(UNFINISHED)]
+def _counted(run: Run) -> pd.DataFrame:
+    """The tidy table's keys and measures, beside what each trial counts as."""
+    own = ["item", "arm", "model", "output", "latency", "output_tokens"]
+    return run.tidy[own].join(counted(run.tidy, run.metric("correct")))
+
+
+def _scored(run: Run) -> pd.DataFrame:
+    return _counted(run).dropna(subset=["score"])
+
+
+def _left_out(run: Run) -> str:
+    trials = _counted(run)
+    lost = trials[trials["score"].isna()].groupby(["model", "arm"], sort=False).size()
+    if lost.empty:
+        return "0 trials are unfinished."
+    each = "; ".join(f"{model}, {arm}: {count}" for (model, arm), count in lost.items())
+    return f"{lost.sum()} trials failed or are unfinished, and are left out ({each})."
 
 
 def _options(run: Run) -> list[str]:

@@ -5,10 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from caseeval.analysis.comparison import Comparison, compare
+from caseeval.analysis.overview import run_sections
 from caseeval.errors import InputError
 from caseeval.report import plots
 from caseeval.report.figures import Plot
-from caseeval.report.page import Sections, run_sections
+from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table
 from caseeval.runs.run import Run
 
