@@ -3,9 +3,11 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
 
 import pytest
+import yaml
 from support import ROOT, SMALL, cli
 
 from caseeval import errors
@@ -72,6 +74,19 @@ def test_importing_and_preprocessing_load_nothing_heavy():
 def test_a_missing_extra_names_its_install_command():
     with pytest.raises(errors.InputError, match=r'pip install "\.\[dask\]"'):
         errors.require("not_installed", "dask")
+
+
+def test_the_conda_environment_is_in_step_with_the_projects_dependencies():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = set(project["dependencies"]).union(*project["optional-dependencies"].values())
+    *from_conda, nested = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    listed = {*from_conda, *nested["pip"]}
+    assert listed - declared == {"python=3.11", "pip", "pytorch-cpu", "-e .[dev]"}
+    names = {re.match(r"[\w-]*", requirement)[0] for requirement in listed & declared}
+    workbench = (
+        "jupyterlab pandas matplotlib seaborn anthropic openai mlx-lm scipy papermill pytest"
+    )
+    assert names == set(workbench.split())
 
 
 def test_the_readmes_examples_run(capsys):

@@ -52,13 +52,23 @@ def compare(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) ->
     "--threshold", default=0.8, help="A fixed threshold, to report beside the guaranteed one."
 )
 @click.option("--bias", is_flag=True, help="Fit a bias per option too.")
+@click.option("--arm", help="Of a run; its direct scores by default.")
+@click.option("--model", help="Of a run; its first by default.")
+@click.option("--save", type=Path, metavar="FILE", help="Save it, for load_calibration.")
+@click.option("--fixed", is_flag=True, help="Save the fixed threshold, not the guaranteed one.")
 @AS_JSON
-def calibrate(file: Path, as_json: bool, **settings: Any) -> None:
+def calibrate(file: Path, save: Path | None, fixed: bool, as_json: bool, **settings: Any) -> None:
     """Calibrate a table of probabilities and labels, or a run by its label or file."""
     import caseeval
 
     result = caseeval.calibrate(file, **settings)
+    if save:
+        result.save(save, guaranteed=not fixed)
     click.echo(json.dumps(result.to_json(), indent=1) if as_json else repr(result))
+    if save:
+        abstains = not fixed and result.guarantee.threshold is None
+        remedy = " With no guaranteed threshold it always abstains; --fixed uses the fixed one."
+        click.echo(f"Saved {save}.{remedy if abstains else ''}", err=True)
 
 
 @click.command()

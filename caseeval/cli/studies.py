@@ -1,6 +1,8 @@
 """Commands that run a study."""
 
 import json
+import re
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +13,27 @@ from caseeval.cli.options import SHARED, UNTIMED, finish, given, run_file, specs
 
 if TYPE_CHECKING:
     from caseeval.runs.run import Run
+    from caseeval.runs.trial import Trial
 
 MODES = ["baseline", "single-prompt", "two-pass", "two-pass-visible", "choices-only", "rotated"]
+CONTROL_CODES = r"[\x00-\x09\x0b-\x1f\x7f-\x9f]"  # a reply must not drive the terminal
 CLAUDE = "claude-sonnet-4-6"
 BACKENDS = {"api": "anthropic", "cc": "cc"}
 BARE_PROVIDERS = ("local", "mlx", "torch", "mock")  # each names a model by itself
 TOOLS = click.option("--tools", type=Path, help="A registry in OpenAI, Anthropic or MCP JSON.")
+DECISION = (
+    click.option(
+        "--output", "out", type=Path, callback=run_file, help="The run file, ending in .json."
+    ),
+    click.option(
+        "--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot."
+    ),
+    click.option(
+        "--letters",
+        is_flag=True,
+        help="Answer with letters, as the pilot did, in place of the labels.",
+    ),
+)
 
 
 @click.command()
@@ -94,20 +111,25 @@ def _sweep_tables(run: "Run") -> list[object]:
 
 
 @click.command()
-@with_options(SHARED)
-@click.option(
-    "--output", "out", type=Path, callback=run_file, help="The run file, ending in .json."
-)
-@click.option("--shots", type=int, help="Examples in the prompt; 8 by default, and 0 in the pilot.")
-@click.option(
-    "--letters", is_flag=True, help="Answer with letters, as the pilot did, in place of the labels."
-)
+@with_options([*SHARED, *DECISION])
 def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
     """Time prompted JSON, one token and direct scores on issue triage."""
     from caseeval.studies import decisions
 
     run = decisions.benchmark(specs(models, provider, "local"), **given(settings))
     finish(run, lambda run: [decisions.methods_table(run)])
+
+
+@click.command()
+@with_options([*SHARED, *DECISION])
+@click.option("--pilot", is_flag=True, help="Only the pilot's 24 calibration and 32 test items.")
+@click.option("--rotate", is_flag=True, help="Also average over orders of the options.")
+def score(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
+    """Read option probabilities for both splits of issue triage, to calibrate them."""
+    from caseeval.studies import decisions
+
+    run = decisions.score(specs(models, provider, "local"), **given(settings))
+    finish(run, lambda run: [decisions.corrections(run)])
 
 
 @click.command()
@@ -127,7 +149,7 @@ def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) ->
     help="For a --model with no provider.",
 )
 @click.option("--offset", default=0, help="Stories to skip.")
-@click.option("--verbose", is_flag=True, help="Print each story's answer.")
+@click.option("--verbose", is_flag=True, help="Print each story's answer and analysis.")
 def mystery(
     models: tuple[str, ...],
     provider: str | None,
@@ -161,6 +183,16 @@ def _print_answers(run: "Run") -> None:
             said, mark = trial.status, "no answer"
         gold = run.items[trial.item]["answer"]
         click.echo(f"{trial.item} | {trial.arm} | {trial.model} | {said} | gold {gold} | {mark}")
+        if reasoning := _what_was_written(trial):
+            click.echo(textwrap.indent(re.sub(CONTROL_CODES, " ", reasoning), "    "))
+
+
+def _what_was_written(trial: "Trial") -> str:
+    """The analysis behind an answer. Where there is no answer, every reply and the reason."""
+    if trial.status == "ok":
+        return trial.output.get("analysis") or trial.output.get("text", "")
+    replies = [call.reply.text for call in trial.calls]
+    return "\n".join([*replies, f"({trial.error})"]).strip()
 
 
 def _mystery_tables(run: "Run") -> list[object]:
@@ -173,4 +205,4 @@ def _mystery_tables(run: "Run") -> list[object]:
     return tables
 
 
-COMMANDS = (generate, preprocess, deterministic, sweep, benchmark, mystery)
+COMMANDS = (generate, preprocess, deterministic, sweep, benchmark, score, mystery)

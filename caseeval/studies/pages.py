@@ -20,6 +20,10 @@ STUDIES = {
     "mysteries": mysteries.sections,
 }
 CALIBRATED_STUDIES = ("decisions", "mysteries")
+NO_CALIBRATION_SPLIT = (
+    "A timed run has only test items. To fit on the pilot's calibration items and threshold the "
+    "calibrated confidences, report a run of `caseeval score --pilot`."
+)
 FEWEST_CALIBRATED = 3  # items
 TABLE_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".xlsx")
 
@@ -57,6 +61,8 @@ def _run_report(run: Run, output: Path | None, fit_rows: int | None) -> Path:
     sections = dict(STUDIES.get(study, run_sections)(run))
     if study in CALIBRATED_STUDIES and _items_with_probabilities(run) >= FEWEST_CALIBRATED:
         sections.update(_calibration_sections(calibrate(run, fit_rows)))
+        if study == "decisions" and run.record["design"]["settings"]["timing"]:
+            sections["Calibration"] = [NO_CALIBRATION_SPLIT, *sections["Calibration"]]
     sections.update(provenance(run))
     output = output or workspace.reports() / f"{run.label}.html"
     return write_page(output, run.label, sections, run.caveat)

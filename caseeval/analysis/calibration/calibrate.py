@@ -47,7 +47,8 @@ def calibrate(
         source: A run, its label or file, or a table of probabilities and labels.
         fit_rows: How many of the first rows fit the temperature. A run gives half of its
             calibration split by default, chooses the threshold on the rest of it, and is reported
-            on its test split. A table without `fit_rows` is reported whole, by cross-fitting.
+            on its test split; the pilot's run gives all of it. A table without `fit_rows` is
+            reported whole, by cross-fitting.
         bins: For the calibration error and the reliability diagram.
         risk: The share of errors that the guaranteed threshold allows among accepted answers.
         confidence: How sure that guarantee is.
@@ -75,6 +76,8 @@ def calibrate(
         return calibration(source, *_split(len(source.gold), fit_rows), origin=None)
     trials = scored(source, arm, model)
     held = int(in_calibration(trials.answered).sum())
+    if fit_rows is None and _is_pilot(source):
+        fit_rows = held
     return calibration(
         trials.predictions,
         *_split(len(trials.answered), fit_rows, held),
@@ -175,6 +178,11 @@ def _load(source: str | Path | Run | Predictions) -> Run | Predictions:
         if is_table:
             return read_predictions(source)
     return load_run(source)
+
+
+def _is_pilot(run: Run) -> bool:
+    """The pilot's calibration split is too small to share, so all of it goes to the fit."""
+    return all(item.get("pilot") is True for item in run.items.values())
 
 
 def _split(count: int, fit_rows: int | None, held: int = 0) -> _Split:

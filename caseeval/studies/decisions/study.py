@@ -68,7 +68,7 @@ def score(
         model: One or more models.
         dataset: A table for `load_dataset`; by default, the built-in triage messages.
         limit: The most items to take from each split.
-        pilot: Take only the pilot's 24 calibration and 32 test items.
+        pilot: Take only the pilot's 24 calibration and 32 test items. `calibrate` fits on all 24.
         rotate: Add an arm that averages over orders of the options.
         shots: How many examples the prompt has. They are left out of the calibration split.
         letters: Whether the model answers with letters, in place of the labels.
@@ -82,8 +82,8 @@ def score(
     task = _task(data, shots, letters)
     calibration, test = _without_examples(data.calibration, task), data.test
     if pilot:
-        calibration = _pilot_first(calibration)[:PILOT_CALIBRATION]
-        test = _pilot_first(test)[:PILOT_TEST]
+        calibration = _as_pilot(calibration, PILOT_CALIBRATION)
+        test = _as_pilot(test, PILOT_TEST)
     arms = {DIRECT: task.direct}
     if rotate:
         arms[ROTATED] = task.rotated
@@ -117,6 +117,11 @@ def _without_examples(items: list[Row], task: Task) -> list[Row]:
 
 def _pilot_first(items: list[Row]) -> list[Row]:
     return sorted(items, key=lambda item: not item["pilot"])
+
+
+def _as_pilot(items: list[Row], count: int) -> list[Row]:
+    """Marked, so that the run remembers that it is the pilot's even on a table with no marks."""
+    return [Row(item | {"pilot": True}, item.where) for item in _pilot_first(items)[:count]]
 
 
 def _about(data: Dataset, task: Task) -> Json:
