@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from caseeval.errors import InputError, Invalid
-from caseeval.preprocess import preprocess
+from caseeval.preprocess import check_call, preprocess
 
 if TYPE_CHECKING:
     from caseeval.analysis.calibration.calibrate import calibrate
@@ -25,6 +25,7 @@ __all__ = [
     "Mock",
     "Table",
     "calibrate",
+    "check_call",
     "compare",
     "load_calibration",
     "load_model",

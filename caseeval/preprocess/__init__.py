@@ -3,6 +3,7 @@
 It has three stages: restore, balance and classify.
 """
 
+from caseeval.preprocess.calls import check_call
 from caseeval.preprocess.pipeline import balance, classify, compile_tools, preprocess, restore
 from caseeval.preprocess.settings import MAX_PROMPT, STAGES, local_time
 from caseeval.preprocess.verdict import KINDS, Finding, Verdict
@@ -14,6 +15,7 @@ __all__ = [
     "Finding",
     "Verdict",
     "balance",
+    "check_call",
     "classify",
     "compile_tools",
     "local_time",
