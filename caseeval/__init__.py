@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from caseeval.analysis.comparison import compare
     from caseeval.models import load_model
     from caseeval.models.mock import Mock
+    from caseeval.models.types import Reply, ToolCall
     from caseeval.readers.items import read_items
     from caseeval.report.figures import save_figure
     from caseeval.report.tables import Table
@@ -23,7 +24,9 @@ __all__ = [
     "InputError",
     "Invalid",
     "Mock",
+    "Reply",
     "Table",
+    "ToolCall",
     "calibrate",
     "check_call",
     "compare",
@@ -38,7 +41,9 @@ __all__ = [
 
 _HOMES = {
     "Mock": "models.mock",
+    "Reply": "models.types",
     "Table": "report.tables",
+    "ToolCall": "models.types",
     "calibrate": "analysis.calibration.calibrate",
     "compare": "analysis.comparison",
     "load_calibration": "studies.decisions.decider",

@@ -1,4 +1,7 @@
-"""A stand-in for the providers that rejects what they reject. The first path segment names the provider."""
+"""A stand-in for the providers that rejects what they reject.
+
+The first path segment names the provider.
+"""
 
 import json
 import re
@@ -38,6 +41,50 @@ def fault(status, text="fault", **headers):
     )
 
 
+def blocks_of(turn):
+    return turn["content"] if isinstance(turn["content"], list) else []
+
+
+def anthropic_conversation_faults(turns):
+    """Each turn's results answer exactly the calls of the turn before, and come first in it."""
+    waiting, seen = [], []
+    for turn in turns:
+        blocks = blocks_of(turn)
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        if turn["role"] not in ("user", "assistant") or turn.keys() != {"role", "content"}:
+            yield "field in a message"
+        if not turn["content"]:
+            yield "empty message"
+        if set(results) - set(waiting) or len(set(results)) < len(results):
+            yield "result without its call"
+        if set(waiting) - set(results):
+            yield "call without its result"
+        if any(block["type"] != "tool_result" for block in blocks[: len(results)]):
+            yield "content before the results"
+        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        seen += waiting
+    if len(set(seen)) < len(seen) or not all(seen):
+        yield "id of a call"
+
+
+def openai_conversation_faults(turns):
+    """An assistant's calls are followed at once by one tool message each."""
+    waiting = []
+    for turn in turns:
+        if turn["role"] != "tool":
+            if waiting:
+                yield "call without its result"
+            waiting = [use["id"] for use in turn.get("tool_calls") or ()]
+        elif turn.get("tool_call_id") not in waiting:
+            yield "result without its call"
+        elif turn.keys() - {"role", "content", "tool_call_id"} or type(turn["content"]) is not str:
+            yield "field in a result"
+        else:
+            waiting.remove(turn["tool_call_id"])
+    if waiting:
+        yield "call without its result"
+
+
 def rejection(provider, headers, body):
     if (
         provider not in ("compatible", "omlx")
@@ -67,6 +114,9 @@ def rejection(provider, headers, body):
             or body["messages"][-1]["role"] != "user"
         )
         rules["extra field"] = body.keys() & {"seed", "logprobs", "response_format"}
+        rules |= dict.fromkeys(anthropic_conversation_faults(body["messages"]), True)
+    else:
+        rules |= dict.fromkeys(openai_conversation_faults(body["messages"]), True)
     return next(
         (fault(400, f"Unsupported {name}") for name, broken in rules.items() if broken), None
     )
@@ -113,7 +163,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    """Set `answer` to a function of the body: it returns a payload, a fault, "drop", or None for the default."""
+    """Set `answer` to a function of the body.
+
+    It returns a payload, a fault, "drop", or None for the default.
+    """
 
     request_queue_size = 128
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NotRequired, TypedDict, cast
 
 from caseeval.errors import InputError
+from caseeval.models.results import as_text
 from caseeval.workspace import digest
 
 Json = dict[str, Any]
@@ -65,9 +66,7 @@ class ToolCall:
         >>> reply = model.ask(messages, tools=tools)
         >>> messages += [reply.message, *(call.answered("14 °C") for call in reply.tool_calls)]
         """
-        if not isinstance(result, str):
-            result = json.dumps(result, ensure_ascii=False, default=str)
-        message = Message(role="tool", content=result, tool_call_id=self.id)
+        message = Message(role="tool", content=as_text(result), tool_call_id=self.id)
         if is_error:
             message["is_error"] = True
         return message

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any
 
 from caseeval.errors import InputError
+from caseeval.models.episode import Episode
+from caseeval.models.failures import CallError as CallError
+from caseeval.models.failures import Severity as Severity
+from caseeval.models.failures import Skipped as Skipped
 from caseeval.models.messages import Json as Json
 from caseeval.models.messages import Message as Message
 from caseeval.models.messages import Tool as Tool
@@ -17,9 +22,8 @@ from caseeval.models.messages import as_messages, as_tool
 from caseeval.status import ReplyStatus
 
 MAX_TOKENS = 1024
+MAX_TURNS = 10
 ABILITIES = ("can_score", "can_prefill", "can_call_tools", "enforces_schema", "greedy_by_default")
-# retry and throttle pass; fail ends this trial; fatal ends this model's part in the run
-Severity = Literal["retry", "throttle", "fail", "fatal"]
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,10 @@ class Reply:
             message["thought"] = thought
         return message
 
+    def as_result(self) -> str:
+        """What a model sees when a tool returns this. A replay has another latency and cost."""
+        return self.text
+
     def to_json(self) -> Json:
         calls = [vars(call) for call in self.tool_calls]
         fields = {**vars(self), "usage": vars(self.usage), "tool_calls": calls}
@@ -104,26 +112,6 @@ class Reply:
     def from_json(cls, data: Json) -> Reply:
         calls = [ToolCall(**call) for call in data.get("tool_calls", ())]
         return cls(**{**data, "usage": Usage(**data["usage"]), "tool_calls": calls})
-
-
-class CallError(Exception):
-    """A call that gave no reply."""
-
-    def __init__(
-        self,
-        message: str,
-        kind: Severity = "fail",
-        retry_after: float | None = None,
-        maybe_billed: bool = False,
-    ) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.retry_after = retry_after
-        self.maybe_billed = maybe_billed
-
-
-class Skipped(Exception):
-    """The run stopped before this call was made."""
 
 
 class Model:
@@ -139,6 +127,7 @@ class Model:
     enforces_schema = False
     works_offline = False
     caps_tokens = True  # honours max_tokens, so its cost has a bound
+    is_dry_run = False  # so `act` executes nothing
     parallel = 8
     caveat: str | None = None  # shown beside every number, for a mock or a stand-in
 
@@ -197,6 +186,78 @@ class Model:
         )
         [reply] = self.send([request], allow_cut=allow_cut)
         return reply
+
+    def act(
+        self,
+        prompt: str | Sequence[Message | Json],
+        tools: Sequence[Any],
+        system: str | None = None,
+        user: Callable[[str], Any] | None = None,
+        check: bool | Callable[..., Any] | None = None,
+        max_turns: int = MAX_TURNS,
+        *,
+        now: datetime | str | None = None,
+        timezone: str | None = None,
+        is_question: Callable[[str], bool] | None = None,
+        until: Callable[[Episode], object] | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Episode:
+        """Let the model call Python functions until it has an answer.
+
+        In a run, each model call is stored and replayed. **The tools run again on a rerun**, and
+        so do `user` and `check`. A dry run executes none of them.
+
+        Args:
+            prompt: Text, or a list of {role, content} messages.
+            tools: Typed functions, which may be async. Arguments are validated before one runs.
+                A bad call, or a tool's exception, goes back to the model as the result.
+            system: The system prompt.
+            user: A function from a question to its answer. The model is then offered `ask_user`.
+                With no user, or an answer of None, the episode ends on the question.
+            check: True puts `check_call` before every call, and a function with its arguments
+                may stand in its place. A stopped call's question goes to `user`.
+            max_turns: The most model calls. A loop that reaches it is an unusable reply.
+            now: The check's clock. The model knows only what `system` tells it.
+            timezone: The check's time zone, as an IANA name.
+            is_question: Says whether a reply in plain text is a question for `user`.
+            until: Says, of the episode after each turn, whether it needs no further one.
+            temperature: In place of the run's.
+            max_tokens: In place of the run's, for each turn.
+
+        Returns an episode, with `.text`, `.calls`, `.stopped`, `.questions` and `.finished`.
+
+        >>> def stock(item: str) -> int:
+        ...     "Count an item in the storeroom."
+        ...     return {"staplers": 4}[item]
+        >>> model.act("How many staplers are left?", [stock]).calls[0].result
+        4
+        """
+        from caseeval.models import acting  # pydantic is slow to import
+
+        if not self.can_call_tools:
+            raise InputError(f"{self.name} cannot call tools, so it cannot act. Use another model.")
+        if not isinstance(max_turns, int) or max_turns < 1:
+            raise InputError(f"max_turns is {max_turns!r}; it must be a whole number from 1.")
+        functions = acting.functions_by_name(tools, user)
+        offered = [function.tool for function in functions.values()]
+        messages = as_messages(prompt)
+        instructions = [Message(role="system", content=system)] if system else []
+        ask = partial(
+            self.ask, system=system, tools=offered, temperature=temperature, max_tokens=max_tokens
+        )
+        loop = acting.Loop(
+            ask,
+            functions,
+            messages,
+            evidence=[*instructions, *messages],
+            user=user,
+            check=acting.bound_check(check, offered, now, timezone),
+            is_question=is_question,
+            until=until,
+            is_dry_run=self.is_dry_run,
+        )
+        return loop.run(max_turns)
 
     def score(
         self,

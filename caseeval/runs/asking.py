@@ -11,11 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from caseeval.errors import InputError
+from caseeval.models.episode import Episode
 from caseeval.models.types import ABILITIES, CallError, Model, Reply, Request, Skipped, forgive_cut
 from caseeval.runs.lane.lane import Lane
 from caseeval.runs.settings import Settings
 from caseeval.runs.trial import Call, Trial
 from caseeval.workspace import digest
+
+OUT_OF_TURNS = "max_turns"
 
 
 class TrialModel(Model):
@@ -26,6 +29,7 @@ class TrialModel(Model):
     ) -> None:
         for name in ("name", "local", *ABILITIES):
             setattr(self, name, getattr(lane.model, name))
+        self.is_dry_run = lane.mode == "dry"
         self.unusable: Reply | None = None  # the first reply that cannot be used
         self.failure: CallError | Skipped | None = None  # a call that gave no reply
         self._breakdown: Exception | None = None  # such as a full disk
@@ -39,6 +43,18 @@ class TrialModel(Model):
     def ask(self, *prompt: Any, **settings: Any) -> Reply:
         with self._remembering():
             return super().ask(*prompt, **settings)
+
+    def act(self, *prompt: Any, **settings: Any) -> Episode:
+        try:
+            episode = super().act(*prompt, **settings)
+        except InputError as error:
+            self._refusal = error
+            raise
+        if episode.ending == "max_turns":
+            self.unusable = self.unusable or Reply(
+                episode.text, status="invalid", stop=OUT_OF_TURNS
+            )
+        return episode
 
     def score(self, *prompts: Any, **settings: Any) -> Any:
         with self._remembering():

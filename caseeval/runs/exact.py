@@ -5,11 +5,13 @@ A grader that compares a tuple, or looks up an integer key, must see the same wh
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from caseeval.models.episode import Episode, Step
 from caseeval.models.types import Reply, ToolCall
 from caseeval.readers.rows import Row
 
@@ -62,8 +64,8 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
         return kind.__name__, str(value)
     if kind is Reply:
         return "Reply", value.to_json()
-    if kind is ToolCall:
-        return "ToolCall", vars(value)
+    if kind in (ToolCall, Episode, Step):
+        return kind.__name__, asdict(value)
     if (kind.__module__, kind.__name__) == ("numpy", "ndarray"):
         return "ndarray", {"object": value.tolist(), "dtype": str(value.dtype)}
     return UNKEPT, kind.__name__
@@ -81,5 +83,7 @@ BUILDERS: dict[str, Callable[[Any], Any]] = {
     "datetime": datetime.fromisoformat,
     "Reply": Reply.from_json,
     "ToolCall": lambda fields: ToolCall(**fields),
+    "Episode": Episode.from_json,
+    "Step": lambda fields: Step(**fields),
     "ndarray": _array,
 }

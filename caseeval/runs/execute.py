@@ -10,7 +10,7 @@ from caseeval.errors import InputError, Invalid, StorageError
 from caseeval.models.types import Reply
 from caseeval.readers.rows import Row
 from caseeval.runs import exact
-from caseeval.runs.asking import TrialModel, result_of
+from caseeval.runs.asking import OUT_OF_TURNS, TrialModel, result_of
 from caseeval.runs.items import copied
 from caseeval.runs.lane.lane import Lane
 from caseeval.runs.settings import Arm, Settings
@@ -40,7 +40,7 @@ def execute(trial: Trial, item: Row, arm: Arm, lane: Lane, settings: Settings) -
         if model.failure:
             trial.fail(model.failure)
         elif model.unusable:
-            trial.end(model.unusable.status, f"A reply was {model.unusable.status}.")
+            trial.end(model.unusable.status, _fault_of(model.unusable))
         elif rejection is not None:
             trial.end("invalid", rejection)
         else:
@@ -75,6 +75,12 @@ def _attempt(arm: Arm, item: Row, model: TrialModel) -> tuple[Any, str | None]:
         return (model.unusable.text if model.unusable else None), None
     finally:
         model.raise_swallowed()
+
+
+def _fault_of(reply: Reply) -> str:
+    if reply.stop == OUT_OF_TURNS:
+        return "The tool loop reached max_turns."
+    return f"A reply was {reply.status}."
 
 
 def _keep_output(trial: Trial, output: Any) -> None:
