@@ -23,6 +23,7 @@ from caseeval.status import ReplyStatus
 
 MAX_TOKENS = 1024
 MAX_TURNS = 10
+CALLED = "tool_calls"  # the `stop` of a local reply that calls a tool, or tries to
 ABILITIES = ("can_score", "can_prefill", "can_call_tools", "enforces_schema", "greedy_by_default")
 
 
@@ -123,6 +124,7 @@ class Model:
 
     name: str
     local = False  # runs in this process, so local models take turns
+    is_default = False  # asked for as bare `local`, so a saved run's model may take its place
     can_score = False
     enforces_schema = False
     works_offline = False
@@ -340,7 +342,8 @@ class Model:
 
 
 def forgive_cut(reply: Reply) -> Reply:
-    if reply.status == "truncated" and reply.text:
+    """Cut prose is usable. A cut call is not, and would pass for a choice not to call."""
+    if reply.status == "truncated" and reply.text and reply.stop != CALLED:
         return replace(reply, status="ok")
     return reply
 

@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from caseeval.models import portable
+from caseeval.models.local.calls import with_calls
 from caseeval.models.local.generation import Draft, generate
 from caseeval.models.local.prompts import Prompter
 from caseeval.models.local.scoring import Question, score
@@ -38,7 +40,14 @@ class Answerer:
         for job, reply in self._replies(jobs):
             latency = time.perf_counter() - start
             measured = replace(reply, cost=0.0, latency=latency, batched=len(jobs) > 1)
-            job.reply.set_result(portable.restore(measured, job.request, {}))
+            job.reply.set_result(self._restored(measured, job.request))
+
+    def _restored(self, reply: Reply, request: Request) -> Reply:
+        if not request.tools or request.options:
+            return portable.restore(reply, request, {})
+        adapted, names = portable.adapt(request, enforces_schema=False)
+        reply = with_calls(reply, adapted.tools or [], self.engine.tokenizer, request.prefill)
+        return portable.restore(reply, request, names)
 
     def _replies(self, jobs: list[Job]) -> Iterator[tuple[Job, Reply]]:
         questions: dict[Job, Question] = {}
@@ -81,7 +90,12 @@ class Answerer:
             )
 
     def _written(self, draft: Draft) -> Reply:
-        decode = self.engine.tokenizer.decode
+        # Special tokens mark tool calls, and tidied spaces would change their arguments.
+        decode = partial(
+            self.engine.tokenizer.decode,
+            skip_special_tokens=False,
+            clean_up_tokenization_spaces=False,
+        )
         usage = Usage(len(draft.context), len(draft.tokens))
         if draft.ended:
             return Reply(decode(draft.tokens[:-1]), usage=usage)

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,20 @@ from caseeval.errors import InputError, require
 from caseeval.models.local import download
 from caseeval.models.local.owner import Owner
 from caseeval.models.local.tree import Engine
-from caseeval.models.types import Json, Model, Reply, Request
+from caseeval.models.types import ABILITIES, Json, Model, Reply, Request
 
 APPLE_SILICON = sys.platform == "darwin" and platform.machine() == "arm64"
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
-CPU_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # docs/benchmarks.md measures this choice
+CPU_DEFAULT = "ibm-granite/granite-4.0-350m"  # docs/benchmarks.md measures this choice
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
 LIBRARIES = {"mlx": ("mlx_lm", "mlx"), "torch": ("transformers", "torch")}
 
 
 class LocalModel(Model):
-    """`provider` is mlx, torch, or local for whichever of them suits this machine."""
+    """`provider` is mlx, torch, or local for whichever of them suits this machine.
+
+    `model` is a folder, or a Hugging Face name with or without @REVISION. Empty, it is the default.
+    """
 
     local = True
     can_score = True
@@ -30,23 +34,33 @@ class LocalModel(Model):
     def __init__(self, provider: str, model: str = "", precision: str | None = None) -> None:
         self.provider = provider
         self.engine_name = _engine_name(provider)
-        self.model = model or _default_model(self.engine_name)
+        self.is_default = not model
+        named, self.asked_revision = download.source_of(model)
+        self.model = named or _default_model(self.engine_name)
         # A folder's path would give away the user's machine in a shared run.
         self.public_name = Path(self.model).name if Path(self.model).is_dir() else self.model
-        self.name = f"{provider}:{self.public_name}"
+        self.name = f"{provider}:{self._at_revision(self.public_name)}"
         self.asked_precision = precision
         self._folder: Path | None = None
         self._owner = Owner(self.name, self._load_engine)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for a Dask worker, starts a thread and loads the weights for itself."""
-        return LocalModel, (self.provider, self.model, self.asked_precision), {"name": self.name}
+        arguments = (self.provider, self._at_revision(self.model), self.asked_precision)
+        kept = ("name", "is_default", *ABILITIES)
+        return LocalModel, arguments, {key: own for key, own in vars(self).items() if key in kept}
 
     def prepare(self, offline: bool) -> None:
         for library in LIBRARIES[self.engine_name]:
             require(library, self.engine_name)
         if self._folder is None:
-            self._folder = download.find_folder(self.model, offline)
+            source = download.Source(self.model, self.asked_revision)
+            self._folder = download.find_folder(source, offline)
+
+    @cached_property
+    def can_call_tools(self) -> bool:
+        """Whether its chat template takes tools. This loads no weights."""
+        return download.template_takes_tools(self.folder)
 
     @property
     def folder(self) -> Path:
@@ -77,10 +91,10 @@ class LocalModel(Model):
         return reply
 
     def complete_all(self, requests: list[Request]) -> list[Reply]:
-        if any(request.tools for request in requests):
+        if any(request.tools for request in requests) and not self.can_call_tools:
             raise InputError(
-                "Local models have no native tool calls. "
-                "Score the tools as options, or use a server."
+                f"The chat template of {self.name} takes no tools. Score the tools as options, "
+                f"or use a model whose template does, such as local:{CPU_DEFAULT}."
             )
         return self._owner.ask(requests)
 
@@ -89,6 +103,9 @@ class LocalModel(Model):
 
     def close(self) -> None:
         self._owner.unload()
+
+    def _at_revision(self, name: str) -> str:
+        return f"{name}@{self.asked_revision}" if self.asked_revision else name
 
     def _load_engine(self) -> Engine:
         try:

@@ -1,17 +1,18 @@
 """From a request to tokens, minding the boundary between prompt and option."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from caseeval.errors import InputError
+from caseeval.models.local import history
+from caseeval.models.local.history import Turn
 from caseeval.models.local.scoring import Question, Tokens
-from caseeval.models.types import Request
+from caseeval.models.types import Json, Request
 
 TAIL = 8  # prompt tokens that are encoded again with each option
-Turn = Mapping[str, Any]  # a message, as a chat template reads it
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,17 @@ class Prompter:
 
     def text(self, request: Request) -> str:
         """All that the model reads: the conversation in its template, and then the prefill."""
-        turns = _with_tools_as_text(request.messages)
+        from jinja2 import TemplateError
+
+        system: list[Turn] = []
         if request.system:
-            turns.insert(0, {"role": "system", "content": request.system})
-        return self._render(turns) + request.prefill
+            system.append({"role": "system", "content": request.system})
+        tools = [{"type": "function", "function": tool} for tool in request.tools or ()]
+        for turns in self._native_forms(request, tools):
+            with suppress(TemplateError, TypeError):  # This is how a template declines a form.
+                return self._render([*system, *turns], tools) + request.prefill
+        turns = history.with_tools_as_text(request.messages)
+        return self._render([*system, *turns], tools) + request.prefill
 
     def encode(self, text: str) -> list[int]:
         # The template has already written the start token.
@@ -48,12 +56,26 @@ class Prompter:
             )
         return Question(context[:kept], encoded.tokens)
 
-    def _render(self, turns: list[Turn]) -> str:
+    def _native_forms(self, request: Request, tools: list[Json]) -> list[list[Turn]]:
+        """The ways to give the template earlier calls, best first. None if it would drop them."""
+        has_calls = any(message.get("tool_calls") for message in request.messages)
+        if not has_calls or not self.tokenizer.chat_template:
+            return []
+        if "tool_calls" not in self.tokenizer.get_chat_template(tools=tools or None):
+            return []
+        turns = history.with_native_calls(request.messages)
+        return [turns, history.one_call_a_turn(turns), history.with_results_closed(turns)]
+
+    def _render(self, turns: list[Turn], tools: list[Json]) -> str:
         if not self.tokenizer.chat_template:
             start = self.tokenizer.bos_token or ""
             return start + "\n\n".join(turn["content"] for turn in turns)
         text = self.tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            turns,
+            tools=tools or None,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
         )
         if text.rstrip().endswith("<think>"):  # a template that ignores enable_thinking
             text += "\n</think>\n\n"
@@ -84,36 +106,3 @@ def shared_length(sequences: Sequence[Sequence[int]]) -> int:
         if len(set(tokens)) > 1:
             return length
     return min(map(len, sequences))
-
-
-def _with_tools_as_text(messages: Sequence[Turn]) -> list[Turn]:
-    """Write tool calls into the assistant's text, and their results into the user's next turn.
-
-    Many templates know no tool role, drop `tool_calls`, or insist that the two speakers alternate.
-    """
-    turns: list[Turn] = []
-    after_result = False
-    for message in messages:
-        turn = _as_text(message)
-        if after_result and turn["role"] == "user":
-            turn = {"role": "user", "content": f"{turns.pop()['content']}\n{turn['content']}"}
-        turns.append(turn)
-        after_result = message["role"] == "tool"
-    return turns
-
-
-def _as_text(message: Turn) -> Turn:
-    if message["role"] == "tool":
-        heading = "Tool error" if message.get("is_error") else "Tool result"
-        return {"role": "user", "content": f"{heading}: {_written(message.get('content'))}"}
-    if not message.get("tool_calls"):
-        return message
-    lines = [_written(message["content"])] if message.get("content") else []
-    for call in message["tool_calls"]:
-        function = call["function"]
-        lines.append(f"Tool call: {function['name']}({_written(function.get('arguments', ''))})")
-    return {"role": message["role"], "content": "\n".join(lines)}
-
-
-def _written(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
