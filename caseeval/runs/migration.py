@@ -7,6 +7,7 @@ from caseeval.models.types import Json
 
 # The tool-call study's scores, whose direction format 1 took for granted.
 TOOLCALL_SCORES = ("correct", "safe", "called", "right_tool", "slots", "settled")
+FORMAT_1_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # what bare `local` meant, but on a Mac
 GRADERS_ERRORS = ("The grader rejected the output: ", "The judge's reply was unusable.")
 
 
@@ -15,6 +16,7 @@ def from_format_1(data: Json) -> Json:
     design = record["design"]
     identities = design["models"] | design["judge"]
     record["abilities"] = {name: _abilities(identity) for name, identity in identities.items()}
+    record["defaults"] = [name for name, own in identities.items() if _was_default(own)]
     if record["about"].get("study") == "toolcalls":
         record["lower_is_better"] = dict.fromkeys(TOOLCALL_SCORES, False)
     parts: list[Any] = []
@@ -35,6 +37,14 @@ def _abilities(identity: Json) -> list[str]:
         "enforces_schema": bool(provider and provider.json_schema),
     }
     return [name for name, has in abilities.items() if has]
+
+
+def _was_default(identity: Json) -> bool:
+    """Format 1 does not say how a model was asked for. Only a GPU's MLX had another default."""
+    if "scorer" not in identity:
+        return False
+    on_a_mac = (identity["provider"], identity["precision"]) == ("mlx", "auto")
+    return identity["model"] == FORMAT_1_DEFAULT and not on_a_mac
 
 
 def _was_answered(trial: Json) -> bool:

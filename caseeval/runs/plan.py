@@ -1,8 +1,9 @@
 """Plan: check everything that can be checked, and freeze it. No call is made before this."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from caseeval import workspace
@@ -12,8 +13,10 @@ from caseeval.readers.rows import Row
 from caseeval.runs import runfile
 from caseeval.runs.items import differing_fields
 from caseeval.runs.lane.budget import check_enforceable
+from caseeval.runs.migration import FORMAT_1_DEFAULT
 from caseeval.runs.provenance import Design, Record, make_design, make_record
 from caseeval.runs.run import Run
+from caseeval.runs.saved_models import as_former_default, as_saved, tell_of_kept
 from caseeval.runs.settings import Arm, Filing, Grading, Pace, Settings, Spending
 from caseeval.runs.trial import Trial
 from caseeval.values import plain
@@ -37,6 +40,15 @@ class Experiment:
     @property
     def models_and_judge(self) -> list[Model]:
         return [*self.models, self.grading.judge] if self.grading.judge else list(self.models)
+
+    def design(self) -> Design:
+        return make_design(self.items, self.arms, self.models, self.grading.judge, self.settings)
+
+    def with_each_model(self, change: Callable[[Model], Model]) -> "Experiment":
+        """The experiment with every model changed, and the judge too."""
+        judge = change(self.grading.judge) if self.grading.judge else None
+        models = [change(model) for model in self.models]
+        return replace(self, models=models, grading=replace(self.grading, judge=judge))
 
     def trials(self) -> list[Trial]:
         """Item by item, so that a run that stops early leaves complete pairs."""
@@ -68,14 +80,13 @@ def make_plan(experiment: Experiment, spending: Spending, pace: Pace, filing: Fi
         )
     if pace.scheduler:
         require("distributed", "dask")
+    experiment = _with_saved_models(experiment, spending, pace, filing)
     _prepare_models(experiment, spending, pace)
     _warn_of_equal_repeats(experiment)
 
     arms, models, grading = experiment.arms, experiment.models, experiment.grading
-    design = make_design(experiment.items, arms, models, grading.judge, experiment.settings)
-    about = plain(filing.about or {})
-    default_label = f"{about.get('study', 'run')}-{workspace.digest([design, about], 8)}"
-    label = workspace.file_name(filing.label or default_label)
+    design, about = experiment.design(), plain(filing.about or {})
+    label = _label(experiment, filing)
     path = _path(label, filing.out)
 
     replaces = filing.overwrite or spending.dry_run
@@ -84,6 +95,47 @@ def make_plan(experiment: Experiment, spending: Spending, pace: Pace, filing: Fi
         _check_grows(earlier, experiment, design)
     record = make_record(design, about, arms, models, grading)
     return Plan(experiment, spending, pace, label, path, record, earlier, filing.overwrite)
+
+
+def _label(experiment: Experiment, filing: Filing) -> str:
+    if filing.label:
+        return workspace.file_name(filing.label)
+    about = plain(filing.about or {})
+    design_hash = workspace.digest([experiment.design(), about], 8)
+    return workspace.file_name(f"{about.get('study', 'run')}-{design_hash}")
+
+
+def _with_saved_models(
+    experiment: Experiment, spending: Spending, pace: Pace, filing: Filing
+) -> Experiment:
+    """Where the run is saved already, bare `local` is the model that it was saved with."""
+    if not any(model.is_default for model in experiment.models_and_judge):
+        return experiment
+    is_named = bool(filing.label) or _is_file(filing.out)
+    if is_named:
+        label = workspace.file_name(filing.label or "run")
+    else:  # A default label is a hash of the models, among other things.
+        former = experiment.with_each_model(partial(as_former_default, former=FORMAT_1_DEFAULT))
+        _prepare_models(former, spending, pace)
+        label = _label(former, filing)
+    path = _path(label, filing.out)
+    earlier = _earlier(path, may_be_damaged=True)
+    if not earlier or earlier.is_imported:
+        return experiment
+
+    # A run that names its model says nothing about `local`, unless it is about to grow.
+    grows = is_named and not filing.overwrite
+    design, defaults = earlier.record["design"], earlier.record.get("defaults", [])
+
+    def kept(model: Model) -> Model:
+        is_judge = model is experiment.grading.judge
+        identities = design["judge"] if is_judge else design["models"]
+        saved = {name: own for name, own in identities.items() if grows or name in defaults}
+        return as_saved(model, saved, beside=() if is_judge else experiment.models)
+
+    as_before = experiment.with_each_model(kept)
+    tell_of_kept(workspace.shown(path), experiment.models_and_judge, as_before.models_and_judge)
+    return as_before
 
 
 def _prepare_models(experiment: Experiment, spending: Spending, pace: Pace) -> None:
@@ -106,8 +158,12 @@ def _warn_of_equal_repeats(experiment: Experiment) -> None:
         warnings.warn(message, stacklevel=4)
 
 
+def _is_file(out: str | Path | None) -> bool:
+    return Path(out or "").suffix == ".json"
+
+
 def _path(label: str, out: str | Path | None) -> Path:
-    if out and Path(out).suffix == ".json":
+    if out and _is_file(out):
         return Path(out)
     return Path(out or workspace.reports()) / f"{label}.json"
 

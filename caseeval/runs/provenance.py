@@ -43,6 +43,7 @@ class Record(TypedDict, total=False):
     about: Json
     caveats: dict[str, str]  # by model
     abilities: dict[str, list[str]]  # by model
+    defaults: list[str]  # the models that were asked for as bare `local`
     lower_is_better: dict[str, bool]  # by score
     judge_max_tokens: int
 
@@ -78,6 +79,7 @@ def make_record(
         about=about,
         caveats=_caveats(models),
         abilities=_abilities(models),
+        defaults=_defaults(models),
     )
     return graded_by(record, grading)
 
@@ -90,6 +92,7 @@ def graded_by(record: Record, grading: Grading) -> Record:
     graded["source"] = source | _source_hash("grader", grading.grade)
     graded["caveats"] = record.get("caveats", {}) | _caveats(judges)
     graded["abilities"] = record.get("abilities", {}) | _abilities(judges)
+    graded["defaults"] = list(dict.fromkeys(record.get("defaults", []) + _defaults(judges)))
     graded["lower_is_better"] = dict(grading.lower_is_better)
     if judges:
         graded["judge_max_tokens"] = grading.judge_max_tokens
@@ -105,6 +108,10 @@ def _caveats(models: Sequence[Model]) -> dict[str, str]:
 
 def _abilities(models: Sequence[Model]) -> dict[str, list[str]]:
     return {model.name: [name for name in ABILITIES if getattr(model, name)] for model in models}
+
+
+def _defaults(models: Sequence[Model]) -> list[str]:
+    return [model.name for model in models if model.is_default]
 
 
 def _versions() -> dict[str, str]:
