@@ -70,8 +70,8 @@ def guess(request: Request, name: str) -> Reply:
     """A repeatable reply of the kind that the request asks for."""
     rng = random.Random(digest([name, request.to_json()]))
     if request.options:
-        shares = [rng.uniform(0.01, 1) / len(request.options) for _ in request.options]
-        return Reply(logprobs=[math.log(share) for share in shares])
+        weights = [rng.uniform(0.01, 1) for _ in request.options]
+        return Reply(logprobs=[LIKELY + math.log(weight / sum(weights)) for weight in weights])
     if request.tools:
         return Reply(tool_calls=[ToolCall(rng.choice(request.tools)["name"], {})])
     if request.schema:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
+from statistics import median
 from typing import Any
 
 from caseeval.errors import InputError
@@ -19,6 +21,7 @@ from caseeval.models.messages import Message as Message
 from caseeval.models.messages import Tool as Tool
 from caseeval.models.messages import ToolCall as ToolCall
 from caseeval.models.messages import as_messages, as_tool
+from caseeval.models.option_share import ENOUGH, REMEDY, as_percent, share_of
 from caseeval.status import ReplyStatus
 
 MAX_TOKENS = 1024
@@ -275,6 +278,7 @@ class Model:
             system: The system prompt.
 
         Returns an array with a row per prompt, or a list of arrays if the rows differ in length.
+        Warns if the options together get under a half of the probability.
 
         >>> model.score(["I was charged twice", "It crashes"], ["billing", "bug"])
         """
@@ -291,9 +295,17 @@ class Model:
             Request(as_messages(prompt), system, options=self._checked_options(own))
             for prompt, own in zip(prompts, lists, strict=True)
         ]
+        replies = self.send(requests)
+        self._warn_of_small_share(
+            [
+                share_of(own, reply.logprobs, reply.missing)
+                for reply, own in zip(replies, lists, strict=True)
+                if reply.logprobs
+            ]
+        )
         rows = [
             np.array(reply.probabilities if reply.logprobs else [math.nan] * len(own))
-            for reply, own in zip(self.send(requests), lists, strict=True)
+            for reply, own in zip(replies, lists, strict=True)
         ]
         is_rectangular = len({len(row) for row in rows}) <= 1
         return np.array(rows) if is_rectangular else rows
@@ -323,6 +335,11 @@ class Model:
 
     def close(self) -> None:
         """Free memory. The model loads again on its next call."""
+
+    def _warn_of_small_share(self, shares: Sequence[float]) -> None:
+        if shares and median(shares) < ENOUGH:
+            problem = f"The options get {as_percent(median(shares))} of the probability (median)."
+            warnings.warn(f"{problem} {REMEDY}", stacklevel=3)
 
     def _checked_options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -71,6 +71,9 @@ class TrialModel(Model):
             replies = [forgive_cut(reply) for reply in replies]
         self.unusable = self.unusable or next((r for r in replies if r.status != "ok"), None)
         return replies
+
+    def _warn_of_small_share(self, shares: Sequence[float]) -> None:
+        """The run warns once, of all its trials."""
 
     def raise_swallowed(self) -> None:
         """Raise what should stop the run, in case the arm or the grader caught it."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from caseeval.models.types import Json
 from caseeval.runs.counting import Metric
+from caseeval.runs.option_shares import option_shares, share_note
 from caseeval.runs.provenance import Design, Record
 from caseeval.runs.trial import Trial
 
@@ -26,11 +27,12 @@ def methods(
         sentences.append("Trials were timed one at a time, warmed and shuffled, with no cache.")
     sentences += [
         _failures(trials, metrics),
+        share_note(option_shares(trials)),
         f"The software was caseeval {version} (source {source}).",
     ]
     if caveat:
         sentences.append(f"Caution: {caveat}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _what_was_run(record: Record, item_count: int) -> str:

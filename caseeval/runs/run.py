@@ -18,6 +18,7 @@ from caseeval.runs import regrade
 from caseeval.runs.counting import Metric, metric_of
 from caseeval.runs.grade import Grader
 from caseeval.runs.methods import methods
+from caseeval.runs.option_shares import Shares, option_shares, share_warning
 from caseeval.runs.provenance import Record, graded_by
 from caseeval.runs.settings import GradeFunction, Grading, Spending
 from caseeval.runs.transcript import Transcript, lines_of
@@ -80,6 +81,11 @@ class Run:
             for caveat, models in models_by_caveat.items()
         )
 
+    @property
+    def option_shares(self) -> Shares:
+        """The median probability on all the options together, by (model, arm) that scored any."""
+        return option_shares(self.trials)
+
     @cached_property
     def frame(self) -> pd.DataFrame:
         """One row per trial.
@@ -119,16 +125,19 @@ class Run:
 
         from caseeval.runs.summary import summary
 
-        return (
-            pd.DataFrame(self.estimate) if self.estimate else summary(self.frame, self._metrics())
-        )
+        if self.estimate:
+            return pd.DataFrame(self.estimate)
+        return summary(self.frame, self._metrics(), self.option_shares)
 
     @property
     def notes(self) -> list[str]:
-        """What the means of `summary` leave out."""
+        """What the means of `summary` leave out, and which option scores may be noise."""
         from caseeval.runs.summary import omissions
 
-        return [] if self.estimate else omissions(self.frame, self._metrics())
+        if self.estimate:
+            return []
+        notes = [*omissions(self.frame, self._metrics()), share_warning(self.option_shares)]
+        return [note for note in notes if note]
 
     def conversation(
         self, item: object, arm: str | None = None, model: str | None = None

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -17,6 +18,7 @@ from caseeval.runs.counting import leave_out_silent_models
 from caseeval.runs.items import identified
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.lane.store import Store
+from caseeval.runs.option_shares import share_warning
 from caseeval.runs.plan import Experiment, Plan, make_plan
 from caseeval.runs.progress import Progress
 from caseeval.runs.rounds import Rounds
@@ -124,6 +126,8 @@ def _carry_out(plan: Plan) -> Run:
     save(result, plan.path, earlier, began)
     for reason, count in Counter(trial.error for trial in result.unfinished).most_common(5):
         print(f"{count} of {len(result.trials)} trials are unfinished. {reason}", file=sys.stderr)
+    if warning := share_warning(result.option_shares):
+        warnings.warn(warning, stacklevel=3)
     return result
 
 

@@ -5,17 +5,22 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from caseeval.models.option_share import as_percent
 from caseeval.models.types import Json
 from caseeval.runs.counting import Metric, counted
+from caseeval.runs.option_shares import ON_OPTIONS, Shares
 from caseeval.status import UNFINISHED, UNUSABLE
 
 
-def summary(frame: pd.DataFrame, metrics: Sequence[Metric]) -> pd.DataFrame:
+def summary(frame: pd.DataFrame, metrics: Sequence[Metric], shares: Shares) -> pd.DataFrame:
     rows = [
         {"model": model, "arm": arm, **_row(part, metrics)}
         for (model, arm), part in frame.groupby(["model", "arm"], sort=False)
     ]
     table = pd.DataFrame(rows)
+    if shares:
+        found = [shares.get((row["model"], row["arm"])) for row in rows]
+        table[ON_OPTIONS] = ["" if share is None else as_percent(share) for share in found]
     return table if table["unscored"].any() else table.drop(columns="unscored")
 
 
