@@ -90,7 +90,7 @@ def compare(
     ]
     return Comparison(
         findings,
-        Scale(chosen.name, chosen.is_rate),
+        Scale.of(chosen),
         caveat="; ".join(dict.fromkeys(run.caveat for run in loaded if run.caveat)),
         canary=any(run.canary for run in loaded),
     )
@@ -134,7 +134,8 @@ class Comparison:
     def table(self) -> Table:
         scale = self.scale
         spans = [test and scale.span(test.ci_low, test.ci_high) for test in self.tests]
-        shown = self.frame.assign(interval=spans)[list(HEADINGS)].rename(columns=HEADINGS)
+        headings = HEADINGS | {"gained": scale.rise, "lost": scale.fall}
+        shown = self.frame.assign(interval=spans)[list(headings)].rename(columns=headings)
         level = PERCENT if scale.is_rate else "{:.3g}"
         formats: dict[str, Format] = {
             "before": level,

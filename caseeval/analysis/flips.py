@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from caseeval.analysis.wording import Finding
+from caseeval.analysis.wording import Finding, Scale
 from caseeval.report.tables import Table
 
 COLUMNS = ["model", "arm", "item", "change", "baseline output", "arm output"]
@@ -28,9 +28,9 @@ def flips_table(
 
 
 def _flips(finding: Finding) -> Iterator[list[str]]:
-    pairs = finding.difference.complete
+    pairs, scale = finding.difference.complete, Scale.of(finding.difference.metric)
     for pair in pairs[pairs["score_a"] != pairs["score_b"]].itertuples():
-        change = "gained" if pair.score_b > pair.score_a else "lost"
+        change = scale.rise if pair.score_b > pair.score_a else scale.fall
         outputs = [_brief(pair.output_a, pair.status_a), _brief(pair.output_b, pair.status_b)]
         yield [finding.model, finding.arm, pair.item, change, *outputs]
 

@@ -24,11 +24,14 @@ def chosen_metric(
             raise InputError(f"{run.label}: {not_one_of('metric', name, [*run.metrics, *COSTS])}")
     if name == "correct":
         _check_same_meaning(graded)
-    directions = {key: own for run in reversed(runs) for key, own in run.lower_is_better.items()}
+    if lower_is_better not in (None, True, False):
+        raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
+    declared = {run.lower_is_better[name] for run in runs if name in run.lower_is_better}
     if lower_is_better is not None:
-        if lower_is_better not in (True, False):
-            raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
-        directions[name] = bool(lower_is_better)
+        declared = {bool(lower_is_better)}
+    if len(declared) > 1:
+        raise InputError(f"These runs disagree on which way {name} points. Give lower_is_better.")
+    directions = {name: declared.pop()} if declared else {}
     return metric_of(name, [run.frame for run in runs], directions, bounds)
 
 

@@ -86,20 +86,11 @@ def pair_up(contrast: Contrast, metric: Metric, cluster_by: str | None) -> pd.Da
     shared = _shared_items(base.run, other.run)
     items = {name: Row(base.run.items[name] | other.run.items[name]) for name in shared}
     side_a, side_b = (
-        side.trials[["item", "repeat", "status", "output"]].join(values)
-        for side, values in zip(contrast, _counted_together(contrast, metric), strict=True)
+        side.trials[["item", "repeat", "status", "output"]].join(counted(side.trials, metric))
+        for side in contrast
     )
     pairs = side_a.merge(side_b, on=["item", "repeat"], suffixes=("_a", "_b"))
     return pairs.assign(cluster=pairs["item"].map(clusters(items, cluster_by)))
-
-
-def _counted_together(contrast: Contrast, metric: Metric) -> list[pd.DataFrame]:
-    """A cost is bounded by the dearest trial of either side."""
-    sides = [
-        side.trials.reindex(columns=["item", "arm", "status", metric.name]) for side in contrast
-    ]
-    values = counted(pd.concat(sides, keys=["a", "b"]), metric)
-    return [values.loc["a"], values.loc["b"]]
 
 
 def _by_measurement(conditions: list[Condition]) -> list[list[Condition]]:

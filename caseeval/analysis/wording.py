@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from caseeval.analysis.difference import ALPHA, Difference, Verdict
 from caseeval.report.tables import p_value, points
+from caseeval.runs.counting import Metric
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,14 @@ class Scale:
 
     metric: str
     is_rate: bool
+    rise: str = "gained"  # the words for a pair whose score went up, and down
+    fall: str = "lost"
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        if metric.lower_is_better and not metric.is_cost:
+            return cls(metric.name, metric.is_rate, rise="rose", fall="fell")
+        return cls(metric.name, metric.is_rate)
 
     @property
     def name(self) -> str:
@@ -76,6 +86,8 @@ def sentence(findings: Sequence[Finding], scale: Scale) -> str:
         main = _significant(quoted, subject, scale, found, len(findings))
     else:
         main = _not_significant(quoted, subject, scale, len(findings))
+    if quoted.difference.left_out and not quoted.could_be_overturned:
+        main += f"; {_left_out(quoted.difference, scale)}"
     return f"{main}{_unusable_counts(quoted)}{_who_decides(quoted, scale)}."
 
 
@@ -143,7 +155,9 @@ def _not_significant(finding: Finding, subject: str, scale: Scale, family: int) 
 
 def _withheld(finding: Finding, subject: str, scale: Scale, family: int) -> str:
     own = finding.difference
-    doubt = f"the {own.left_out} pairs that are left out" if own.left_out else "unusable replies"
+    doubt = "the unusable replies"
+    if own.left_out:
+        doubt = f"the {own.left_out} pairs with {' or '.join(_causes(own))} that are left out"
     lead = (
         "There is no verdict" if family == 1 else f"None of the {family} comparisons has a verdict"
     )
@@ -151,6 +165,11 @@ def _withheld(finding: Finding, subject: str, scale: Scale, family: int) -> str:
         f"{lead}: {subject} is at {_figures(finding, scale, family)}, but {doubt} could overturn "
         f"that, since with them {_range(own, scale)}"
     )
+
+
+def _left_out(difference: Difference, scale: Scale) -> str:
+    pairs = f"{difference.left_out} pairs with {' or '.join(_causes(difference))}"
+    return f"{pairs} are left out, and with them {_range(difference, scale)}"
 
 
 def _range(difference: Difference, scale: Scale) -> str:
@@ -191,10 +210,11 @@ def _who_decides(finding: Finding, scale: Scale) -> str:
 
 def _notes(finding: Finding, scale: Scale, is_alone: bool) -> Iterator[str]:
     own = finding.difference
-    if own.left_out:
-        causes = " or ".join(_causes(own))
-        yield f"{own.left_out} pairs with {causes} are left out; with them {_range(own, scale)}"
-    if any(own.unusable) and not is_alone:  # alone, the sentence says it
+    if own.left_out and not (is_alone and own.test):  # alone, the sentence says it
+        yield _left_out(own, scale)
+    if own.metric.is_range_assumed and (own.left_out or any(own.unusable)):
+        yield f"{scale.metric} is taken to lie between 0 and 1; if it need not, give its bounds"
+    if any(own.unusable) and not is_alone:
         yield f"{_unusable_counts(finding).removeprefix('; ')}{_who_decides(finding, scale)}"
     if any(own.unusable) and own.metric.lower_is_better is None and own.metric.is_rate:
         yield f"give lower_is_better, and an unusable reply counts as the worst {scale.metric}"

@@ -100,7 +100,7 @@ class Hosted(Model):
         lacks_input = not usage.input_tokens
         lacks_output = bool(wrote) and not usage.output_tokens
         if not (lacks_input or lacks_output):
-            return replace(reply, cost=self.price(usage) if reply.cost is None else reply.cost)
+            return replace(reply, cost=reply.cost or self._price_or(usage, reply.cost))
         if reply.cost:
             return replace(reply, unmetered=True)
         # The cost is still known where the tokens that were not counted are free.
@@ -111,6 +111,11 @@ class Hosted(Model):
         )
         cost = self.price(usage)
         return replace(reply, unmetered=True, cost=cost if cost == self.price(at_most) else None)
+
+    def _price_or(self, usage: Usage, stated: float | None) -> float | None:
+        """A provider may state a cost of 0 for a call that someone else bills."""
+        price = self.price(usage)
+        return stated if price is None else price
 
     @cached_property
     def _listed_price(self) -> Callable[[Usage], float | None]:

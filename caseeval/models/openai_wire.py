@@ -50,7 +50,7 @@ def decode(payload: Json, request: Request) -> Reply:
         raise CallError("The provider failed partway through its reply.", "retry", None, True)
     message = choice["message"]
     calls = [_call(use) for use in message.get("tool_calls") or ()]
-    usage = payload["usage"] if isinstance(payload.get("usage"), dict) else {}
+    usage = _part(payload, "usage")
     reply = Reply(
         text=_text(message),
         thinking=message.get("reasoning_content") or message.get("reasoning") or "",
@@ -91,15 +91,20 @@ def _usage(usage: Json) -> Usage:
     read = token_count(usage.get("prompt_tokens"))
     written = token_count(usage.get("completion_tokens"))
     total = token_count(usage.get("total_tokens"))
-    details = usage.get("completion_tokens_details") or {}
+    details = _part(usage, "completion_tokens_details")
     reasoning = token_count(details.get("reasoning_tokens") or usage.get("reasoning_tokens"))
     # Some servers bill reasoning as output, yet leave it out of completion_tokens.
     if read and total > read + written:
         written = total - read
     elif reasoning > written:
         written += reasoning
-    cached = token_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens"))
+    cached = token_count(_part(usage, "prompt_tokens_details").get("cached_tokens"))
     return Usage(read, written, min(cached, read))
+
+
+def _part(whole: Json, name: str) -> Json:
+    """A misshapen count must not lose a reply that is paid for."""
+    return whole[name] if isinstance(whole.get(name), dict) else {}
 
 
 def _scored(reply: Reply, choice: Json, options: list[str]) -> Reply:

@@ -4,13 +4,16 @@ import json
 import math
 import re
 from dataclasses import replace
-from numbers import Integral, Real
+from itertools import islice
+from numbers import Integral
 
 from caseeval.models.messages import with_ids
 from caseeval.models.types import Json, Reply, Request, Usage
 
-OPENS_THINKING = re.compile(r"\s*(?:<(?:seed:)?think>|\[THINK\]|◁think▷)")
+OPENS_THINKING = re.compile(r"\s{0,20}(?:<(?:seed:)?think>|\[THINK\]|◁think▷)")
 CLOSES_THINKING = re.compile(r"</(?:seed:)?think>|\[/THINK\]|◁/think▷")
+QUOTED = re.compile(r"""```.*?```|`[^`\n]*`|"[^"\n]*"|'</think>'""", re.DOTALL)
+LARGEST_AMOUNT = 1e12
 IMPOSSIBLE = -1e30  # stands for a log-probability of -inf, which JSON cannot hold
 
 
@@ -30,7 +33,11 @@ def sound(reply: Reply, request: Request) -> Reply:
 
 def is_amount(value: object) -> bool:
     """Whether this can be a cost or a count."""
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+    return (
+        isinstance(value, int | float)
+        and not isinstance(value, bool)
+        and 0 <= value < LARGEST_AMOUNT
+    )
 
 
 def token_count(value: object) -> int:
@@ -58,26 +65,35 @@ def _is_strict_json(value: object) -> bool:
 
 
 def _with_thinking_apart(reply: Reply) -> Reply:
-    """A chat template may write the opening tag itself, so the reply holds only the closing one."""
     opening = OPENS_THINKING.match(reply.text)
-    closing = _closing_tag(reply.text)
-    if not opening and (not closing or reply.thinking or json_object(reply.text)):
+    closings = [] if reply.thinking and not opening else _closing_tags(reply.text, bool(opening))
+    if not opening and not closings:
         return reply
     start = opening.end() if opening else 0
-    thinking = reply.text[start : closing.start()] if closing else reply.text[start:]
-    answer = reply.text[closing.end() :].strip() if closing else ""
-    reply = replace(reply, text=answer, thinking=thinking.strip())
-    has_answer = answer or reply.tool_calls or reply.logprobs
+    thinking, answer = reply.text[start:], ""
+    if closings:
+        thinking, answer = (
+            reply.text[start : closings[-1].start()],
+            reply.text[closings[-1].end() :],
+        )
+    reply = replace(reply, text=answer.strip(), thinking=thinking.strip() or reply.thinking)
+    has_answer = reply.text or reply.tool_calls or reply.logprobs
     return reply if has_answer else as_invalid(reply)
 
 
-def _closing_tag(text: str) -> re.Match[str] | None:
-    """The first closing tag that is not in quotation marks, where it would be talked about."""
-    for tag in CLOSES_THINKING.finditer(text):
-        before, after = text[tag.start() - 1 : tag.start()], text[tag.end() : tag.end() + 1]
-        if not (before == after and before in ("`", '"', "'")):
-            return tag
-    return None
+def _closing_tags(text: str, is_opened: bool) -> list[re.Match[str]]:
+    """The tags that end thinking, and are not merely written about.
+
+    A chat template may write the opening tag itself, so that the reply holds only the closing one.
+    """
+    if not CLOSES_THINKING.search(text):
+        return []
+    if is_opened:
+        return list(islice(CLOSES_THINKING.finditer(text), 1))
+    prose = QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
+    if later_opening := OPENS_THINKING.search(prose):  # what follows it is the answer's own
+        prose = prose[: later_opening.start()]
+    return list(CLOSES_THINKING.finditer(prose))
 
 
 def _with_sound_calls(reply: Reply, turn: int) -> Reply:

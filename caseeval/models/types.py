@@ -264,7 +264,8 @@ class Model:
     def _checked_options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:
             raise InputError(
-                f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model."
+                f"{self.name} gives no log-probabilities, so it cannot score. Use a local: model, "
+                "or have the arm look at model.can_score."
             )
         listed = [] if isinstance(options, str) else list(options)
         are_texts = all(isinstance(option, str) and option for option in listed)

@@ -4,7 +4,7 @@ Every rate, mean and comparison takes its values from `counted`, so this is deci
 
 - An unusable reply gets the worst score, where the metric has a direction and a worst value.
 - Any other trial without a score is left out of the estimate, and could be anything in the range.
-- What an unusable reply cost is a fact, but says nothing of what a usable one would have cost.
+- What an unusable reply cost is a fact, but a usable one might have cost any amount more.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ class Metric:
     lower_is_better: bool | None  # None if nobody has said
     low: float
     high: float
+    is_range_assumed: bool = False  # from the values that were seen
 
     @property
     def is_cost(self) -> bool:
@@ -71,7 +72,9 @@ def metric_of(
         low, high = 0, math.inf
     else:
         low, high = -math.inf, math.inf
-    return Metric(name, directions.get(name, KNOWN_DIRECTIONS.get(name)), low, high)
+    is_yes_or_no = all(table[name].dtype == "boolean" for table in tables if name in table)
+    is_assumed = high == 1 and not (bounds or is_yes_or_no or name in KNOWN_DIRECTIONS)
+    return Metric(name, directions.get(name, KNOWN_DIRECTIONS.get(name)), low, high, is_assumed)
 
 
 def counted(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
@@ -89,7 +92,7 @@ def counted(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     least, most = score.fillna(metric.low), score.fillna(metric.high)
     if metric.is_cost:
         score = score.mask(unusable, table[metric.name].astype(float))
-        most = most.mask(unusable & score.notna(), score.max())
+        least = score.fillna(metric.low)
     unfinished = table["status"].isin(UNFINISHED)
     columns = {"score": score, "least": least, "most": most}
     return pd.DataFrame(columns | {"unusable": unusable, "unfinished": unfinished})

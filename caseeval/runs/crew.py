@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+GRACE = 3.0  # seconds for what is under way to finish after an interrupt
 Task = TypeVar("Task")
 
 
@@ -38,6 +39,18 @@ class Crew:
     def do(self, job: Callable[[Task], object], tasks: Sequence[Task], at_once: int) -> None:
         """Returns when every task is done, or when the threads have stopped after a crash."""
         wait_for(self.start(job, tasks, at_once))
+
+    def finish(self, job: Callable[[Task], object], tasks: Sequence[Task], at_once: int) -> None:
+        """For the thread in charge: raises the crash or the interrupt, once work has stopped."""
+        threads = []
+        try:
+            threads = self.start(job, tasks, at_once)
+            wait_for(threads)
+        except KeyboardInterrupt as interrupt:
+            self.abort(interrupt)
+            wait_for(threads, GRACE)
+        if self.crash:
+            raise self.crash
 
     def abort(self, error: BaseException) -> None:
         if self.crash is None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 from caseeval.errors import InputError, Invalid
@@ -62,6 +64,7 @@ class Grader:
             trial.end("invalid", f"{REJECTED}{error}")
         else:
             trial.scores = _checked(given, has_judge=judge is not None)
+            _check_declared(trial.scores, self.grading.lower_is_better)
             trial.status, trial.error = "ok", None
 
 
@@ -85,7 +88,8 @@ def _checked(given: Any, has_judge: bool) -> dict[str, Score]:
     """A score of None or NaN is missing. No score at all is a mistake."""
     if given is None or (isinstance(given, Mapping) and not given):
         raise InputError('The grader returned no score. Return, for example, {"correct": True}.')
-    scores = plain(given if isinstance(given, Mapping) else {"correct": given})
+    named = given if isinstance(given, Mapping) else {"correct": given}
+    scores = plain({name: _as_float_if_decimal(score) for name, score in named.items()})
     for name, value in scores.items():
         if name in KEYS or name in MEASURES or (has_judge and name in JUDGE_MEASURES):
             raise InputError(
@@ -101,3 +105,17 @@ def _checked(given: Any, has_judge: bool) -> dict[str, Score]:
             f"{scores['correct']!r:.80}."
         )
     return scores
+
+
+def _as_float_if_decimal(score: Any) -> Any:
+    return float(score) if isinstance(score, Decimal) else score
+
+
+def _check_declared(scores: Mapping[str, Score], directions: Mapping[str, bool]) -> None:
+    """A mistyped name would leave the score that was meant without its direction."""
+    undeclared = scores.keys() - directions.keys()
+    for name in directions.keys() - scores.keys():
+        if meant := get_close_matches(name, undeclared, n=1, cutoff=0.85):
+            raise InputError(
+                f'lower_is_better names "{name}", which is no score. Did you mean "{meant[0]}"?'
+            )

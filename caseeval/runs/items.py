@@ -65,7 +65,7 @@ class GradedItem(Row):
     """
 
     def __init__(self, item: Row, read: set[str], unkept: Mapping[str, str]) -> None:
-        super().__init__(item, item.where)
+        super().__init__(copied(item), item.where)
         self._read = read
         self._unkept = unkept
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from caseeval.errors import InputError
+from caseeval.models import load_judge
 from caseeval.models.types import ABILITIES, Json, Model, Reply, Request
 from caseeval.runs import exact
 from caseeval.runs.crew import Crew
@@ -17,7 +18,7 @@ from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.lane.store import MemoryStore, Store
 from caseeval.runs.provenance import Record
 from caseeval.runs.settings import GradeFunction, Spending
-from caseeval.runs.trial import Trial, replies_of
+from caseeval.runs.trial import Trial, replies_of, report_unfinished
 
 
 class RecordedJudge(Model):
@@ -39,12 +40,32 @@ class RecordedJudge(Model):
 
 
 def recorded_judge(grade: GradeFunction, record: Record) -> Model | None:
-    """The run's own judge, if it had one and the grader takes one."""
-    if "design" in record and record["design"]["judge"] and _accepts(grade, 3):
-        return RecordedJudge(record)
-    if not _accepts(grade, 2) and _accepts(grade, 3):
+    """The run's own judge, if the grader takes one."""
+    third = _third_parameter(grade)
+    if third is None:
+        return None
+    is_optional = third.default is not third.empty
+    if "design" in record and record["design"]["judge"]:
+        return RecordedJudge(record) if not is_optional or third.name == "judge" else None
+    if not is_optional and third.kind != third.VAR_POSITIONAL:
         raise InputError("This grader takes a judge, and the run had none. Give judge=.")
     return None
+
+
+def new_judge(judge: str | Model, base_url: str | None, record: Record) -> Model:
+    """Never at an address from the record: a run file would then choose where a key goes."""
+    loaded = load_judge(judge, base_url)
+    if base_url or isinstance(judge, Model) or "design" not in record:
+        return loaded
+    own, design = loaded.identity(), record["design"]
+    used = [*design["judge"].values(), *design["models"].values()]
+    addresses = [each.get("address") for each in used if each.get("provider") == own["provider"]]
+    if addresses and own.get("address") not in addresses:
+        raise InputError(
+            f"This run reached {own['provider']} at {addresses[0]}. Give base_url, to say where "
+            "the judge should be asked."
+        )
+    return loaded
 
 
 def regraded(
@@ -67,13 +88,9 @@ def regraded(
     with Lanes.open(store, [], judge, label=label, spending=spending, known=known) as lanes:
         grader = replace(grader, judge=lanes.judge)
         crew = Crew(on_crash=lanes.stop)
-        try:
-            crew.do(grader.grade, answers[:1], at_once=1)  # so that a mistake costs one call
-            crew.do(grader.grade, answers[1:], lanes.judge.threads if lanes.judge else 1)
-        except KeyboardInterrupt as interrupt:
-            crew.abort(interrupt)
-        if crew.crash:
-            raise crew.crash
+        crew.finish(grader.grade, answers[:1], at_once=1)  # so that a mistake costs one call
+        crew.finish(grader.grade, answers[1:], lanes.judge.threads if lanes.judge else 1)
+    report_unfinished(trials)
     return trials
 
 
@@ -92,12 +109,14 @@ def _may_have_changed(output: Any) -> bool:
     return isinstance(output, list) and bool(output)
 
 
-def _accepts(function: GradeFunction, count: int) -> bool:
+def _third_parameter(function: GradeFunction) -> inspect.Parameter | None:
+    """The parameter that a third argument would go to."""
     try:
-        inspect.signature(function).bind(*range(count))
+        signature = inspect.signature(function)
+        *_, name = signature.bind(None, None, None).arguments
     except (TypeError, ValueError):
-        return False
-    return True
+        return None
+    return signature.parameters[name]
 
 
 def _ungraded(trial: Trial) -> Trial:

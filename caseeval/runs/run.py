@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.models import load_judge
 from caseeval.models.types import MAX_TOKENS, Json, Model
 from caseeval.readers.rows import Row
 from caseeval.runs import regrade
@@ -21,7 +20,7 @@ from caseeval.runs.methods import methods
 from caseeval.runs.provenance import Record, graded_by
 from caseeval.runs.settings import GradeFunction, Grading, Spending
 from caseeval.runs.transcript import Transcript, lines_of
-from caseeval.runs.trial import Trial
+from caseeval.runs.trial import Trial, score_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,8 +100,7 @@ class Run:
     @property
     def scores(self) -> list[str]:
         """The name of every score, with `correct` first."""
-        names = self.frame.loc[:, "output":"calls"].columns[1:-1]
-        return sorted(names, key=lambda name: name != "correct")
+        return sorted(score_names(self.trials), key=lambda name: name != "correct")
 
     @property
     def metrics(self) -> list[str]:
@@ -126,9 +124,11 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """What the means of `summary` leave out."""
-        from caseeval.runs.summary import omissions
+        from caseeval.runs.summary import omissions, spoiled_scores
 
-        return [] if self.estimate else omissions(self.frame, self._metrics())
+        if self.estimate:
+            return _cut_short(self.unfinished)
+        return omissions(self.frame, self._metrics()) + spoiled_scores(self.frame, self.scores)
 
     def conversation(
         self, item: object, arm: str | None = None, model: str | None = None
@@ -166,11 +166,15 @@ class Run:
 
         >>> run.regrade(lambda item, output: {"correct": output.strip() == item["answer"]})
         """
+        if judge:
+            judge_model: Model | None = regrade.new_judge(judge, base_url, self.record)
+        else:
+            judge_model = regrade.recorded_judge(grade, self.record)
         grading = Grading(
             grade,
-            load_judge(judge, base_url) if judge else regrade.recorded_judge(grade, self.record),
+            judge_model,
             judge_max_tokens or self.record.get("judge_max_tokens", MAX_TOKENS),
-            self.lower_is_better if lower_is_better is None else lower_is_better,
+            {**self.lower_is_better, **(lower_is_better or {})},
         )
         if not self.has_exact_outputs:
             regrade.warn_of_rough_outputs(self.trials)
@@ -209,3 +213,12 @@ class Run:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         body = f"<p>{escape(self._title())}</p>{table}{notes}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _cut_short(unfinished: list[Trial]) -> list[str]:
+    if not unfinished:
+        return []
+    return [
+        f"{len(unfinished)} trials stopped at a filler reply ({unfinished[0].error}), so the calls "
+        "that they would go on to make are not counted."
+    ]

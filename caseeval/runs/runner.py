@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -19,11 +18,11 @@ from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.lane.store import Store
 from caseeval.runs.plan import Experiment, Plan, make_plan
 from caseeval.runs.progress import Progress
-from caseeval.runs.rounds import Rounds
 from caseeval.runs.run import Run
 from caseeval.runs.save import save
+from caseeval.runs.schedule import Schedule
 from caseeval.runs.settings import Arm, Filing, GradeFunction, Grading, Pace, Settings, Spending
-from caseeval.runs.trial import Trial, replies_of
+from caseeval.runs.trial import Trial, replies_of, report_unfinished
 
 INTERRUPTED = "Interrupted. Finished calls are kept, so running the same again goes on from here."
 
@@ -105,14 +104,13 @@ def run(
 
 def _carry_out(plan: Plan) -> Run:
     began, experiment = time.time(), plan.experiment
-    earlier = None if plan.overwrite else plan.earlier
     result = Run(plan.label, plan.record, experiment.items, experiment.trials())
     with _open_lanes(plan) as lanes:
         try:
             _fill(result, plan, lanes)
         except BaseException as stop:
             if not plan.spending.dry_run:
-                _save_what_there_is(result, plan.path, earlier, began)
+                _save_what_there_is(result, plan, began)
             if isinstance(stop, KeyboardInterrupt):
                 print(INTERRUPTED, file=sys.stderr)
                 stop._render_traceback_ = list  # type: ignore[attr-defined]  # IPython shows none
@@ -121,9 +119,8 @@ def _carry_out(plan: Plan) -> Run:
         result.estimate = [lane.estimate() for lane in lanes.all]
         return result
     leave_out_silent_models(result.trials)
-    save(result, plan.path, earlier, began)
-    for reason, count in Counter(trial.error for trial in result.unfinished).most_common(5):
-        print(f"{count} of {len(result.trials)} trials are unfinished. {reason}", file=sys.stderr)
+    save(result, plan, began)
+    report_unfinished(result.trials)
     return result
 
 
@@ -164,7 +161,9 @@ def _fill(result: Run, plan: Plan, lanes: Lanes) -> None:
 
             run_on_cluster(plan.pace.scheduler, experiment, lanes, result.trials, progress.count)
         else:
-            Rounds(experiment, lanes, progress.count).run(result.trials, plan.pace.parallel_models)
+            Schedule(experiment, lanes, progress.count).run(
+                result.trials, plan.pace.parallel_models
+            )
 
 
 def _reuse_timings(result: Run, plan: Plan, lanes: Lanes) -> bool:
@@ -175,20 +174,22 @@ def _reuse_timings(result: Run, plan: Plan, lanes: Lanes) -> bool:
         return False
     result.trials = trials
     then, now = plan.earlier.record, result.record
-    now["created"], now["versions"], now["platform"] = (
-        then["created"],
-        then["versions"],
-        then["platform"],
-    )
+    now["created"] = then["created"]
+    now["versions"] = then["versions"]
+    now["platform"] = then["platform"]
+    arms = [f"arm {name}" for name in plan.experiment.arms]
+    is_edited = any(now["source"].get(arm) != then["source"].get(arm) for arm in arms)
+    edited = ", from before an arm was edited: its requests are the same" if is_edited else ""
     print(
-        f"Showing the timings of {then['created']}. Set overwrite to time again.", file=sys.stderr
+        f"Showing the timings of {then['created']}{edited}. Set overwrite to time again.",
+        file=sys.stderr,
     )
     return True
 
 
-def _save_what_there_is(result: Run, path: Path, earlier: Run | None, began: float) -> None:
+def _save_what_there_is(result: Run, plan: Plan, began: float) -> None:
     # Copies, because a thread that outlives an interrupt may still write to its trial.
     trials: list[Trial] = [replace(trial, calls=list(trial.calls)) for trial in result.trials]
     if any(trial.scores for trial in trials):
         with suppress(StorageError):  # what stopped the run is the error to show
-            save(replace(result, trials=trials), path, earlier, began)
+            save(replace(result, trials=trials), plan, began)

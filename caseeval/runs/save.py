@@ -8,12 +8,15 @@ from filelock import FileLock
 
 from caseeval import workspace
 from caseeval.runs import runfile
+from caseeval.runs.plan import Plan
 from caseeval.runs.run import Run
 from caseeval.runs.trial import Call, Trial
 
 
-def save(run: Run, path: Path, earlier: Run | None, began: float) -> None:
-    """`earlier` is what the path held when the run began, unless that is to be overwritten."""
+def save(run: Run, plan: Plan, began: float) -> None:
+    """Only a complete run may overwrite another without a copy being kept."""
+    path = plan.path
+    earlier = None if plan.overwrite and run.complete else plan.earlier
     with FileLock(workspace.state() / "runs.lock"):
         if path.exists() and path.stat().st_mtime > began:  # another run was saved here meanwhile
             earlier = runfile.read(path)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from caseeval.errors import InputError
 from caseeval.models.types import Json
-from caseeval.runs.counting import Metric, counted
+from caseeval.runs.counting import Metric, counted, metric_of
 from caseeval.status import UNFINISHED, UNUSABLE
 
 
@@ -26,6 +27,18 @@ def omissions(frame: pd.DataFrame, metrics: Sequence[Metric]) -> list[str]:
         partial = [note for metric in metrics if (note := _omission(part, metric))]
         if partial:
             notes.append(f"{model}, {arm}: {'; '.join(partial)}.")
+    return notes
+
+
+def spoiled_scores(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """A note for each score that has no mean, because a text stands among its numbers."""
+    notes = []
+    for name in names:
+        if frame[name].dtype == object and pd.to_numeric(frame[name], errors="coerce").count():
+            try:
+                metric_of(name, [frame], {})
+            except InputError as error:
+                notes.append(str(error))
     return notes
 
 

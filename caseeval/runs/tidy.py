@@ -11,7 +11,7 @@ from caseeval.readers.rows import blank
 from caseeval.runs.columns import KEYS
 from caseeval.runs.counting import counted, metric_of
 from caseeval.runs.items import Items
-from caseeval.runs.trial import Trial
+from caseeval.runs.trial import Trial, score_names
 
 CLUSTER_FIELDS = ("cluster", "template")
 
@@ -21,8 +21,7 @@ def trial_frame(
 ) -> pd.DataFrame:
     """A row per trial: its keys, its scores, and what it cost."""
     frame = pd.DataFrame({key: [getattr(trial, key) for trial in trials] for key in KEYS})
-    names = {name: None for trial in trials for name in trial.scores} or ["correct"]
-    for name in names:
+    for name in score_names(trials):
         frame[name] = _score_column(frame, name, trials, directions)
     has_judge = any(call.is_judge for trial in trials for call in trial.calls)
     measures = pd.DataFrame([_measures(trial) for trial in trials or [Trial("", "", "", 0)]])

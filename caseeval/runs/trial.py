@@ -1,6 +1,8 @@
 """A trial: an arm on an item with a model, and the calls that it made."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -83,3 +85,15 @@ class Trial:
 
 def replies_of(calls: Iterable[Call]) -> dict[str, Reply]:
     return {call.key: call.reply for call in calls}
+
+
+def report_unfinished(trials: Sequence[Trial]) -> None:
+    """Say on standard error how many trials are unfinished, for the commonest reasons."""
+    reasons = Counter(trial.error for trial in trials if not trial.is_finished)
+    for reason, count in reasons.most_common(5):
+        print(f"{count} of {len(trials)} trials are unfinished. {reason}", file=sys.stderr)
+
+
+def score_names(trials: Iterable[Trial]) -> list[str]:
+    """A run in which nothing was graded still has `correct`."""
+    return list({name: None for trial in trials for name in trial.scores}) or ["correct"]

@@ -80,7 +80,7 @@ def test_a_missing_score_is_left_out_counted_and_bounded(nothing):
     result = ce.run(items(40), BOTH, ce.Mock({"please": "polite", "": "direct"}), grade)
     row = row_of(result, baseline="polite")
     assert (row["n"], row["left_out"], row["worst_case"], row["best_case"]) == (20, 20, 0, 0.5)
-    assert "20 pairs with a missing score are left out" in repr(ce.compare(result))
+    assert "20 pairs with a missing score are left out" in ce.compare(result).sentence
     assert list(result.summary()["unscored"]) == [20, 0]
     assert "correct is over 20 of 40 trials, and with the rest could be 0.5 to 1" in repr(result)
     assert "20 trials" in result.methods()
@@ -95,6 +95,7 @@ def test_a_text_among_the_numbers_of_a_score_names_its_item():
         with pytest.raises(ce.InputError, match='"f1" is the text "n/a" on item "q2"'):
             ce.compare(result, metric=metric)
     assert row_of(result, metric="length")["n"] == 4
+    assert 'is the text "n/a" on item "q2"' in repr(result)
 
 
 def test_a_verdict_that_the_failures_could_overturn_is_withheld():
@@ -129,6 +130,33 @@ def test_an_arm_is_not_cheaper_for_giving_unusable_replies():
     assert (row["difference"], row["verdict"]) == (-49, "unclear")
     brief = ce.Mock({"please": "yes", "": long})
     assert row_of(ce.run(items(20), BOTH, brief, harmful), metric="tokens")["verdict"] == "better"
+
+
+def test_an_arm_is_not_cheaper_for_having_its_long_replies_cut():
+    cut = Reply("word " * 50, status="truncated")
+    script = {"please: question 1": cut, "please": "yes", "": "word " * 50}
+    row = row_of(ce.run(items(20), BOTH, ce.Mock(script), harmful), metric="tokens")
+    assert (row["p_value"] < 0.05, row["verdict"]) == (True, "unclear")
+
+
+def test_a_range_that_is_only_assumed_is_said_where_it_matters():
+    result = made([1] * 20, [0] * 15 + ["truncated"] * 5, "errors")
+    assert "taken to lie between 0 and 1" in repr(ce.compare(result, lower_is_better=True))
+    assert row_of(result, lower_is_better=True, bounds=(0, 9))["mean"] == 5 * 9 / 20
+
+
+def test_a_direction_is_never_lost_or_contradicted_in_silence():
+    model = ce.Mock({"please": "bad", "": "fine"})
+    down, up = (
+        ce.run(items(9), BOTH, model, harmful, str(way), lower_is_better={"harmful": way})
+        for way in (True, False)
+    )
+    assert row_of(down.regrade(harmful, lower_is_better={"f1": False}))["verdict"] == "worse"
+    assert set(ce.compare(down).flips().frame["change"]) == {"rose"}
+    with pytest.raises(ce.InputError, match="disagree on which way"):
+        ce.compare(down, up)
+    with pytest.raises(ce.InputError, match='Did you mean "harmful"'):
+        ce.run(items(), BOTH, model, harmful, lower_is_better={"harmfull": True})
 
 
 SCORES = {

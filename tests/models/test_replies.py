@@ -18,14 +18,21 @@ from caseeval.models.types import Reply, ToolCall, Usage
         ("Lyon?\n</think>\n\nParis", "Lyon?", "Paris"),
         ("[THINK]Lyon?[/THINK]Paris", "Lyon?", "Paris"),
         ('Not "Lyon"</think>Paris', 'Not "Lyon"', "Paris"),
+        ('Not "Lyon"</think>"Paris"', 'Not "Lyon"', '"Paris"'),
+        ("</think>b</think>Paris", "</think>b", "Paris"),
+        ("<think>hm</think>Write `</think>`.", "hm", "Write `</think>`."),
+        ("Use <think>...</think> tags.", "", "Use <think>...</think> tags."),
+        ("```\nstrip('x</think>')\n```", "", "```\nstrip('x</think>')\n```"),
+        ('["x</think>", "b"]', "", '["x</think>", "b"]'),
         ("Close it with `</think>`.", "", "Close it with `</think>`."),
         ('{"tag": "a </think> b"}', "", '{"tag": "a </think> b"}'),
     ],
 )
 def test_thinking_with_no_opening_tag_is_kept_apart(server, content, thinking, text):
     server.script(chat({"content": content}))
-    reply = server.model("compatible:x").ask("?")
-    assert (reply.thinking, reply.text) == (thinking, text)
+    for _ in ("asked", "replayed"):
+        reply = run(server.model("compatible:x"), 1).trials[0].calls[0].reply
+        assert (reply.thinking, reply.text) == (thinking, text)
 
 
 def test_thinking_with_no_answer_after_it_is_invalid(server):
@@ -50,6 +57,8 @@ def test_thinking_with_no_answer_after_it_is_invalid(server):
                 "completion_tokens_details": {"reasoning_tokens": 99},
             }
         ),
+        chat(usage={"prompt_tokens": 10, "completion_tokens": 100, "cost": 0}),
+        chat(usage={"prompt_tokens": 10, "completion_tokens": 10**400, "prompt_tokens_details": 1}),
         fault(504),
         fault(500),
     ],
@@ -58,6 +67,12 @@ def test_the_cap_holds_when_a_reply_hides_what_it_cost(server, answer):
     server.answer = lambda body: answer  # each is billed for 100 tokens, or $0.10
     run(server.model(price=(0, 1000)), 20, max_tokens=100, max_cost=0.55)
     assert len(server.requests) == 5
+
+
+def test_a_cap_that_failures_used_up_names_them(server):
+    server.answer = lambda body: fault(504)
+    result = run(server.model(price=(0, 1000)), max_tokens=100, max_cost=0.25)
+    assert "HTTP 504" in result.trials[-1].error
 
 
 def test_the_cap_learns_that_a_model_bills_past_its_limit(server):

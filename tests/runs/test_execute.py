@@ -138,3 +138,14 @@ def test_a_dry_runs_filler_fits_the_schema(server, field):
     [trial] = run(server.model(), 1, arms, dry_run=True).trials
     assert trial.status == "ok"
     jsonschema.validate(json.loads(trial.output), schema)
+
+
+def test_a_dry_run_says_when_its_filler_stopped_an_arm(server):
+    arms = {"a": lambda item, model: [direct(item, model) for _ in range(int(direct(item, model)))]}
+    assert "4 trials stopped at a filler reply" in repr(run(server.model(), 4, arms, dry_run=True))
+
+
+def test_a_timed_arm_that_asks_nothing_is_timed_again_when_its_output_changes(capsys):
+    for output in ("yes", "no"):
+        run("mock", arms={"a": lambda item, model, own=output: own}, label="timed", timing=True)
+    assert "Showing the timings" not in capsys.readouterr().err

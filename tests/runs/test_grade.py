@@ -129,3 +129,30 @@ def test_a_grader_that_changes_its_output_changes_no_later_grading():
 
     first = ce.run(items(1), {"a": lambda item, model: [1, 2]}, "mock", grade)
     assert first.regrade(grade).regrade(grade).frame["correct"].all()
+
+
+def test_a_grader_can_read_what_its_arm_has_just_left():
+    def arm(item, model):
+        return Path("solution.txt").write_text(item["id"])
+
+    def grade(item, output):
+        return Path("solution.txt").read_text() == item["id"]
+
+    assert ce.run(items(20), {"a": arm}, "mock", grade, parallel=1).frame["correct"].all()
+
+
+def test_a_grader_cannot_change_the_item_for_the_next_arm():
+    rows, arms = [{"question": "?", "left": [1]}], {"a": direct, "b": direct}
+    assert ce.run(rows, arms, "mock", lambda item, _: item["left"].pop()).frame["correct"].all()
+
+
+def test_an_optional_third_parameter_is_not_given_the_judge():
+    first = ce.run(items(), ARMS, "mock", judged, judge="mock")
+    again = first.regrade(lambda item, output, strict=False: strict is False)
+    assert again.frame["correct"].all()
+
+
+def test_a_regrade_does_not_move_a_judge_to_the_default_address_unasked(server):
+    first = ce.run(items(), ARMS, "mock", judged, judge=server.model())
+    with pytest.raises(ce.InputError, match="Give base_url"):
+        first.regrade(judged, judge="openai:gpt-5.4", offline=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from loopback import chat
+from loopback import chat, fault
 from support import SAMPLES, direct, grade, items, polite, run
 
 import caseeval as ce
@@ -109,3 +109,11 @@ def test_format_2_run_files_and_call_stores_open():
     }
     assert run("openai:x", 1, arms, **settings).trials[0].output == "call_1"
     assert json.loads((SAMPLES / "run-v2.json").read_text())["version"] == 2
+
+
+def test_a_run_that_fails_does_not_overwrite_a_good_one_without_a_copy(server):
+    run(server.model(), label="timed", timing=True)
+    server.answer = lambda body: fault(401)
+    run(server.model(), label="timed", timing=True, overwrite=True)
+    [kept] = kept_copies()
+    assert ce.load_run(kept).complete

@@ -15,7 +15,7 @@ from caseeval.runs.cluster.shard import Outcome, Shard, run_shard
 from caseeval.runs.lane.lane import Lane
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.plan import Experiment
-from caseeval.runs.rounds import Rounds
+from caseeval.runs.schedule import Schedule
 from caseeval.runs.trial import Trial, replies_of
 
 SHARD = 64  # items; a killed worker's shard runs again elsewhere
@@ -31,7 +31,7 @@ def run_on_cluster(
     # What the local store can finish never leaves this machine.
     for lane in lanes.all:
         lane.mode = "stored"
-    Rounds(experiment, lanes).run(trials)
+    Schedule(experiment, lanes).run(trials)
     waiting = [trial for trial in trials if not trial.is_finished]
     for trial in trials:
         if trial.is_finished:

@@ -14,7 +14,7 @@ from caseeval.runs.cluster.relay import RelayingStore, halt_name
 from caseeval.runs.lane.claims import STOPPED
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.plan import Experiment
-from caseeval.runs.rounds import Rounds
+from caseeval.runs.schedule import Schedule
 from caseeval.runs.settings import Spending
 from caseeval.runs.trial import Trial
 
@@ -62,7 +62,7 @@ def _run(shard: Shard, outcome: Outcome) -> None:
     )
     with lanes, _stopped_on_halt(lanes, shard.channel):
         try:
-            Rounds(shard.experiment, lanes).run(shard.trials)
+            Schedule(shard.experiment, lanes).run(shard.trials)
             outcome.stopped = lanes.by_model[model.name].stopped
         finally:
             outcome.spent, outcome.capped = store.spent(ledger), lanes.budget.reached

@@ -59,6 +59,7 @@ class Lane:
         self._lock = threading.Lock()
         self._has_answered = False
         self._failures_in_a_row = 0
+        self._billed_failure = ""
 
     @property
     def threads(self) -> int:
@@ -138,21 +139,32 @@ class Lane:
                 raise Skipped(self.stopped)
             try:
                 return self._within_budget(key, request)
-            except (Skipped, StorageError) as error:  # no more may be paid for, or could be kept
-                if isinstance(error, StorageError) or self.budget.reached:
-                    self.stop(str(error))
+            except StorageError as error:  # no more could be kept
+                self.stop(str(error))
                 raise
 
     def _within_budget(self, key: str | None, request: Request) -> Reply:
-        reserved = self.budget.reserve(self.model, request)
+        reserved = self._reserve(request)
         try:
             return self._pay(key, request, reserved)
         except CallError as error:
-            if reserved and not error.maybe_billed:
+            if error.maybe_billed:
+                self._billed_failure = str(error)
+            elif reserved:
                 self.store.charge(self.budget.label, -reserved)
             raise
         finally:
             self.budget.release(reserved)
+
+    def _reserve(self, request: Request) -> float:
+        try:
+            return self.budget.reserve(self.model, request)
+        except Skipped as refusal:
+            reason = str(refusal)
+            if self._billed_failure:
+                reason += f" It counts failures that may be billed, as {self._billed_failure}"
+            self.stop(reason)
+            raise Skipped(reason) from None
 
     def _pay(self, key: str | None, request: Request, reserved: float) -> Reply:
         reply = sound(self.model.complete(request), request)

@@ -1,0 +1,78 @@
+"""The order of work: models side by side, item by item, each trial executed and then graded."""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from itertools import takewhile
+
+from caseeval.runs.crew import Crew
+from caseeval.runs.execute import execute
+from caseeval.runs.grade import Grader
+from caseeval.runs.items import check_filled
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.lanes import Lanes
+from caseeval.runs.plan import Experiment
+from caseeval.runs.trial import Trial
+
+
+class Schedule:
+    """Fills in trials. Those that it never reaches keep the status `skipped`."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        lanes: Lanes,
+        on_trial: Callable[[Trial], None] = lambda trial: None,
+    ) -> None:
+        self.experiment = experiment
+        self.lanes = lanes
+        self.on_trial = on_trial
+        self.grader = Grader(
+            experiment.grading,
+            experiment.items,
+            experiment.settings.seed,
+            lanes.judge,
+            is_dry_run=any(lane.mode == "dry" for lane in lanes.all),
+        )
+        self._crew = Crew(on_crash=lanes.stop)
+
+    def run(self, trials: list[Trial], parallel_models: int | None = None) -> None:
+        """Raises the interrupt, or the first mistake in an arm or the grader, once work stops."""
+        lanes = self.lanes.by_model.values()
+        # Local models take turns, since each wants all the memory and all the cores.
+        queues = [[lane] for lane in lanes if not lane.model.local]
+        queues.append([lane for lane in lanes if lane.model.local])
+        at_once = 1 if self.experiment.settings.timing else parallel_models or len(queues)
+        self._crew.finish(partial(self._take_turns, trials), queues, at_once)
+
+    def fill(self, lane: Lane, trial: Trial) -> None:
+        """Grading follows at once, since a grader may read what its arm has left, as a file."""
+        experiment = self.experiment
+        item, arm = experiment.items[trial.item], experiment.arms[trial.arm]
+        if answer := execute(trial, item, arm, lane, experiment.settings):
+            self.grader.grade(answer)
+
+    def _take_turns(self, trials: list[Trial], queue: list[Lane]) -> None:
+        for lane in queue:
+            if own := [trial for trial in trials if trial.model == lane.model.name]:
+                self._run_model(lane, own)
+            if len(queue) > 1:
+                lane.model.close()
+
+    def _run_model(self, lane: Lane, trials: list[Trial]) -> None:
+        def fill_and_report(trial: Trial) -> None:
+            self.fill(lane, trial)
+            self.on_trial(trial)
+
+        # The first item goes alone, so that a mistake or a bad key costs one item.
+        opening = (trials[0].item, trials[0].repeat)
+        first = list(takewhile(lambda trial: (trial.item, trial.repeat) == opening, trials))
+        if self.experiment.settings.timing:  # it warms the model, and is then timed with the rest
+            self._crew.do(partial(self.fill, lane), [Trial(*own.place) for own in first], at_once=1)
+            rest = list(trials)
+            random.Random(self.experiment.settings.seed).shuffle(rest)
+        else:
+            self._crew.do(fill_and_report, first, lane.parallel)
+            rest = trials[len(first) :]
+        check_filled(self.experiment.items.values(), self.grader.fields_read.copy())
+        self._crew.do(fill_and_report, rest, lane.threads)
