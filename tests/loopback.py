@@ -1,4 +1,4 @@
-"""A stand-in for the providers that rejects what they reject. The first path segment names the provider."""
+"""A stand-in for the providers that rejects what they reject. A path starts with the provider."""
 
 import json
 import re
@@ -113,7 +113,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    """Set `answer` to a function of the body: it returns a payload, a fault, "drop", or None for the default."""
+    """`answer` takes a body, and gives a payload, a fault, "drop", or None for the default."""
 
     request_queue_size = 128
 

@@ -13,7 +13,10 @@ ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
 SHARED = ROOT.parent / "shared" / "data"
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-HOSTILE = '<img src=x onerror="window.hacked=1"></script><script>window.hacked=1</script> $\\frac{a}{ & 100% _x_ |'
+HOSTILE = (
+    '<img src=x onerror="window.hacked=1"></script><script>window.hacked=1</script> '
+    "$\\frac{a}{ & 100% _x_ |"
+)
 
 
 def items(count=4):

@@ -11,7 +11,8 @@ import caseeval as ce
 
 STAND_IN = """#!{python}
 import json, os, sys
-json.dump({{"argv": sys.argv[1:], "stdin": sys.stdin.read(), "env": sorted(os.environ)}}, open({log!r}, "w"))
+seen = {{"argv": sys.argv[1:], "stdin": sys.stdin.read(), "env": sorted(os.environ)}}
+json.dump(seen, open({log!r}, "w"))
 print(json.dumps({result!r}))
 """
 
