@@ -1,93 +1,105 @@
-"""Which choice a text gives. No answer, or two, is None: never a guess."""
+"""Which choice a reply gives. No answer, or two, is None: never a guess.
+
+No pattern here looks far ahead from more than one place, so the time is linear in the reply.
+"""
 
 import re
 from collections.abc import Sequence
 
-FIRST_MARK = 0xE000  # each choice's name is replaced by a private-use character, so that its words mean nothing
-NAME = "[\ue000-\uf8ff]"
-KEY = r"(?:(?:option|choice|letter|number) |#)?[(\[]?([a-z]|\d\d?)"
+from caseeval.studies.mysteries.claims import DOUBT, NAME, asserted, mark, offered
+from caseeval.studies.mysteries.markup import BOXED, undressed
+
 MARKER = re.compile(
-    r"\banswer\b(?:\s+(?:is|would be|should be)\b\s*:?|\s*[:=–—-])|\bmy answer to\b"
+    r"""\banswer\b(?:\s++(?:is|would be|should be)\b\s*+:?|["']?\s*+[:=–—-])"""
+    r"|\bmy answer to\b|<answer>",
+    re.IGNORECASE,
 )
-CHANGE = re.compile(
-    r"\b(?:actually|wait|on second thoughts?|on reflection|i mean|correction|scratch that|changed? my mind)\b|\bno[,!]"
+SECOND_THOUGHT = re.compile(
+    r"\b(?:actually|wait|on second thoughts?|on reflection|i mean|correction|scratch that"
+    r"|changed? my mind)\b|\bno[,!]"
 )
-REASON = re.compile(r"\b(?:because|since)\b")
 DENIED = re.compile(
-    rf"(?:\bnot|n't(?: be)?|rather than|instead of) {NAME}|{NAME}(?= (?:is innocent|is not|did not|didn't))"
+    rf"(?:\bnot|n't(?: be)?|rather than|instead of|ahead of) {NAME}"
+    rf"|{NAME}(?= (?:is innocent|is not|did not|didn't))"
 )
-# Without a marker, a name counts only where a sentence gives it as the answer.
-LEAD = (
-    r"\b(?:it's|(?:it|the \w+) (?:is|was|must be|must have been|has to be)|make that|"
-    r"choose|pick|select|say|go(?:ing)? with|points? to)(?: \w+ly)?:? "
-)
-TAIL = r" (?:did it|(?:is|was|must be) (?:guilty|responsible|correct|the (?:culprit|thief|killer|murderer|one)))"
-ASSERTS = re.compile(rf"{LEAD}{NAME}|{NAME}{TAIL}|^(?:i think |i believe )?{NAME}\W*$")
-DOUBT = re.compile(r"\b(?:not|never|cannot|whether|if|unless|maybe|perhaps)\b|n't|\?")
+QUOTES_AND_SPACES = re.compile(r"""[\s"'`‘’ʼ“”„«»]""")
+
+
+def match_choice(value: str, choices: Sequence[str]) -> int | None:
+    """The index of the choice that `value` spells, whatever its letter case, spacing or quotes.
+
+    Choices that differ only in those must be spelled exactly.
+    """
+    if value in choices:
+        return choices.index(value)
+    wanted = _spelling(value)
+    alike = [index for index, choice in enumerate(choices) if _spelling(choice) == wanted]
+    return alike[0] if wanted and len(alike) == 1 else None
 
 
 def parse_choice(text: str, choices: Sequence[str]) -> int | None:
-    text, names = _plain(text), [_plain(choice) for choice in choices]
-    markers = list(MARKER.finditer(text))
-    # The last marker that is followed by anything is the model's last word.
-    said = next((rest for m in reversed(markers) if (rest := text[m.end() :].strip())), text)
-    if (whole := said.strip('"“”').rstrip(".")) in names:
-        return names.index(whole)
-    first, *second_thoughts = CHANGE.split(_masked(said, names))
-    named = next(
-        (found for part in reversed(second_thoughts) if (found := _asserted(part, len(names)))),
-        None,
-    )
-    named = named or (
-        _named(first.strip().split("\n")[0], len(names))
-        if markers
-        else _asserted(first, len(names))
-    )
-    return named.pop() if len(named) == 1 else None
+    """The index of the choice that `text` gives, by name, letter or number.
+
+    >>> parse_choice("The answer is Ann, although Cy had a motive.", ["Cy", "Ann"])
+    1
+    """
+    # Before anything is taken for markup, since a choice may look like it.
+    index = match_choice(_after_last_marker(text) or text, choices)
+    if index is not None:
+        return index
+
+    names = [undressed(choice) for choice in choices]
+    text = "\n".join(map(_unboxed, undressed(re.sub(NAME, "", text)).split("\n")))
+    after_marker = _after_last_marker(text)
+    said = after_marker or text
+    index = match_choice(said.rstrip(","), names)
+    if index is not None and names.count(names[index]) == 1:
+        return index
+
+    first, *second_thoughts = SECOND_THOUGHT.split(_masked(said, names))
+    if after_marker:
+        given = offered(first.strip().partition("\n")[0], len(names))
+    else:
+        given = asserted(first, len(names))
+    for thought in second_thoughts:
+        given = asserted(thought, len(names)) or given
+    return given.pop() if len(given) == 1 else None
 
 
-def _plain(text: str) -> str:
-    return (
-        re.sub(r"[ \t]+", " ", re.sub(f"[*`]|{NAME}", "", re.sub("[’‘ʼ]", "'", text)))
-        .strip()
-        .casefold()
-    )
+def _spelling(text: str) -> str:
+    return QUOTES_AND_SPACES.sub("", text).casefold().removesuffix(".")
+
+
+def _unboxed(line: str) -> str:
+    """A line's first box is an answer marker. Its later ones are not, so two boxes stay two."""
+    box = BOXED.search(line)
+    if not box:
+        return line
+    before, rest = line[: box.start()], BOXED.sub(r"\1,", line[box.start() :])
+    sentence = before.rpartition(". ")[2]
+    if MARKER.search(sentence) or DOUBT.search(sentence.casefold()):
+        return before + rest
+    return f"{before} answer: {rest}"
+
+
+def _after_last_marker(text: str) -> str:
+    """The model's last word: what follows the last marker that anything follows."""
+    for marker in reversed(list(MARKER.finditer(text))):
+        rest = text[marker.end() :].strip()
+        if rest:
+            return rest
+    return ""
 
 
 def _masked(text: str, names: list[str]) -> str:
-    for index in sorted(
-        range(len(names)), key=lambda index: -len(names[index])
-    ):  # so that "Ed's mother" hides "Ed"
-        if len(names[index]) > 1 or not names[index].isalpha():
-            text = re.sub(
-                rf"(?<!\w){re.escape(names[index].rstrip('.'))}(?!\w|'s\b)",
-                chr(FIRST_MARK + index),
-                text,
-            )
+    """Each name as its mark, so that a choice's own words mean nothing. Denied names are gone."""
+    marks: dict[str, str] = {}
+    for index, name in enumerate(names):
+        spelled = name.casefold().rstrip(".")
+        is_letter = len(spelled) == 1 and spelled.isalpha()
+        if spelled and not is_letter:
+            marks[spelled] = marks.get(spelled, "") + mark(index)
+    text = text.casefold()
+    for name in sorted(marks, key=len, reverse=True):  # so that "Ed's mother" hides "Ed"
+        text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w|'s\b)", marks[name], text)
     return DENIED.sub("…", text)
-
-
-def _asserted(text: str, count: int) -> set[int]:
-    found: set[int] = set()
-    for at, sentence in enumerate(re.split(r"(?<=[.!?])\s+|\n", text.lstrip(" \n,:!.—-"))):
-        claim = re.sub(f"^{LEAD}(?!.*{NAME})", "", REASON.split(sentence)[0].strip(' "“”'))
-        if not DOUBT.search(claim) and (ASSERTS.search(claim) or not at and _keys(claim, count)):
-            found |= _named(claim, count)
-    return found
-
-
-def _named(text: str, count: int) -> set[int]:
-    text = REASON.split(text)[0].strip().strip('"“”')
-    return {ord(mark) - FIRST_MARK for mark in re.findall(NAME, text)} | _keys(text, count)
-
-
-def _keys(text: str, count: int) -> set[int]:
-    """A letter or number counts only standing alone or set off like a list entry, so "A guess" chooses nothing."""
-    keys = re.match(
-        rf"{KEY}[)\]]?(?:(?:,| or| and|/) ?{KEY}\b|(?=$|[.:,)\]]| [-–—(])|(?<=[)\]]))", text
-    )
-    places = [
-        int(key) - 1 if key.isdigit() else ord(key) - ord("a")
-        for key in filter(None, keys.groups() if keys else ())
-    ]
-    return {place for place in places if 0 <= place < count}

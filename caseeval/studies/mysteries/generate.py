@@ -1,79 +1,140 @@
-"""Short mysteries from a seed, so that no model has seen them."""
+"""Short mysteries from a seed, so that no model has seen them.
+
+The order of the random draws decides the stories, and so the requests in users' call stores.
+"""
 
 import json
-import random
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from random import Random
+from typing import TypedDict
 
 from caseeval import workspace
 from caseeval.errors import InputError, at_least
+from caseeval.studies.mysteries.story import Story
 
-Json = dict[str, Any]
-# Suspects, physical clues and red herrings per suspect.
-DIFFICULTY = {1: (3, 1, 0), 2: (4, 2, 1), 3: (5, 3, 2)}
+
+class Setting(TypedDict):
+    thing: str
+    room: str
+    place: str
+    elsewhere: list[str]
+
+
+class Side(TypedDict):
+    """One of a trait's two sides, such as being left-handed."""
+
+    clue: str  # what the room shows if the thief has it
+    fact: str  # what is said of a suspect who has it
+
+
+class Parts(TypedDict):
+    settings: list[Setting]
+    names: list[str]
+    traits: list[list[Side]]
+    herrings: list[str]
+    witnesses: list[str]
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    suspects: int
+    clues: int
+    herrings: int  # for each suspect
+
+
+@dataclass(frozen=True)
+class Crime:
+    setting: Setting
+    minute: int  # after midday
+    traits: list[list[Side]]  # the thief's side, then the other
+
+
+DIFFICULTIES = {1: Difficulty(3, 1, 0), 2: Difficulty(4, 2, 1), 3: Difficulty(5, 3, 2)}
+ALIBI = -1  # a suspect is cleared by this, or by the trait with some index
+OPENING = (
+    "The {thing} vanished from {room} of {place} one evening. The alarm on its case rang at "
+    "{time}, just as it was taken. Only {suspects} people had keys, and the thief acted alone."
+)
 
 
 @cache
-def parts() -> Json:
+def parts() -> Parts:
     return json.loads((workspace.bundled("data") / "mystery_parts.json").read_text("utf-8"))
 
 
-def generate(count: int = 200, seed: int = 0, difficulty: int = 2) -> list[Json]:
-    """Each story depends only on its own number, so a shorter set is the start of a longer one."""
+def generate(count: int = 200, seed: int = 0, difficulty: int = 2) -> list[Story]:
+    """Write `count` stories. A shorter set is the start of a longer one with the same `seed`.
+
+    `difficulty` is 1, 2 or 3: that many clues, and two more suspects than clues.
+
+    >>> generate(1)[0]["id"]
+    's0-d2-001'
+    """
     at_least(1, count=count)
-    if difficulty not in DIFFICULTY:
+    if difficulty not in DIFFICULTIES:
         raise InputError(f"difficulty is {difficulty}; it must be 1, 2 or 3.")
-    return [
-        _story(f"s{seed}-d{difficulty}-{number:03}", difficulty) for number in range(1, count + 1)
-    ]
+    names = [f"s{seed}-d{difficulty}-{number:03}" for number in range(1, count + 1)]
+    return [_story(name, DIFFICULTIES[difficulty]) for name in names]
 
 
-def _story(name: str, difficulty: int) -> Json:
-    rng, (size, clues, herrings) = random.Random(name), DIFFICULTY[difficulty]
-    setting, suspects = rng.choice(parts()["settings"]), rng.sample(parts()["names"], size)
+def _story(name: str, size: Difficulty) -> Story:
+    rng = Random(name)
+    setting = rng.choice(parts()["settings"])
+    suspects = rng.sample(parts()["names"], size.suspects)
     culprit = rng.choice(suspects)
-    # Each trait has two sides, and the thief's comes first, so neither wording marks guilt.
-    traits = [rng.sample(sides, 2) for sides in rng.sample(parts()["traits"], clues)]
-    # Every innocent is cleared by one fact, and each fact clears someone: the alibi (-1) or a trait.
-    reasons = [*range(-1, clues), *rng.choices(range(-1, clues), k=size - 2 - clues)]
-    cleared_by = dict(
-        zip([s for s in suspects if s != culprit], rng.sample(reasons, len(reasons)), strict=True)
-    )
-    theft = rng.randrange(7 * 60, 8 * 60 + 30, 5)
+    # Either side of a trait may be the thief's, so that neither wording marks guilt.
+    traits = [rng.sample(sides, 2) for sides in rng.sample(parts()["traits"], size.clues)]
+    cleared_by = _clear(rng, [suspect for suspect in suspects if suspect != culprit], size.clues)
+    crime = Crime(setting, rng.randrange(7 * 60, 8 * 60 + 30, 5), traits)
+
     paragraphs = [
-        f"The {setting['thing']} vanished from {setting['room']} of {setting['place']} one evening. The alarm on its "
-        f"case rang at {_time(theft)}, just as it was taken. Only {size} people had keys, and the thief acted alone.",
-        " ".join(["The inspector searched the room.", *(sides[0]["clue"] for sides in traits)]),
+        OPENING.format(**setting, time=_clock(crime.minute), suspects=size.suspects),
+        " ".join(["The inspector searched the room.", *(thief["clue"] for thief, _ in traits)]),
     ]
-    for suspect, place in zip(
-        rng.sample(suspects, size), rng.sample(setting["elsewhere"], size), strict=True
-    ):
-        span, gap = rng.choice((20, 25, 30)), rng.choice((5, 10, 15))
-        start = (
-            theft - gap
-            if cleared_by.get(suspect) == -1
-            else rng.choice((theft + gap, theft - gap - span))
-        )
-        facts = [
-            f"{suspect} {sides[cleared_by.get(suspect) == at]['fact']}."
-            for at, sides in enumerate(traits)
-        ]
-        facts += [
-            line.format(name=suspect, **setting)
-            for line in rng.sample(parts()["herrings"], herrings)
-        ]
-        witness = rng.choice(parts()["witnesses"])
-        alibi = f"{witness} was with {suspect} in {place} from {_time(start)} until {_time(start + span)}."
-        paragraphs.append(" ".join([alibi, *rng.sample(facts, len(facts))]))
-    question = f"Who took the {setting['thing']}?"
+    order = rng.sample(suspects, size.suspects)
+    places = rng.sample(setting["elsewhere"], size.suspects)
+    for suspect, place in zip(order, places, strict=True):
+        paragraphs.append(_account(rng, crime, suspect, place, cleared_by.get(suspect), size))
     return {
         "id": name,
         "story": "\n\n".join(paragraphs),
-        "question": question,
+        "question": f"Who took the {setting['thing']}?",
         "choices": suspects,
         "answer": culprit,
     }
 
 
-def _time(minutes: int) -> str:
-    return f"{minutes // 60}:{minutes % 60:02}"
+def _clear(rng: Random, innocents: list[str], clues: int) -> dict[str, int]:
+    """One fact clears each innocent, and each fact clears someone."""
+    facts = range(ALIBI, clues)
+    dealt = [*facts, *rng.choices(facts, k=len(innocents) - len(facts))]
+    return dict(zip(innocents, rng.sample(dealt, len(dealt)), strict=True))
+
+
+def _account(
+    rng: Random, crime: Crime, suspect: str, place: str, cleared_by: int | None, size: Difficulty
+) -> str:
+    """A suspect's paragraph. Everyone has a witness, but only one with an alibi at the theft."""
+    span = rng.choice((20, 25, 30))
+    gap = rng.choice((5, 10, 15))
+    if cleared_by == ALIBI:
+        start = crime.minute - gap
+    else:
+        start = rng.choice((crime.minute + gap, crime.minute - gap - span))
+
+    facts = []
+    for trait, (thief, other) in enumerate(crime.traits):
+        side = other if trait == cleared_by else thief
+        facts.append(f"{suspect} {side['fact']}.")
+    for herring in rng.sample(parts()["herrings"], size.herrings):
+        facts.append(herring.format(name=suspect, **crime.setting))
+
+    witness = rng.choice(parts()["witnesses"])
+    hours = f"from {_clock(start)} until {_clock(start + span)}"
+    seen = f"{witness} was with {suspect} in {place} {hours}."
+    return " ".join([seen, *rng.sample(facts, len(facts))])
+
+
+def _clock(minute: int) -> str:
+    return f"{minute // 60}:{minute % 60:02}"

@@ -1,19 +1,20 @@
 """The modes: their prompts, arms and grader."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from caseeval.errors import InputError, Invalid, at_least, not_one_of
 from caseeval.models import Models
-from caseeval.models.types import Json, Model
+from caseeval.models.types import Model
 from caseeval.runs.run import Run
 from caseeval.runs.runner import run
-from caseeval.studies.mysteries.answers import parse_choice
+from caseeval.studies.mysteries.answers import match_choice, parse_choice
 from caseeval.studies.mysteries.data import load_stories
+from caseeval.studies.mysteries.story import Story
 
 READ = "Read this mystery.\n\n{story}\n\nQuestion: {question}"
 ANALYSE = (
@@ -22,40 +23,54 @@ ANALYSE = (
 SELECT = "Here is an analysis of a mystery.\n\n{analysis}\n\nQuestion: {question}"
 GUESS = "You have not seen the story, so make your best guess.\n\nQuestion: {question}"
 ANSWER_LINE = "End with one line of the form ANSWER: <choice>."
-OPENING = "The first thing to notice is that"  # left to itself, a small model answers first and explains after
+# Left to itself, a small model answers first and explains after.
+OPENING = "The first thing to notice is that"
 LEAD_IN = "The answer is"
-LOCAL_ANALYSIS = 160  # tokens; a local model is stopped there, and goes on to choose
+ANALYSIS_TOKENS = 160  # a prefilled analysis is stopped there, and the model goes on to choose
+MAX_TOKENS = 4096  # thinking counts against it
+NO_CHOICE = "The reply gives no choice, or more than one."
 
 
-def baseline(story: Json, model: Model, budget: int) -> Json:
+class Choice(TypedDict):
+    """What every arm gives."""
+
+    choice: str
+    position: int  # in the list that the model saw, from 1
+    analysis: NotRequired[str]
+    probabilities: NotRequired[dict[str, float]]  # where the choices were scored
+    text: NotRequired[str]  # where the choice was read from text
+
+
+def baseline(story: Story, model: Model, budget: int) -> Choice:
     return choose(model, READ.format_map(story), story["choices"])
 
 
-def single_prompt(story: Json, model: Model, budget: int) -> Json:
-    """Sees everything, but writes its analysis before its answer."""
+def single_prompt(story: Story, model: Model, budget: int) -> Choice:
+    """See everything, but write an analysis before the answer."""
     return choose(model, READ.format_map(story), story["choices"], analysis_tokens=budget)
 
 
-def two_pass(story: Json, model: Model, budget: int, show_choices: bool = False) -> Json:
+def two_pass(story: Story, model: Model, budget: int, show_choices: bool = False) -> Choice:
     """Analyse without the choices, so that they cannot anchor the reasoning."""
-    seen = [READ.format_map(story), *([_listed(story["choices"])] if show_choices else []), ANALYSE]
-    analysis = _analyse(model, "\n\n".join(seen), budget)
-    answer = choose(
-        model, SELECT.format(analysis=analysis, question=story["question"]), story["choices"]
-    )
-    return answer | {"analysis": analysis}
+    seen = READ.format_map(story)
+    if show_choices:
+        seen += f"\n\n{listed(story['choices'])}"
+    analysis = analyse(model, f"{seen}\n\n{ANALYSE}", budget)
+    prompt = SELECT.format(analysis=analysis, question=story["question"])
+    return {**choose(model, prompt, story["choices"]), "analysis": analysis}
 
 
-def choices_only(story: Json, model: Model, budget: int) -> Json:
+def choices_only(story: Story, model: Model, budget: int) -> Choice:
     return choose(model, GUESS.format_map(story), story["choices"])
 
 
-def rotated(story: Json, model: Model, budget: int) -> Json:
+def rotated(story: Story, model: Model, budget: int) -> Choice:
     """The baseline with every choice moved up one place."""
-    return choose(model, READ.format_map(story), [*story["choices"][1:], story["choices"][0]])
+    first, *rest = story["choices"]
+    return choose(model, READ.format_map(story), [*rest, first])
 
 
-MODES: dict[str, Any] = {
+MODES: dict[str, Callable[..., Choice]] = {
     "baseline": baseline,
     "single-prompt": single_prompt,
     "two-pass": two_pass,
@@ -63,71 +78,82 @@ MODES: dict[str, Any] = {
     "choices-only": choices_only,
     "rotated": rotated,
 }
-MAIN_MODES, CONTROLS = tuple(MODES)[:3], tuple(MODES)[3:]
+MAIN_MODES = ("baseline", "single-prompt", "two-pass")
+CONTROLS = ("two-pass-visible", "choices-only", "rotated")
 
 
-def choose(model: Model, prompt: str, choices: list[str], analysis_tokens: int = 0) -> Json:
-    """By direct scores on a local model, by schema where one is enforced, and otherwise from the text."""
-    prompt = "\n\n".join(
-        [prompt, _listed(choices), *([f"{ANALYSE} Then answer."] if analysis_tokens else [])]
-    )
-    output: Json = {}
-    if model.local:
-        analysis = _analyse(model, prompt, analysis_tokens) if analysis_tokens else ""
-        reply = model.ask(
-            prompt,
-            prefill=f"{analysis}\n\n{LEAD_IN}".lstrip(),
-            options=[f" {choice}" for choice in choices],
-        )
-        output = {
-            "analysis": analysis,
-            "probabilities": dict(zip(choices, reply.probabilities, strict=True)),
-        }
-        index: int | None = reply.probabilities.index(max(reply.probabilities))
-    elif model.enforces_schema:
-        fields: Json = {"analysis": {"type": "string"}} if analysis_tokens else {}
-        fields["answer"] = {"type": "string", "enum": choices}
-        reply = model.ask(
-            prompt,
-            schema={
-                "type": "object",
-                "properties": fields,
-                "required": list(fields),
-                "additionalProperties": False,
-            },
-        )
-        output = json.loads(reply.text) if reply.status == "ok" else {}
-        straight = [choice.replace("’", "'") for choice in choices]
-        answer = str(output.pop("answer", "")).replace("’", "'")
-        index = straight.index(answer) if answer in straight else None
-    else:
-        reply = model.ask(
-            f"{prompt}\n\n{ANSWER_LINE}" + ("" if analysis_tokens else " Write nothing else.")
-        )
-        output, index = {"text": reply.text}, parse_choice(reply.text, choices)
-    if index is None:
-        raise Invalid("The reply gives no choice, or more than one.", reply.text)
-    return {"choice": choices[index], "position": index + 1, **output}
-
-
-def grade(story: Json, output: Json) -> Json:
+def grade(story: Story, output: Choice) -> dict[str, bool]:
     return {"correct": output["choice"] in [story["answer"], *story.get("also_right", ())]}
 
 
-def _listed(choices: list[str]) -> str:
+def listed(choices: list[str]) -> str:
     keys = ascii_uppercase if len(choices) <= len(ascii_uppercase) else range(1, len(choices) + 1)
-    return "Choices:\n" + "\n".join(
-        f"{key}. {choice}" for key, choice in zip(keys, choices, strict=False)
-    )
+    lines = [f"{key}. {choice}" for key, choice in zip(keys, choices, strict=False)]
+    return "\n".join(["Choices:", *lines])
 
 
-def _analyse(model: Model, prompt: str, budget: int) -> str:
-    if model.local:
-        return (
-            OPENING
-            + model.ask(prompt, prefill=OPENING, max_tokens=budget, allow_cut=True).text.rstrip()
-        )
-    return model.ask(prompt).text.strip()
+def analyse(model: Model, prompt: str, budget: int) -> str:
+    if not model.can_prefill:
+        return model.ask(prompt).text.strip()
+    reply = model.ask(prompt, prefill=OPENING, max_tokens=budget, allow_cut=True)
+    return OPENING + reply.text.rstrip()
+
+
+def choose(model: Model, prompt: str, choices: list[str], analysis_tokens: int = 0) -> Choice:
+    """Get a choice in the surest way that the model allows, after an analysis if it has tokens."""
+    prompt += f"\n\n{listed(choices)}"
+    if analysis_tokens:
+        prompt += f"\n\n{ANALYSE} Then answer."
+    if model.can_prefill and model.can_score:
+        return _by_scores(model, prompt, choices, analysis_tokens)
+    if model.enforces_schema:
+        return _by_schema(model, prompt, choices, analyses=analysis_tokens > 0)
+    return _by_text(model, prompt, choices, analyses=analysis_tokens > 0)
+
+
+def _by_scores(model: Model, prompt: str, choices: list[str], analysis_tokens: int) -> Choice:
+    analysis = analyse(model, prompt, analysis_tokens) if analysis_tokens else ""
+    prefill = f"{analysis}\n\n{LEAD_IN}".lstrip()
+    options = [f" {choice}" for choice in choices]
+    scores = model.ask(prompt, prefill=prefill, options=options).probabilities
+    return {
+        **_chosen(choices, scores.index(max(scores))),
+        "analysis": analysis,
+        "probabilities": dict(zip(choices, scores, strict=True)),
+    }
+
+
+def _by_schema(model: Model, prompt: str, choices: list[str], analyses: bool) -> Choice:
+    fields: dict[str, Any] = {"analysis": {"type": "string"}} if analyses else {}
+    fields["answer"] = {"type": "string", "enum": choices}
+    schema = {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+    reply = model.ask(prompt, schema=schema)
+    written = json.loads(reply.text) if reply.status == "ok" else {}
+    index = match_choice(str(written.get("answer", "")), choices)
+    if index is None:
+        raise Invalid(NO_CHOICE, reply.text)
+    output = _chosen(choices, index)
+    if "analysis" in written:
+        output["analysis"] = written["analysis"]
+    return output
+
+
+def _by_text(model: Model, prompt: str, choices: list[str], analyses: bool) -> Choice:
+    ending = ANSWER_LINE if analyses else f"{ANSWER_LINE} Write nothing else."
+    text = model.ask(f"{prompt}\n\n{ending}").text
+    index = parse_choice(text, choices)
+    if index is None:
+        raise Invalid(NO_CHOICE, text)
+    return {**_chosen(choices, index), "text": text}
+
+
+def _chosen(choices: list[str], index: int) -> Choice:
+    return {"choice": choices[index], "position": index + 1}
 
 
 def run_modes(
@@ -139,25 +165,27 @@ def run_modes(
     *,
     seed: int = 0,
     difficulty: int = 2,
-    analysis_tokens: int = LOCAL_ANALYSIS,
+    analysis_tokens: int = ANALYSIS_TOKENS,
     **settings: Any,
 ) -> Run:
-    """Run the modes on the same stories. `settings` go to `run`."""
+    """Run the `modes` on the same stories, with one `model` or several.
+
+    `dataset`, `seed` and `difficulty` are as in `load_stories`. The run takes `limit` stories,
+    after skipping `offset`. `analysis_tokens` ends the analysis of a model that can be prefilled.
+    `settings` go to `run`.
+
+    >>> run_modes("mock", ["baseline", "two-pass"], "built-in", limit=20)
+    """
     at_least(1, limit=limit, analysis_tokens=analysis_tokens)
     at_least(0, offset=offset)
-    for mode in set(modes) - MODES.keys():
-        raise InputError(not_one_of("mode", mode, MODES))
+    unknown = [mode for mode in modes if mode not in MODES]
+    if unknown:
+        raise InputError(not_one_of("mode", unknown[0], MODES))
     stories, name = load_stories(dataset, seed, difficulty)
     if offset >= len(stories):
         raise InputError(f"offset is {offset}, but {name} has {len(stories)} stories.")
+
     arms = {mode: partial(MODES[mode], budget=analysis_tokens) for mode in modes}
     about = {"study": "mysteries", "dataset": name, "local_analysis_tokens": analysis_tokens}
-    return run(
-        stories[offset:][:limit],
-        arms,
-        model,
-        grade,
-        seed=seed,
-        about=about,
-        **{"max_tokens": 4096, **settings},
-    )
+    settings.setdefault("max_tokens", MAX_TOKENS)
+    return run(stories[offset:][:limit], arms, model, grade, seed=seed, about=about, **settings)

@@ -1,115 +1,158 @@
 """The mystery study's tables and figures."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from caseeval.analysis.comparison import Comparison, compare
 from caseeval.analysis.overview import run_sections
+from caseeval.analysis.rates import rates
 from caseeval.errors import InputError
 from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table
+from caseeval.runs.counting import counted
 from caseeval.runs.run import Run
+from caseeval.studies.mysteries.story import chance
 
-
-def chance(run: Run) -> float:
-    return sum(1 / len(story["choices"]) for story in run.items.values()) / len(run.items)
+CONDITION = ["model", "arm"]
+COSTS = {"tokens": "tokens", "USD": "cost"}  # each heading, and its column in a run
+METHOD = "Wilson 95% intervals; invalid answers count as wrong; tokens and USD are per story."
+FORMATS = {
+    "accuracy": PERCENT,
+    "low": PERCENT,
+    "high": PERCENT,
+    "tokens": "{:.0f}",
+    "USD": "{:.4f}",
+}
 
 
 def accuracy_table(run: Run) -> Table:
-    frame = run.frame.assign(unusable=run.frame["status"].isin(["invalid", "truncated"]))
-    use = (
-        frame.dropna(subset=["correct"])
-        .groupby(["model", "arm"], sort=False)
-        .agg(
-            invalid=("unusable", "sum"),
-            tokens=("tokens", "mean"),
-            USD=("cost", lambda cost: cost.mean(skipna=False)),
-        )
-    )
-    rates = plots.rates(frame, "correct", "model", "arm").rename(
-        columns={"group": "model", "series": "arm", "value": "accuracy"}
-    )
+    """Accuracy, invalid answers and cost for each model and mode of a `run`.
+
+    >>> accuracy_table(run).save("accuracy")
+    """
+    headings = {"value": "accuracy", "unusable": "invalid", "left_out": "left out"}
+    table = rates(run, CONDITION).rename(columns=headings)
+    if not table["left out"].any():
+        del table["left out"]
+    if not run.is_imported:
+        table = table.join(_cost_per_story(run), on=CONDITION)
     caption = (
-        f"Data: {run.about.get('dataset', run.label)}. Chance is {chance(run):.1%}. Wilson 95% intervals; invalid "
-        f"answers count as wrong; tokens and USD are per story. {len(run.unfinished)} trials are unfinished. "
-        f"{run.caveat}"
+        f"Data: {_dataset(run)}. Chance is {_chance(run):.1%}. {METHOD} "
+        f"{len(run.unfinished)} trials are unfinished. {_caveat(run)}"
     )
-    formats = dict.fromkeys(("accuracy", "low", "high"), PERCENT) | {
-        "tokens": "{:.0f}",
-        "USD": "{:.4f}",
-    }
-    table = rates.join(use, on=["model", "arm"])
-    return Table(
-        table if "design" in run.record else table.drop(columns=["tokens", "USD"]),
-        caption.strip(),
-        formats,
+    return Table(table, caption.strip(), FORMATS)
+
+
+def _cost_per_story(run: Run) -> pd.DataFrame:
+    """Over the trials that the accuracy is over. One unknown cost leaves the mean unknown."""
+    scored = run.tidy[counted(run.tidy, run.metric())["score"].notna()]
+    groups = scored.groupby(CONDITION, sort=False)
+    return pd.DataFrame(
+        {
+            heading: groups[column].agg(lambda costs: costs.mean(skipna=False))
+            for heading, column in COSTS.items()
+        }
     )
 
 
 def accuracy_plot(run: Run, width: str = "two") -> Plot:
-    one = run.frame["model"].nunique() == 1
-    data = plots.rates(run.frame, "correct", *(("arm", "model") if one else ("model", "arm")))
-    title = f"{run.trials[0].model + ' on ' if one else ''}{run.about.get('dataset', run.label)}"
+    """Accuracy for each model and mode of a `run`, `width` "one" or "two" columns wide.
+
+    >>> accuracy_plot(run).save("accuracy")
+    """
+    models = run.tidy["model"].unique()
+    if len(models) == 1:
+        roles, title = {"arm": "group", "model": "series"}, f"{models[0]} on {_dataset(run)}"
+    else:
+        roles, title = {"model": "group", "arm": "series"}, _dataset(run)
+    data = rates(run, CONDITION).query("n > 0").rename(columns=roles)[plots.DOT_COLUMNS]
+    lines = {"chance": _chance(run)}
     return plots.dots(
-        data,
-        "accuracy (95% interval)",
-        {"chance": chance(run)},
-        title=title,
-        caveat=run.caveat,
-        width=width,
+        data, "accuracy (95% interval)", lines, title=title, caveat=_caveat(run), width=width
     )
 
 
 def cost_plot(run: Run, against: str = "tokens", width: str = "two") -> Plot:
-    """Accuracy against `tokens` or `USD` per story."""
-    names = {"model": "group", "arm": "series", "accuracy": "value", against: "x"}
-    data = accuracy_table(run).frame.rename(columns=names)[
-        ["group", "series", "value", "low", "high", "x", "n"]
-    ]
-    return plots.tradeoff(
-        data.dropna(subset=["x"]), f"{against} per story", chance(run), run.caveat, width
-    )
+    """A `run`'s accuracy `against` "tokens" or "USD" per story.
+
+    >>> cost_plot(run, "USD", width="one")
+    """
+    roles = {"model": "group", "arm": "series", "accuracy": "value", against: "x"}
+    data = accuracy_table(run).frame.rename(columns=roles)
+    data = data[["group", "series", "value", "low", "high", "x", "n"]].dropna(subset=["x"])
+    if data.empty:
+        cause = run.unfinished[0].error if run.unfinished else "Use accuracy_plot instead."
+        raise InputError(f"No mode of {run.label} has both an accuracy and its {against}. {cause}")
+    return plots.tradeoff(data, f"{against} per story", _chance(run), _caveat(run), width)
 
 
 def position_table(run: Run) -> Table:
-    """When the choices are rotated, does the answer stay with the suspect or with the place in the list?"""
-    answered = {
-        (t.model, t.item, t.repeat, t.arm): t.output for t in run.trials if t.status == "ok"
-    }
-    rows = [
-        [key[0], before["choice"] == after["choice"], before["position"] == after["position"]]
-        for key, after in answered.items()
-        if key[3] == "rotated" and (before := answered.get((*key[:3], "baseline")))
-    ]
-    groups = pd.DataFrame(rows, columns=["model", "same choice", "same position"]).groupby(
-        "model", sort=False
-    )
-    caption = f"Baseline against rotated choices. Guessing would give about {chance(run):.0%} for each. {run.caveat}"
+    """When a `run` rotates the choices, does the answer stay with the suspect or with the place?
+
+    >>> position_table(run_modes("mock", ["baseline", "rotated"], "built-in", limit=20))
+    """
+    counts = counted(run.tidy, run.metric())
+    trials = run.tidy.assign(chose=counts["score"].notna() & ~counts["unusable"])
+    before, after = (trials[trials["arm"] == mode] for mode in ("baseline", "rotated"))
+    pairs = before.merge(after, on=["model", "item", "repeat"], suffixes=("_before", "_after"))
+    usable = pairs[pairs["chose_before"] & pairs["chose_after"]]
+
+    def unchanged(field: str) -> list[bool]:
+        outputs = zip(usable["output_before"], usable["output_after"], strict=True)
+        return [first[field] == second[field] for first, second in outputs]
+
+    same = {"same choice": unchanged("choice"), "same position": unchanged("position")}
+    groups = pd.DataFrame({"model": usable["model"], **same}).groupby("model", sort=False)
     frame = groups.mean().assign(n=groups.size()).reset_index()
-    return Table(frame, caption.strip(), dict.fromkeys(("same choice", "same position"), PERCENT))
+
+    caption = "Baseline against rotated choices."
+    caption += f" Guessing would give about {_chance(run):.0%} for each."
+    if len(usable) < len(pairs):
+        caption += f" {len(pairs) - len(usable)} pairs that lack a choice are left out."
+    return Table(frame, f"{caption} {run.caveat}".strip(), dict.fromkeys(same, PERCENT))
 
 
 def reanalyse(folder: str | Path) -> Comparison:
-    """Every recorded run of the original benchmark in a folder, against the same model's baseline."""
+    """Each of the original benchmark's runs in a `folder`, against the same model's baseline.
+
+    >>> print(reanalyse("results").sentence)
+    """
     files = sorted(Path(folder).glob("mystery-*.json"))
     if not files:
         raise InputError(
-            f"{folder} holds no mystery-*.json files. Give the folder of the original benchmark's results."
+            f"{folder} holds no mystery-*.json files. "
+            "Give the folder of the original benchmark's results."
         )
     return compare(*files, baseline="baseline")
 
 
 def sections(run: Run) -> Sections:
-    table = accuracy_table(run)
-    parts = {"Accuracy": [table, accuracy_plot(run)]}
-    parts["Accuracy"] += [
-        cost_plot(run, cost)
-        for cost in ("tokens", "USD")
-        if cost in table.frame and table.frame[cost].sum()
-    ]
-    if len((positions := position_table(run)).frame):
+    """The parts of the report on a `run`, by heading.
+
+    >>> sections(run)["Accuracy"]
+    """
+    table, positions = accuracy_table(run), position_table(run)
+    spent = [cost for cost in COSTS if cost in table.frame and table.frame[cost].sum()]
+    parts: dict[str, list[Any]] = {
+        "Accuracy": [table, accuracy_plot(run), *(cost_plot(run, cost) for cost in spent)]
+    }
+    if not positions.frame.empty:
         parts["Choice order"] = [positions]
     return {**parts, **run_sections(run)}
+
+
+def _dataset(run: Run) -> str:
+    return run.about.get("dataset", run.label)
+
+
+def _chance(run: Run) -> float:
+    return chance(run.items.values())
+
+
+def _caveat(run: Run) -> str:
+    left_out = rates(run, CONDITION)["left_out"].sum()
+    return f"{left_out} trials are left out. {run.caveat}".strip() if left_out else run.caveat

@@ -1,0 +1,31 @@
+"""A reply's words, without the LaTeX, Markdown and HTML that dress them."""
+
+import re
+import unicodedata
+
+ARGUMENT = r" ?\{((?:[^{}]|\{[^{}]*+\})*+)\}"  # it may hold one level of braces
+STYLED = re.compile(
+    rf"\\(?:text(?:bf|it|rm|tt|sf|normal)?|math(?:bf|it|rm|tt|sf|bb|cal)|emph|mbox|bm|bold"
+    rf"|boldsymbol|underline|operatorname){ARGUMENT}"
+)
+BOXED = re.compile(rf"\\(?:boxed|fbox|framebox){ARGUMENT}")
+NESTING = 3  # as in \mathbf{\text{\emph{D}}}
+INLINE_MATHS = re.compile(r"\$([^$\n]++)\$(?!\d)")  # and not "$5 or $10"
+MATHS_SPACE = re.compile(r"\\[ ,;:]|\\q?quad\b")
+DRESSING = re.compile(
+    r"(?<!\$)\$\$(?!\$)|\\[()\[\]!]|\\(?:left|right|displaystyle|large|bf)\b"
+    r"|[*`]|(?<!\w)_++|(?<=[^\W_])_++(?!\w)"
+    r"|</?(?:b|i|u|em|strong|code|mark|p|span)>|</answer>",
+    re.IGNORECASE,
+)
+
+
+def undressed(text: str) -> str:
+    r"""`**$\text{D}$**` as `D`. A `\boxed{}` stays, since it marks the answer."""
+    text = unicodedata.normalize("NFKC", text)
+    text = re.sub("[’‘ʼ]", "'", text)
+    for _ in range(NESTING):
+        text = STYLED.sub(r"\1", text)
+    text = DRESSING.sub("", MATHS_SPACE.sub(" ", text))
+    text = INLINE_MATHS.sub(lambda maths: maths[1].strip(), text)
+    return re.sub(r"[^\S\n]+", " ", text).strip()

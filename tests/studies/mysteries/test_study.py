@@ -1,0 +1,70 @@
+import json
+
+from loopback import message
+from support import cli, write
+
+import caseeval as ce
+from caseeval.studies import mysteries
+
+VASE = "story,question,choices,answer\nThe vase broke.,Who did it?,Xan|Yul|Zed,yul\n"
+
+
+def text_message(value):
+    return message([{"type": "text", "text": json.dumps(value)}])
+
+
+def test_what_each_mode_sees():
+    modes = mysteries.MAIN_MODES + mysteries.CONTROLS
+    run = mysteries.run_modes(ce.Mock("NOTES\nANSWER: A"), modes, write("s.csv", VASE))
+
+    def parts_in(call):
+        return [part for part in ("vase", "Xan", "NOTES") if part in json.dumps(call["request"])]
+
+    assert {trial.arm: list(map(parts_in, trial.calls)) for trial in run.trials} == {
+        "baseline": [["vase", "Xan"]],
+        "single-prompt": [["vase", "Xan"]],
+        "two-pass": [["vase"], ["Xan", "NOTES"]],
+        "two-pass-visible": [["vase", "Xan"], ["Xan", "NOTES"]],
+        "choices-only": [["Xan"]],
+        "rotated": [["vase", "Xan"]],
+    }
+    positions = mysteries.position_table(run).frame
+    assert positions[["same choice", "same position"]].values.tolist() == [[0, 1]]
+    assert list(run.frame["correct"]) == [False] * 5 + [True]
+
+
+def test_the_api_backend_uses_a_schema_with_the_analysis_first(server):
+    def fields(body):
+        return body["output_config"]["format"]["schema"]["properties"]
+
+    def third_choice(body):
+        return text_message({"analysis": "x", "answer": fields(body)["answer"]["enum"][2]})
+
+    server.answer = third_choice
+    flags = ["--limit", 2, "--offset", 3, "--label", "m", "--verbose"]
+    done = cli("mystery", "--mode", "single-prompt", "--base-url", server.url("anthropic"), *flags)
+    body = server.requests[0]["body"]
+    assert (body["model"], list(fields(body))) == ("claude-sonnet-4-6", ["analysis", "answer"])
+    positions = {trial.item: trial.output["position"] for trial in ce.load_run("m").trials}
+    assert positions == {"s0-d2-004": 3, "s0-d2-005": 3}
+    assert "s0-d2-004 |" in done.stdout
+    assert "git clone" in done.stderr
+
+
+def test_an_enum_value_in_another_letter_case_is_that_choice(server):
+    server.answer = lambda body: text_message({"answer": "YUL "})
+    run = mysteries.run_modes(
+        "anthropic:x", ["baseline"], write("s.csv", VASE), base_url=server.url("anthropic")
+    )
+    [trial] = run.trials
+    assert (trial.output["choice"], trial.scores["correct"]) == ("Yul", True)
+
+
+def test_a_local_model_scores_after_its_own_analysis_and_can_be_calibrated(small):
+    run = mysteries.run_modes(small, ["single-prompt"], limit=3, difficulty=1, analysis_tokens=4)
+    generated, scored = run.trials[0].calls
+    analysis = generated["request"]["prefill"] + generated["reply"]["text"].rstrip()
+    assert scored["request"]["messages"] == generated["request"]["messages"]
+    assert scored["request"]["prefill"].startswith(analysis)
+    assert ce.calibrate(run).measures["raw"]["accuracy"] == run.frame["correct"].mean()
+    assert cli("report", run.path).exit_code == 0
