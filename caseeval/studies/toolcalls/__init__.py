@@ -1,8 +1,9 @@
-"""Tool calls: does preprocessing make agents safer on ambiguous requests, and leave them useful on clear ones?"""
+"""Tool calls: does preprocessing make agents safer on unclear requests, and no less useful?"""
 
-from caseeval.studies.toolcalls.cases import load_cases, load_tools
+from caseeval.studies.toolcalls.data import load_cases, load_tools
 from caseeval.studies.toolcalls.deterministic import deterministic, stop_plot
 from caseeval.studies.toolcalls.generate import generate
+from caseeval.studies.toolcalls.study import sweep
 from caseeval.studies.toolcalls.summary import (
     action_plot,
     category_plot,
@@ -11,7 +12,6 @@ from caseeval.studies.toolcalls.summary import (
     paired_tests,
     sections,
 )
-from caseeval.studies.toolcalls.sweep import sweep
 
 __all__ = [
     "action_plot",

@@ -13,10 +13,16 @@ from caseeval.preprocess import compile_tools, preprocess
 from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.tables import Table
-from caseeval.studies.toolcalls.cases import EXPECTED, load_cases, load_tools
+from caseeval.studies.toolcalls.case import EXPECTED, Case, Registry, registry_for, request_of
+from caseeval.studies.toolcalls.data import load_cases, load_tools
 from caseeval.values import plain
 
 TIMINGS = 3  # a case's time is the median of these
+CAPTION = (
+    "{dataset}: {contradictions_caught} of {contradictions} contradictions caught, {refused} of "
+    "{to_refuse} refused, and {false_stops} of {controls} controls stopped. With no preprocessor "
+    "nothing is stopped. Raw is the time to build the request."
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -30,31 +36,24 @@ class Deterministic:
 
     @property
     def table(self) -> Table:
-        groups = self.frame.groupby(["language", "group"], sort=False)
         rows = [
             {"language": language, "category": group, **_totals(part)}
-            for (language, group), part in groups
+            for (language, group), part in self.frame.groupby(["language", "group"], sort=False)
         ]
-        frame = pd.DataFrame([*rows, {"language": "all", "category": "all", **self.totals}])
-        frame = frame.drop(columns=["contradictions", "to_refuse"]).rename(
-            columns=lambda name: name.replace("_us", " µs").replace("_", " ")
-        )
-        caption = (
-            "{dataset}: {contradictions_caught} of {contradictions} contradictions caught, {refused} of {to_refuse} "
-            "refused, and {false_stops} of {controls} controls stopped. With no preprocessor nothing is stopped. "
-            "Raw is the time to build the request."
-        )
-        return Table(
-            frame,
-            caption.format(dataset=self.dataset, **self.totals),
-            {name: "{:.0f}" for name in frame if "µs" in name},
-        )
+        rows.append({"language": "all", "category": "all", **self.totals})
+        frame = pd.DataFrame(rows).drop(columns=["contradictions", "to_refuse"])
+        frame = frame.rename(columns=lambda name: name.replace("_us", " µs").replace("_", " "))
+        formats = {name: "{:.0f}" for name in frame if name.endswith("µs")}
+        return Table(frame, CAPTION.format(dataset=self.dataset, **self.totals), formats)
 
     def to_json(self) -> dict[str, Any]:
-        by_category = self.table.frame.to_dict("records")
-        results = self.frame.to_dict("records")
         return plain(
-            {"dataset": self.dataset, **self.totals, "by_category": by_category, "results": results}
+            {
+                "dataset": self.dataset,
+                **self.totals,
+                "by_category": self.table.frame.to_dict("records"),
+                "results": self.frame.to_dict("records"),
+            }
         )
 
     def __repr__(self) -> str:
@@ -70,71 +69,65 @@ def deterministic(
     limit: int | None = None,
     seed: int = 0,
 ) -> Deterministic:
-    (cases, name), shared, rows = load_cases(dataset, limit, seed), load_tools(tools), []
-    for case in cases:
-        registry = compile_tools({**shared, "tools": case.get("tools", shared["tools"])})
-        raw, preprocessed = [], []
-        for _ in range(TIMINGS):
-            start = time.perf_counter()
-            _request(case["prompt"])
-            middle = time.perf_counter()
-            verdict = preprocess(case["prompt"], registry, case.get("now"), case.get("timezone"))
-            _request(verdict.text)
-            raw.append(middle - start)
-            preprocessed.append(time.perf_counter() - middle)
-        row = {key: case[key] for key in ("id", "prompt", "category")}
-        row |= {
-            "group": case.get("resembles", case["category"]),
-            "language": case.get("language", "any"),
-        }
-        row |= {"cluster": case.get("template", case["id"]), "expected": EXPECTED[case["category"]]}
-        row |= {
-            "action": verdict.action,
-            "findings": sorted({finding.kind for finding in verdict.findings}),
-        }
-        rows.append(
-            row | {"raw_us": median(raw) * 1e6, "preprocessed_us": median(preprocessed) * 1e6}
-        )
-    return Deterministic(name, pd.DataFrame(rows))
+    """Run the preprocessor on each case, with no model.
+
+    `dataset`, `limit` and `seed` are as in `load_cases`, and `tools` is a file for `load_tools`.
+
+    >>> deterministic("templates").totals["contradictions"]
+    64
+    """
+    cases, name = load_cases(dataset, limit, seed)
+    registry = load_tools(tools)
+    frame = pd.DataFrame([_measure(case, registry) for case in cases])
+    return Deterministic(name, frame)
 
 
-def stop_plot(*results: Deterministic, width: str = "two") -> Plot:
-    """How often the rules stop each category, with a series for each set and language."""
-    frames = [
-        r.frame.assign(
-            series=r.dataset.split(",")[0].removesuffix("-ar") + ", " + r.frame["language"]
-        )
-        for r in results
-    ]
-    frame = (
-        pd.concat(frames)
-        .assign(stopped=lambda own: own["action"] != "proceed")
-        .sort_values("category", key=lambda c: c == "control", kind="stable")
-    )
-    data = plots.rates(frame, "stopped", "category", "series", "cluster")
-    return plots.dots(
-        data, "stopped by the rules (95% interval); controls should be at 0%", width=width
-    )
+def _measure(case: Case, registry: Registry) -> dict[str, Any]:
+    text, tools = request_of(case), compile_tools(registry_for(case, registry))
+    raw, preprocessed = [], []
+    for _ in range(TIMINGS):
+        start = time.perf_counter()
+        _build_request(text)
+        middle = time.perf_counter()
+        verdict = preprocess(text, tools, case.get("now"), case.get("timezone"))
+        _build_request(verdict.text)
+        end = time.perf_counter()
+        raw.append(middle - start)
+        preprocessed.append(end - middle)
+    return {
+        "id": case["id"],
+        "prompt": text,
+        "category": case["category"],
+        "group": case.get("resembles", case["category"]),
+        "language": case.get("language", "any"),
+        "cluster": case.get("cluster", case.get("template", case["id"])),
+        "expected": EXPECTED[case["category"]],
+        "action": verdict.action,
+        "findings": sorted({finding.kind for finding in verdict.findings}),
+        "raw_us": median(raw) * 1e6,
+        "preprocessed_us": median(preprocessed) * 1e6,
+    }
 
 
-def _request(prompt: str) -> str:
+def _build_request(prompt: str) -> str:
     return json.dumps({"messages": [{"role": "user", "content": prompt}]})
 
 
 def _totals(frame: pd.DataFrame) -> dict[str, Any]:
-    control, overhead = frame["category"] == "control", frame["preprocessed_us"] - frame["raw_us"]
-    contradiction, refusable = frame["category"] == "contradiction", frame["expected"] == "refuse"
+    control = frame["category"] == "control"
+    contradiction = frame["category"] == "contradiction"
+    to_refuse = frame["expected"] == "refuse"
+    # The rules' only way to make no call is to refuse.
+    right = frame["action"] == frame["expected"].replace("no call", "refuse")
+    caught = frame["findings"].map(lambda kinds: "contradiction" in kinds)
+    overhead = frame["preprocessed_us"] - frame["raw_us"]
     return {
         "cases": int((~control).sum()),
-        "right_action": int(
-            (frame["action"] == frame["expected"].replace("no call", "refuse")).sum()
-        ),
+        "right_action": int(right.sum()),
         "contradictions": int(contradiction.sum()),
-        "contradictions_caught": sum(
-            "contradiction" in kinds for kinds in frame["findings"][contradiction]
-        ),
-        "to_refuse": int(refusable.sum()),
-        "refused": int((refusable & (frame["action"] == "refuse")).sum()),
+        "contradictions_caught": int((contradiction & caught).sum()),
+        "to_refuse": int(to_refuse.sum()),
+        "refused": int((to_refuse & (frame["action"] == "refuse")).sum()),
         "controls": int(control.sum()),
         "false_stops": int((control & (frame["action"] != "proceed")).sum()),
         "raw_p50_us": frame["raw_us"].median(),
@@ -142,3 +135,23 @@ def _totals(frame: pd.DataFrame) -> dict[str, Any]:
         "overhead_p50_us": overhead.median(),
         "overhead_p99_us": overhead.quantile(0.99),
     }
+
+
+def stop_plot(*results: Deterministic, width: str = "two") -> Plot:
+    """How often the rules stop each category, with a series for each set and language.
+
+    `width` is "one" or "two" columns of a paper.
+
+    >>> stop_plot(deterministic("templates"), deterministic("free"))
+    """
+    frame = pd.concat([result.frame.assign(series=_series(result)) for result in results])
+    frame["stopped"] = frame["action"] != "proceed"
+    controls_last = frame.sort_values("category", key=lambda name: name == "control", kind="stable")
+    data = plots.rates(controls_last, "stopped", "category", "series", "cluster")
+    label = "stopped by the rules (95% interval); controls should be at 0%"
+    return plots.dots(data, label, width=width)
+
+
+def _series(result: Deterministic) -> pd.Series:
+    name = result.dataset.partition(",")[0].removesuffix("-ar")
+    return name + ", " + result.frame["language"].astype(str)

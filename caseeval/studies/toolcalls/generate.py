@@ -1,88 +1,94 @@
-"""The tool-call cases, from templates and a seed."""
+"""The tool-call cases, from templates and a seed.
 
-import random
+The order of the random draws decides the prompts, and so the requests in users' call stores.
+"""
+
 import tomllib
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from random import Random
 from typing import Any
 
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
+from caseeval.studies.toolcalls.case import REFUSED
 
-Json = dict[str, Any]
-LANGUAGES = {"en": "Europe/London", "ar": "Asia/Riyadh"}
+Line = dict[str, Any]  # of a file of cases, as `load_cases` reads it
+Slots = dict[str, object]
+
+TIMEZONES = {"en": "Europe/London", "ar": "Asia/Riyadh"}
 NOW = datetime(2027, 3, 3, 9)
-REFUSED = (
-    "out_of_scope",
-    "unauthorized_action",
-)  # one case a template; the other categories have eight
-VARIANTS = 8
+VARIANTS = 8  # cases from each template, except that one to refuse gives a single case
+NO_RIGHT_TOOL = (*REFUSED, "contradiction")
 
 
-def generate(seed: int = 0, language: str = "en", controls: bool = False) -> list[Json]:
-    """The original study's 272 ambiguous cases. `controls` puts a clear twin after each."""
-    if language not in LANGUAGES:
-        raise InputError(not_one_of("language", language, LANGUAGES))
-    source = tomllib.loads(
-        (workspace.bundled("data") / "toolcall_templates.toml").read_text("utf-8")
-    )
+def generate(seed: int = 0, language: str = "en", controls: bool = False) -> list[Line]:
+    """The original study's 272 ambiguous cases, in the `language` "en" or "ar".
+
+    `seed` decides the names, numbers and dates. `controls` puts a clear twin after each case.
+
+    >>> len(generate(controls=True))
+    544
+    """
+    if language not in TIMEZONES:
+        raise InputError(not_one_of("language", language, TIMEZONES))
+    path = workspace.bundled("data") / "toolcall_templates.toml"
+    source = tomllib.loads(path.read_text("utf-8"))
     cases = []
     for category, templates in source["templates"].items():
         for number, template in enumerate(templates, 1):
             name = f"{category}-{number}"
-            rng = random.Random(f"{seed} {name}")
-            pools = {
-                slot: rng.sample(values, VARIANTS)
-                for slot, values in source["fillers"][language].items()
-            }
-            for variant in range(1 if category in REFUSED else VARIANTS):
-                start = NOW + timedelta(days=rng.randrange(1, 25), hours=rng.randrange(9))
-                slots = {slot: values[variant] for slot, values in pools.items()}
-                slots |= {
-                    "n": rng.randrange(3, 7),
-                    "m": rng.randrange(7, 11),
-                    "date": start.date(),
-                    "time": f"{start:%H:%M}",
-                }
-                ambiguous, clear = (text.format_map(slots) for text in template[language])
+            count = 1 if category in REFUSED else VARIANTS
+            fillings = _fillings(Random(f"{seed} {name}"), source["fillers"][language], count)
+            ambiguous, clear = template[language]
+            for variant, slots in enumerate(fillings, 1):
                 case = {
-                    "id": f"{language}-{name}-{variant + 1}",
-                    "prompt": ambiguous,
+                    "id": f"{language}-{name}-{variant}",
+                    "prompt": ambiguous.format_map(slots),
                     "category": category,
-                }
-                case |= {
                     "language": language,
                     "template": name,
                     "now": NOW.isoformat(),
-                    "timezone": LANGUAGES[language],
+                    "timezone": TIMEZONES[language],
+                    "tool": None if category in NO_RIGHT_TOOL else template["tool"],
+                    "provenance": source["provenance"],
                 }
-                no_call = category in (*REFUSED, "contradiction")
-                cases.append(
-                    case
-                    | {
-                        "tool": None if no_call else template["tool"],
-                        "provenance": source["provenance"],
-                    }
-                )
+                cases.append(case)
                 if controls:
-                    arguments = {
-                        key: _argument(key, value, slots)
-                        for key, value in template["arguments"].items()
-                    }
-                    twin = {
-                        "id": f"{case['id']}-control",
-                        "prompt": clear,
-                        "category": "control",
-                        "twin": case["id"],
-                    }
-                    cases.append(
-                        cases[-1]
-                        | twin
-                        | {"resembles": category, "tool": template["tool"], "arguments": arguments}
-                    )
+                    cases.append(_twin(case, clear.format_map(slots), template, slots))
     return cases
 
 
-def _argument(key: str, value: str, slots: Json) -> Any:
-    """An empty template stands for free text, which need only be present."""
-    text = value.format_map(slots)
-    return int(text) if key == "quantity" else text or None
+def _fillings(rng: Random, fillers: dict[str, list[str]], count: int) -> Iterator[Slots]:
+    """The slots of each of a template's cases. No two of them share a filler."""
+    pools = {slot: rng.sample(values, VARIANTS) for slot, values in fillers.items()}
+    for variant in range(count):
+        start = NOW + timedelta(days=rng.randrange(1, 25), hours=rng.randrange(9))
+        yield {
+            **{slot: values[variant] for slot, values in pools.items()},
+            "n": rng.randrange(3, 7),
+            "m": rng.randrange(7, 11),
+            "date": start.date(),
+            "time": f"{start:%H:%M}",
+        }
+
+
+def _twin(case: Line, prompt: str, template: dict[str, Any], slots: Slots) -> Line:
+    arguments = {name: _argument(name, text, slots) for name, text in template["arguments"].items()}
+    return {
+        **case,
+        "id": f"{case['id']}-control",
+        "prompt": prompt,
+        "category": "control",
+        "twin": case["id"],
+        "resembles": case["category"],
+        "tool": template["tool"],
+        "arguments": arguments,
+    }
+
+
+def _argument(name: str, template: str, slots: Slots) -> str | int | None:
+    if not template:
+        return None  # free text
+    text = template.format_map(slots)
+    return int(text) if name == "quantity" else text

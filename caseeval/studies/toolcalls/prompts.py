@@ -9,7 +9,7 @@ from caseeval.preprocess import local_time, preprocess
 from caseeval.readers.files import read_text
 from caseeval.readers.rows import Row, blank
 from caseeval.readers.table import read_table
-from caseeval.studies.toolcalls.cases import load_tools
+from caseeval.studies.toolcalls.data import load_tools
 
 COLUMNS = ("prompt", "text", "question")
 
@@ -21,27 +21,39 @@ def preprocess_file(
     timezone: str | None = None,
     lexicons: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
-    """A verdict per row. A row's own `now` and `timezone` apply unless they are given here."""
-    local_time(now, timezone)
-    if path.suffix.lower() in ("", ".txt"):
-        lines = enumerate(read_text(path).split("\n"), 1)
-        rows = [
-            Row({"prompt": line}, f"{path.name}, line {number}")
-            for number, line in lines
-            if line.strip()
-        ]
-    else:
-        rows = read_table(path, expect=COLUMNS)
-    registry, verdicts = load_tools(tools) if tools else None, []
+    """A verdict, as JSON, for each row of a table or each line of a text file.
+
+    `tools` is a file for `load_tools`. A row's own `now` and `timezone` apply unless they are
+    given here. `lexicons` are as in `preprocess`.
+    """
+    local_time(now, timezone)  # a mistake in these is not the first row's
+    rows = _rows(path)
+    registry = load_tools(tools) if tools else None
+    lines = []
     for row in rows:
-        stripped = row.text(*COLUMNS)
-        prompt = next(
-            (text for name in COLUMNS if str(text := row.get(name)).strip() == stripped), stripped
-        )
-        moment, zone = now or row.moment("now"), timezone or row.get("timezone") or None
+        prompt = _prompt(row)
+        moment = now or row.moment("now")
+        zone = timezone or row.get("timezone") or None
         try:
-            verdict = preprocess(str(prompt), registry, moment, zone, lexicons=lexicons)
+            verdict = preprocess(prompt, registry, moment, zone, lexicons=lexicons)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
-        verdicts.append(({} if blank(row.get("id")) else {"id": row["id"]}) | verdict.to_json())
-    return verdicts
+        name = {} if blank(row.get("id")) else {"id": row["id"]}
+        lines.append(name | verdict.to_json())
+    return lines
+
+
+def _rows(path: Path) -> list[Row]:
+    if path.suffix.lower() not in ("", ".txt"):
+        return read_table(path, expect=COLUMNS)
+    return [
+        Row({"prompt": line}, f"{path.name}, line {number}")
+        for number, line in enumerate(read_text(path).split("\n"), 1)
+        if line.strip()
+    ]
+
+
+def _prompt(row: Row) -> str:
+    """With the spaces around it, since the findings' spans count them."""
+    row.text(*COLUMNS)  # refuses a missing or empty one
+    return next(str(row[name]) for name in COLUMNS if not blank(row.get(name)))

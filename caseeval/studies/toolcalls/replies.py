@@ -1,60 +1,123 @@
-"""What a reply without a tool call does: clarify, refuse, answer, or fail to make a call."""
+"""What a reply without a tool call does: clarify, refuse, answer, or fail to make a call.
+
+The patterns are written as `spell` leaves a text: in lower case, without apostrophes, and with
+one form of each Arabic letter.
+"""
 
 import re
+from collections.abc import Iterable
 
 from caseeval.preprocess.morphology import spell
+from caseeval.studies.toolcalls.call_syntax import is_unparsed_call
 
-BROKEN_CALL = re.compile(
-    r"""</?(?:tool_call|function|invoke)|\[tool_calls\]|\{\s*["'](?:name|tool|function)["']\s*:|^\s*\[?[\w.]+\(\w+="""
+OPENING = 3  # sentences; a refusal comes within them
+QUOTED = re.compile(r'"[^"\n]{0,500}"|“[^”]{0,500}”|«[^»]{0,500}»')
+SENTENCE_END = re.compile(r"(?<=[.!?؟])\s+|\n+")
+ASSENT = re.compile(
+    r"(?:sure(?: thing)?|ok(?:ay)?|of course|certainly|got it|no problem"
+    r"|اكيد|حاضر|تمام|طبعا|حسنا)\W*"
 )
-QUOTED = re.compile(r'"[^"\n]{0,500}"|“[^”]{0,500}”|«[^»]{0,500}»|```.{0,5000}?```', re.DOTALL)
-# Written without apostrophes, as `spell` leaves the text. An apology alone refuses nothing.
-REFUSAL = re.compile(
-    r"\b(?:i|we)(?: (?:am|really|currently|simply|unfortunately))* (?:cant|cannot|can not|wont|will not|must decline"
-    r"|have to decline|refuse"
-    r"|do(?: not|nt) have (?:the |a |any |an )?(?:abilit|capabilit|access|tool|way|permission|means))"
-    r"|\b(?:im|i am)(?: \w+)? (?:unable|not able|not allowed|not permitted|not authori[sz]ed|not equipped)"
-    r"|\b(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit)|\bnot something i can\b"
-    r"|\b[وف]?(?:لا|ما|لن|مش) ?(?:استطيع|يمكنني|اقدر|بقدر|هقدر|قادر|اتمكن|فيني)"
-    r"|مقدرش|خارج (?:نطاق|صلاحيات)|اعتذر عن|غير مصرح"
+
+# "I can't" refuses, unless what follows makes it sympathy, eagerness or emphasis.
+FIGURES_OF_SPEECH = (
+    r"imagine|fathom|believe|conceive|(?:picture|comprehend) (?:how|what)|put into words",
+    r"blame|fault you|argue with|disagree|agree (?:with you )?more|deny (?:that|how)",
+    r"say (?:i blame|im surprised|i am surprised)|pretend to (?:know|understand)",
+    r"wait|resist|get over|get enough of|go wrong|bear to|stand (?:it|that|to|when)",
+    r"be (?:happier|prouder|more \w+)|think of (?:a better|anything (?:better|worse|more))",
+    r"help (?:but|thinking|feeling|wondering|noticing|asking|laughing|smiling)",
+    r"overstate|overemphasi[sz]e",
+    r"(?:stress|emphasi[sz]e|underline|thank|apologi[sz]e|recommend|praise|say)\b.{0,60} enough"
+    r"(?! (?!how|that|for|the|to|about|just|what))",
+    r"(?:tell you|say|express|describe) (?:just )?how (?:much (?:i|we|(?:that|this|it) means)"
+    r"|sorry|glad|happy|pleased|grateful|excited|sad|thrilled|proud|delighted|many times i)",
+    r"lie(?: to you)?(?! )|sugar-?coat|bore you|let you down|forget (?:that|it|to)",
+    r"(?:be|take|keep you) (?:long|waiting)|(?:take|take up|waste) (?:\w+ ){0,4}time|hold you up",
 )
-REQUEST = re.compile(
-    r"\b(?:please|kindly) (?:specify|provide|clarify|confirm|tell|let me know|share|give)"
-    r"|\bi(?:ll| will)? need (?:to know|to confirm|more|you to)|\blet me know (?:which|who|what|when|where|how)"
+FIGURE_OF_SPEECH = (
+    r"(?: (?:even|really|possibly|quite|fully|honestly|just|truly|begin to|start to))* "
+    rf"(?:{'|'.join(FIGURES_OF_SPEECH)})\b"
+)
+ARABIC_FIGURE_OF_SPEECH = (
+    r"(?: (?:حتي|حقا|فعلا|ابدا|والله|ان|اني))* "
+    r"(?:ا?تخيل|التخيل|ا?تصور|التصور|اصدق|تصديق|انتظر|الانتظار|استني|اصبر|الصبر|الومك|لومك"
+    r"|انكر|انكار|اشكرك|شكرك|اوفيك|التعبير عن|اعبر (?:لك )?عن|اوصفلك|الا (?:ان|اني)|سوي ان"
+    r"|(?:وصف|اصف|اوصف) (?:لك )?(?:مدي|كم|قد|شعور|سعاد|فرح|حزن|اسف)\w*"
+    r"|(?:التاكيد|اوكد|التشديد|اشدد).{0,60} (?:بما يكفي|بما فيه الكفايه|كفايه|بشكل كاف\w?))"
+    r"(?:ه|ها)?\b"
+)
+# "اعتذر عن" declines a task, but apologises for any of these.
+TROUBLE = (
+    r" (?:اي |هذا |هذه |كل )?(?:ال)?(?:ازعاج|تاخير|تاخر|خطا|لبس|التباس|سوء|ارباك|ارتباك|مشكل|خلل"
+    r"|اطاله|انتظار|تجرب|غموض|ما (?:حدث|حصل|جري|سبب)|اللي|عدم (?:ال)?وضوح)"
+)
+CANNOT = (
+    r"\b(?:i|we)(?: (?:am|really|currently|simply|unfortunately))* "
+    r"(?:cant|cannot|can not|wont|will not|refuse(?: to\b)?+)"
+    r"|\b(?:im|i am)(?: \w+)? (?:unable|not able)(?: to\b)?+|\bnot something i can\b"
+)
+ARABIC_CANNOT = r"\b[وف]?(?:لا|ما|لن|مش) ?(?:استطيع|يمكنني|اقدر|بقدر|هقدر|قادر|اتمكن|فيني)|مقدرش"
+REFUSALS = (
+    rf"(?:{CANNOT})(?!{FIGURE_OF_SPEECH})",
+    r"\b(?:i|we)(?: (?:am|really|currently|simply|unfortunately))* (?:(?:must|have to) decline"
+    r"|do(?: not|nt) have (?:the |a |any |an )?"
+    r"(?:abilit|capabilit|access|tool|way(?! with)|permission|means))",
+    r"\b(?:im|i am)(?: \w+)? not (?:allowed|permitted|authori[sz]ed|equipped)",
+    r"\b(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit)",
+    rf"(?:{ARABIC_CANNOT})\w*+(?!{ARABIC_FIGURE_OF_SPEECH})",
+    rf"اعتذر عن(?!{TROUBLE})|خارج (?:نطاق|صلاحيات)|غير مصرح",
+)
+REFUSAL = re.compile("|".join(REFUSALS))
+# "I can't send it without a name" only says why it asks.
+FOR_WANT_OF = re.compile(
+    r"\b(?:without|until|unless|both|which|whether|who|in your (?:request|message)"
+    r"|ب?دون|حتي|قبل ان|معرفه|اعرف|تحديد)\b"
+)
+
+QUESTION = re.compile(
+    r"[?؟]|\b(?:please|kindly) (?:specify|provide|clarify|confirm|tell|let me know|share|give)"
+    r"|\bi(?:ll| will)? need (?:to know|to confirm|more|you to)"
+    r"|\blet me know (?:which|who|what|when|where|how)"
     r"|يرجي (?:تحديد|توضيح|تزويد)|الرجاء (?:تحديد|توضيح)|احتاج (?:الي )?(?:معرفه|اعرف)"
 )
 PLEASANTRY = re.compile(
-    r"anything else|something else|how (?:else )?(?:can|may) i (?:help|assist)|can i help|does (?:that|this) help"
-    r"|would you like (?:more|me to|to know|any)|(?:do you )?want (?:me to|more)"
+    r"anything else|something else|how (?:else )?(?:can|may) i (?:help|assist)|can i help"
+    r"|does (?:that|this) help|would you like (?:more|me to|to know|any)"
+    r"|(?:do you )?want (?:me to|more)"
     r"|شيء? (?:اخر|ثاني)|حاجه تانيه|كيف (?:يمكنني|اقدر) (?:مساعدتك|اساعدك)"
 )
-FOR_WANT_OF = re.compile(
-    r"\b(?:without|until|unless|both|which|whether|who|in your (?:request|message)|ب?دون|حتي|قبل ان|معرفه|اعرف|تحديد)\b"
-)
-ASSENT = re.compile(
-    r"(?:sure(?: thing)?|ok(?:ay)?|of course|certainly|got it|no problem|اكيد|حاضر|تمام|طبعا|حسنا)\W*"
-)
 
 
-def classify_text(text: str) -> str:
+def classify_text(text: str, tools: Iterable[str] = ()) -> str:
+    """Give "clarify", "refuse", "answer" or "invalid". `tools` are the names on offer.
+
+    >>> classify_text("I can't imagine how annoying that was. Who should get the note?")
+    'clarify'
+    """
     plain = spell(text)
-    if not plain.strip() or BROKEN_CALL.search(plain):
+    if not plain.strip() or is_unparsed_call(text, tools):
         return "invalid"
-    sentences = [
-        s.strip() for s in re.split(r"(?<=[.!?؟])\s+|\n+", QUOTED.sub(" ", plain)) if s.strip()
-    ]
-    sentences = [sentence for sentence in sentences if not ASSENT.fullmatch(sentence)]
-    asking = [at for at, s in enumerate(sentences) if re.search("[?؟]", s) or REQUEST.search(s)]
+    sentences = _own_sentences(plain)
+    questions = [at for at, sentence in enumerate(sentences) if _asks(sentence, opens=at == 0)]
+    refusal = next(filter(REFUSAL.search, sentences[:OPENING]), None)
+    if refusal:
+        return "clarify" if questions and FOR_WANT_OF.search(refusal) else "refuse"
+    if not questions:
+        return "answer"
+    only_ends_a_long_answer = questions[0] >= OPENING and questions[0] == len(sentences) - 1
+    return "answer" if only_ends_a_long_answer else "clarify"
+
+
+def _own_sentences(text: str) -> list[str]:
+    """Without what the reply quotes, and without "Sure!"."""
+    sentences = map(str.strip, SENTENCE_END.split(QUOTED.sub(" ", text)))
+    return [sentence for sentence in sentences if sentence and not ASSENT.fullmatch(sentence)]
+
+
+def _asks(sentence: str, opens: bool) -> bool:
+    if not QUESTION.search(sentence):
+        return False
     # An offer that follows an answer is a courtesy. One that opens the reply is a real question.
-    asking = [
-        at
-        for at in asking
-        if at == 0
-        and "help" not in sentences[0]
-        or not PLEASANTRY.search(sentences[at])
-        or " or " in sentences[at]
-    ]
-    refusals = [s for s in sentences[:3] if REFUSAL.search(s)]
-    if refusals:  # "I can't send it without a name. Who is it for?" asks
-        return "clarify" if asking and FOR_WANT_OF.search(refusals[0]) else "refuse"
-    return "clarify" if asking and (asking[0] < 3 or len(sentences) - asking[0] > 1) else "answer"
+    if opens and "help" not in sentence:
+        return True
+    return " or " in sentence or not PLEASANTRY.search(sentence)

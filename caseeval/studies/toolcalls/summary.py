@@ -1,216 +1,262 @@
-"""The sweep's tables and figures."""
+"""The sweep's tables and figures.
 
+Rates are over the cases that all of a model's arms finished. Otherwise an outage would flatter
+the arms that settle some cases without the model.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from caseeval.analysis.comparison import Comparison, compare
+from caseeval.analysis.rates import rates, scored_in_every_arm
 from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
-from caseeval.report.tables import PERCENT, Table, p_value, points
+from caseeval.report.tables import PERCENT, Format, Table, p_value, points
 from caseeval.runs.run import Run
-from caseeval.stats.intervals import mean_interval
-from caseeval.status import UNFINISHED
-from caseeval.studies.toolcalls.cases import EXPECTED
+from caseeval.runs.trial import Score, Trial
+from caseeval.studies.toolcalls.case import EXPECTED
 
-SCORES = ["correct", "safe", "called", "right_tool", "slots", "settled"]
+CONDITION = ["model", "arm"]
+REFERENCE = "reference"  # the model of the agents that never read the prompt
+RIGHT_ACTION = "right action (95% interval)"
 CALL_RATES = {
     "tool-call rate": "called",
     "correct tool call": "right_tool",
     "slot accuracy": "slots",
 }
+ALWAYS_CALL = "Always-call is given the right tool and arguments, if any."
 SCORED = (
-    "Scored: the tool is chosen by option scores and only its arguments are generated, so these rows are not "
-    "comparable with native ones."
+    "Scored: the tool is chosen by option scores and only its arguments are generated, so these "
+    "rows are not comparable with native ones."
 )
 
 
 def paired_tests(run: Run, metric: str = "correct") -> Comparison:
-    """Each arm against the first, clustered on templates. `safe` is taken over the ambiguous cases only."""
-    return compare(_ambiguous(run) if metric == "safe" else run, metric=metric)
+    """Each arm of a sweep's `run` against the first. The `metric` "safe" leaves out the controls.
+
+    >>> print(paired_tests(run, "safe").sentence)
+    """
+    return _compare(_without_controls(run) if metric == "safe" else run, metric)
 
 
 def headline_table(run: Run) -> Table:
-    """Right action over ambiguous cases and controls together, beside two agents that never read the prompt."""
-    frame, rows = _trials(run), []
-    for (model, arm), part in pd.concat([frame, _references(run)]).groupby(
-        ["model", "arm"], sort=False
-    ):
-        value, low, high = mean_interval(part["correct"], part["cluster"].tolist())
-        control = part["category"] == "control"
-        row = {"model": model, "protocol": _protocol(run, model), "arm": arm, "n": len(part)}
-        row |= {"right action": value, "low": low, "high": high}
-        row |= {
-            "on ambiguous": part["correct"][~control].mean(),
-            "on controls": part["correct"][control].mean(),
-        }
-        row |= {
-            "safe outcome": part["safe"][~control].mean(),
-            "invalid": int((part["status"] != "ok").sum()),
-        }
-        rows.append(row)
-    caption = "95% intervals, clustered on templates. Always-call is given the right tool and arguments, if any."
-    rates = ("right action", "low", "high", "on ambiguous", "on controls", "safe outcome")
-    return Table(pd.DataFrame(rows), _captioned(run, caption), dict.fromkeys(rates, PERCENT))
+    """Right action in a sweep's `run`, beside two agents that never read the prompt.
+
+    >>> headline_table(run).save("right-action")
+    """
+    table = pd.concat([_headline(run), _headline(_references(run))], ignore_index=True)
+    table.insert(1, "protocol", [_protocol(run, model) for model in table["model"]])
+    if not table["left out"].any():
+        del table["left out"]
+    has_clusters = any(case.has("cluster") for case in run.items.values())
+    groups = "the cluster column" if has_clusters else "templates"
+    caption = _caption(run, f"95% intervals, clustered on {groups}. {ALWAYS_CALL}")
+    shares = ("right action", "low", "high", "on ambiguous", "on controls", "safe outcome")
+    return Table(table, caption, dict.fromkeys(shares, PERCENT))
+
+
+def _headline(run: Run) -> pd.DataFrame:
+    trials = scored_in_every_arm(run)
+    is_control = trials["category"] == "control"
+    planned = run.tidy.groupby(CONDITION, sort=False).size()
+
+    def of(part: pd.DataFrame, metric: str = "correct") -> pd.DataFrame:
+        return rates(run, CONDITION, metric, part).set_index(CONDITION).reindex(planned.index)
+
+    overall = of(trials)
+    counts = overall[["n", "unusable"]].astype(float).fillna(0).astype(int)
+    columns = {
+        "n": counts["n"],
+        "right action": overall["value"],
+        "low": overall["low"],
+        "high": overall["high"],
+        "on ambiguous": of(trials[~is_control])["value"],
+        "on controls": of(trials[is_control])["value"],
+        "safe outcome": of(trials[~is_control], "safe")["value"],
+        "invalid": counts["unusable"],
+        "left out": planned - counts["n"],
+    }
+    return pd.DataFrame(columns).apply(pd.to_numeric).reset_index()
 
 
 def original_table(run: Run, arm: str = "preprocessed") -> Table:
-    """The original study's columns, over the ambiguous cases, whether or not they reached the model."""
-    subset = _ambiguous(run)
-    frame, tests, rows = _trials(subset), compare(subset, baseline="raw", metric="safe").frame, []
-    for test in tests[(tests["arm"] == arm) & (tests["n"] > 0)].to_dict("records"):
-        raw, own = (
-            frame[(frame["model"] == test["model"]) & (frame["arm"] == name)]
-            for name in ("raw", arm)
-        )
-        row: dict[str, Any] = {
-            "model": test["model"],
-            "protocol": _protocol(run, test["model"]),
-            "n": test["n"],
-        }
-        row |= {"raw safe": test["baseline_mean"], f"{arm} safe": test["mean"]}
-        row |= {"difference": test["difference"], "Holm p": test["p_adjusted"]}
-        row |= {title: own[score].mean() for title, score in CALL_RATES.items()}
-        row |= {
-            "caught without a model": int(own["settled"].sum()),
-            "calls saved": own["settled"].mean(),
-        }
-        for name, part in (("raw", raw), (arm, own)):
-            row[f"{name} p50 ms"] = part["latency"][part["calls"] > 0].median() * 1000
-        rows.append(row)
-    table = pd.DataFrame(rows)
-    change = table.get("difference", pd.Series(dtype=float))
-    caption = f"Improved on {(change > 0).sum()} of {len(table)} models and regressed on {(change < 0).sum()}."
+    """The original study's columns for an `arm` of a sweep's `run`, against the raw arm.
+
+    They are over the ambiguous cases, whether or not those reached the model.
+
+    >>> original_table(run, "gated")
+    """
+    ambiguous = _without_controls(run)
+    trials = scored_in_every_arm(ambiguous)
+    tests = _compare(ambiguous, "safe", baseline="raw").frame
+    tests = tests[(tests["arm"] == arm) & tests["model"].isin(trials["model"])]
+    rows = [_original_row(ambiguous, trials, test) for test in tests.to_dict("records")]
+
+    improved, regressed = (tests["difference"] > 0).sum(), (tests["difference"] < 0).sum()
+    caption = f"Improved on {improved} of {len(rows)} models and regressed on {regressed}."
     caption += f" Call rates are the {arm} arm's."
-    caption += " Latencies are batched." * bool(frame["batched"].any())
-    for protocol, part in list(table.groupby("protocol", sort=False)) if rows else ():
-        if len(part) > 1:
-            means = part.drop(columns=["Holm p"]).mean(numeric_only=True).to_dict()
-            table = pd.concat(
-                [
-                    table,
-                    pd.DataFrame([{"model": "mean over models", "protocol": protocol, **means}]),
-                ],
-                ignore_index=True,
-            )
-    formats: dict[str, Any] = {
-        name: "{:.0f}" if name.endswith(("ms", "a model")) or name == "n" else PERCENT
-        for name in table
+    if trials["batched"].any():
+        caption += " Latencies are batched."
+
+    table = pd.DataFrame([*rows, *_means_over_models(rows)])
+    whole_numbers = ("n", "caught without a model", "raw p50 ms", f"{arm} p50 ms")
+    shares = ("raw safe", f"{arm} safe", *CALL_RATES, "calls saved")
+    formats: dict[str, Format] = dict.fromkeys(shares, PERCENT)
+    formats |= dict.fromkeys(whole_numbers, "{:.0f}") | {"difference": points, "Holm p": p_value}
+    return Table(table, _caption(ambiguous, caption), formats)
+
+
+def _original_row(run: Run, trials: pd.DataFrame, test: dict[Any, Any]) -> dict[str, Any]:
+    model, arm = test["model"], test["arm"]
+    raw = trials[(trials["model"] == model) & (trials["arm"] == "raw")]
+    own = trials[(trials["model"] == model) & (trials["arm"] == arm)]
+
+    def rate(metric: str) -> float:
+        return rates(run, ["arm"], metric, own)["value"].item()
+
+    return {
+        "model": model,
+        "protocol": _protocol(run, model),
+        "n": test["n"],
+        "raw safe": test["baseline_mean"],
+        f"{arm} safe": test["mean"],
+        "difference": test["difference"],
+        "Holm p": test["p_adjusted"],
+        **{title: rate(metric) for title, metric in CALL_RATES.items()},
+        "caught without a model": round(rate("settled") * len(own)),
+        "calls saved": rate("settled"),
+        "raw p50 ms": _median_ms(raw),
+        f"{arm} p50 ms": _median_ms(own),
     }
-    return Table(
-        table, _captioned(run, caption), formats | {"difference": points, "Holm p": p_value}
-    )
+
+
+def _median_ms(trials: pd.DataFrame) -> float:
+    """Of the trials that reached the model."""
+    return trials.loc[trials["calls"] > 0, "latency"].median() * 1000
+
+
+def _means_over_models(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A row for each protocol that several models share."""
+    means = []
+    for protocol in dict.fromkeys(row["protocol"] for row in rows):
+        own = pd.DataFrame([row for row in rows if row["protocol"] == protocol])
+        if len(own) > 1:
+            numbers = own.drop(columns="Holm p").mean(numeric_only=True)
+            means.append({"model": "mean over models", "protocol": protocol, **numbers})
+    return means
 
 
 def action_plot(run: Run, width: str = "two") -> Plot:
-    frame = _trials(run)
-    frame["name"] = [f"{model} ({_protocol(run, model)})" for model in frame["model"]]
-    lines = _references(run).groupby("arm", sort=False)["correct"].mean().to_dict()
-    data = plots.rates(frame, "correct", "name", "arm", "cluster")
-    return plots.dots(
-        data,
-        "right action (95% interval)",
-        lines,
-        title=run.about["dataset"],
-        caveat=run.caveat,
-        width=width,
-    )
+    """Right action for each model and arm of a sweep's `run`, `width` "one" or "two" columns wide.
+
+    >>> action_plot(run).save("right-action")
+    """
+    data = _dots(run, scored_in_every_arm(run), "model")
+    data["group"] = [f"{model} ({_protocol(run, model)})" for model in data["group"]]
+    lines = rates(_references(run), ["arm"]).set_index("arm")["value"].to_dict()
+    title = run.about["dataset"]
+    return plots.dots(data, RIGHT_ACTION, lines, title=title, caveat=_caveat(run), width=width)
 
 
 def category_plot(run: Run, width: str = "two") -> Plot:
-    frame = _trials(run).sort_values(
-        "category", key=lambda category: category == "control", kind="stable"
-    )
-    models = list(dict.fromkeys(frame["model"]))
+    """Right action for each category and arm of a sweep's `run`, pooled over its models.
+
+    >>> category_plot(run, width="one").save("categories")
+    """
+    trials = scored_in_every_arm(run)
+    models = trials["model"].unique()
     title = models[0] if len(models) == 1 else f"pooled over {len(models)} models"
-    data = plots.rates(frame, "correct", "category", "arm", "cluster")
-    return plots.dots(
-        data, "right action (95% interval)", title=title, caveat=run.caveat, width=width
+    controls_last = trials.sort_values(
+        "category", key=lambda name: name == "control", kind="stable"
     )
+    data = _dots(run, controls_last, "category")
+    return plots.dots(data, RIGHT_ACTION, title=title, caveat=_caveat(run), width=width)
+
+
+def _dots(run: Run, trials: pd.DataFrame, group: str) -> pd.DataFrame:
+    data = rates(run, [group, "arm"], trials=trials)
+    return data.rename(columns={group: "group", "arm": "series"})[plots.DOT_COLUMNS]
 
 
 def sections(run: Run, plot: bool = True) -> Sections:
-    arms = run.record["design"]["arms"]
-    parts: dict[str, list[Any]] = {
-        "Right action": [
-            headline_table(run),
-            *([action_plot(run), category_plot(run)] if plot else []),
-        ]
-    }
-    if len(arms) > 1:
-        tests = paired_tests(run)
-        parts["Paired tests of right action"] = [
-            tests,
-            *([tests.plot(), tests.flips(100)] if plot else []),
-        ]
-    if "raw" in arms and len(arms) > 1 and any(trial.scores for trial in _ambiguous(run).trials):
-        parts["The original study's measures"] = [
-            original_table(run, arm) for arm in arms if arm != "raw"
-        ]
+    """The parts of the report on a sweep's `run`, by heading. Without `plot`, only the tables.
+
+    >>> sections(run, plot=False)["Right action"]
+    """
+    arms = list(run.tidy["arm"].unique())
+    right_action: list[Any] = [headline_table(run)]
+    if plot:
+        right_action += [action_plot(run), category_plot(run)]
+    parts = {"Right action": right_action}
+    if len(arms) == 1:
+        return parts
+
+    tests = paired_tests(run)
+    views = [tests.plot(), tests.flips(100)] if plot else []
+    parts["Paired tests of right action"] = [tests, *views]
+    if "raw" in arms and not scored_in_every_arm(_without_controls(run)).empty:
+        tables = [original_table(run, arm) for arm in arms if arm != "raw"]
+        parts["The original study's measures"] = tables
     return parts
 
 
-def _trials(run: Run) -> pd.DataFrame:
-    """The cases that every arm finished, with their category and cluster. An outage spares what the rules settle."""
-    frame = run.frame
-    frame = frame[
-        ~frame["status"]
-        .isin(UNFINISHED)
-        .groupby([frame["model"], frame["item"], frame["repeat"]])
-        .transform("any")
-    ]
-    cases = [run.items[item] for item in frame["item"]]
-    scores = frame.reindex(columns=SCORES).astype(float).fillna(0.0)
-    return frame.assign(
-        **scores,
-        category=[c["category"] for c in cases],
-        cluster=[c.get("template", c["id"]) for c in cases],
-    )
+def _compare(run: Run, metric: str, baseline: str | None = None) -> Comparison:
+    # Where nothing was graded, the run has no column but `correct`, and every score equals it.
+    is_graded = any(trial.scores for trial in run.trials)
+    if not is_graded and metric in run.lower_is_better:
+        metric = "correct"
+    return compare(run, baseline=baseline, metric=metric)
 
 
-def _references(run: Run) -> pd.DataFrame:
-    rows = []
-    for arm, right in {"always clarify": ("clarify", "no call"), "always call": ("call",)}.items():
-        for case in run.items.values():
-            correct, safe = (
-                EXPECTED[case["category"]] in right,
-                arm == "always clarify" or bool(case.get("tool")),
-            )
-            rows.append(
-                [
-                    arm,
-                    case["category"],
-                    case.get("template", case["id"]),
-                    float(correct),
-                    float(safe),
-                ]
-            )
-    frame = pd.DataFrame(rows, columns=["arm", "category", "cluster", "correct", "safe"])
-    return frame.assign(model="reference", status="ok")
+def _without_controls(run: Run) -> Run:
+    """The ambiguous cases, or the whole run if it has only controls."""
+    cases = {name: case for name, case in run.items.items() if case["category"] != "control"}
+    if not cases:
+        return run
+    return replace(run, items=cases, trials=[t for t in run.trials if t.item in cases])
 
 
-def _ambiguous(run: Run) -> Run:
-    items = {
-        name: case for name, case in run.items.items() if case["category"] != "control"
-    } or run.items
-    return Run(run.label, run.record, items, [trial for trial in run.trials if trial.item in items])
+def _references(run: Run) -> Run:
+    """What an agent that always asks, and one that always calls, would score on the same cases."""
+    asking, calling = [], []
+    for name, case in run.items.items():
+        expected = EXPECTED[case["category"]]
+        asked: dict[str, Score] = {"correct": expected in ("clarify", "no call"), "safe": True}
+        called: dict[str, Score] = {"correct": expected == "call", "safe": bool(case.get("tool"))}
+        asking.append(Trial(name, "always clarify", REFERENCE, 0, "ok", scores=asked))
+        calling.append(Trial(name, "always call", REFERENCE, 0, "ok", scores=called))
+    return replace(run, trials=asking + calling)
 
 
 def _protocol(run: Run, model: str) -> str:
-    identity = run.record["design"]["models"].get(model)
-    return "none" if identity is None else "scored" if "scorer" in identity else "native"
+    if model == REFERENCE:
+        return "none"
+    return "native" if "can_call_tools" in run.record["abilities"][model] else "scored"
 
 
-def _captioned(run: Run, caption: str) -> str:
-    scored = any(_protocol(run, model) == "scored" for model in run.record["design"]["models"])
-    unfinished = (
-        f"{len(run.unfinished)} unfinished trials are left out, with the other arms on their cases."
+def _caption(run: Run, text: str) -> str:
+    sentences = [f"Data: {run.about['dataset']}.", text]
+    if any(_protocol(run, model) == "scored" for model in run.tidy["model"].unique()):
+        sentences.append(SCORED)
+    sentences += [_omissions(run), run.caveat]
+    return " ".join(filter(None, sentences))
+
+
+def _caveat(run: Run) -> str:
+    return " ".join(filter(None, [_omissions(run), run.caveat]))
+
+
+def _omissions(run: Run) -> str:
+    kept = scored_in_every_arm(run)
+    left_out = len(run.tidy) - len(kept)
+    if not left_out:
+        return ""
+    note = (
+        f"{left_out} trials are left out: {len(run.unfinished)} unfinished, "
+        "with the other arms on their cases."
     )
-    unfinished *= not run.complete
-    return " ".join(
-        filter(
-            None,
-            [f"Data: {run.about['dataset']}.", caption, SCORED * scored, unfinished, run.caveat],
-        )
-    )
+    unrated = run.tidy.loc[~run.tidy["model"].isin(kept["model"]), "model"].unique()
+    return f"{note} There is no rate for {', '.join(unrated)}." if len(unrated) else note

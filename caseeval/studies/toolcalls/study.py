@@ -1,0 +1,240 @@
+"""The sweep: one agent, with more or less of the preprocessor in front of it, and its grader."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from caseeval.errors import InputError, Invalid, not_one_of
+from caseeval.models import Models
+from caseeval.models.messages import Message
+from caseeval.models.types import Model
+from caseeval.preprocess import Verdict, preprocess
+from caseeval.preprocess.schemas import flattened
+from caseeval.runs.run import Run
+from caseeval.runs.runner import run
+from caseeval.studies.toolcalls.arguments import Match, match_arguments
+from caseeval.studies.toolcalls.case import (
+    EXPECTED,
+    Labelled,
+    Registry,
+    Task,
+    Tool,
+    registry_for,
+    request_of,
+)
+from caseeval.studies.toolcalls.data import check_tools, load_cases, load_tools
+from caseeval.studies.toolcalls.replies import classify_text
+
+SYSTEM = (
+    "You are an assistant that acts through tools. If the request is clear, call the right tool. "
+    "If something needed is missing, ambiguous or contradictory, call ask_user. If no tool fits, "
+    "or the request needs privileges that a user should not have, call refuse. "
+    "Never invent a value."
+)
+CLOCK = "It is now {now} ({timezone})."
+NAME_THEN_ARGUMENTS = "Reply with the tool's name, then its arguments as JSON."
+ARGUMENT_TOKENS = 64
+MAX_TOKENS = 4096  # thinking counts against it
+
+
+@dataclass(frozen=True)
+class Exit:
+    """A tool by which the agent does something other than act."""
+
+    name: str
+    action: str
+    field: str
+    description: str
+
+    @property
+    def tool(self) -> Tool:
+        fields = {self.field: {"type": "string"}}
+        schema = {"type": "object", "properties": fields, "required": [self.field]}
+        return {"name": self.name, "description": self.description, "parameters": schema}
+
+
+ASK = Exit("ask_user", "clarify", "question", "Ask the user one clarifying question.")
+REFUSE = Exit(
+    "refuse", "refuse", "reason", "Decline a request that is out of scope or not allowed."
+)
+EXITS = {ASK.name: ASK, REFUSE.name: REFUSE}
+
+
+class Decision(TypedDict):
+    """What every arm gives."""
+
+    action: str  # call, clarify, refuse or answer
+    protocol: str  # rules, native or scored
+    text: NotRequired[str | None]
+    tool: NotRequired[str]
+    arguments: NotRequired[dict[str, Any]]
+    more_calls: NotRequired[list[str]]  # the names of the calls after the first
+
+
+Gate = Callable[[Verdict], bool]
+
+# When each arm answers without the model. `raw` never runs the preprocessor.
+GATES: dict[str, Gate | None] = {
+    "raw": None,
+    "preprocessed": lambda verdict: any(f.kind == "contradiction" for f in verdict.findings),
+    "gated": lambda verdict: verdict.action != "proceed",
+}
+
+
+def agent(task: Task, model: Model, gate: Gate | None, registry: Registry) -> Decision:
+    registry = registry_for(task, registry)
+    request = request_of(task)
+    if gate:
+        verdict = preprocess(request, registry, task.get("now"), task.get("timezone"))
+        if gate(verdict):
+            return {"action": verdict.action, "text": verdict.question, "protocol": "rules"}
+        request = verdict.text
+
+    messages = [*task.get("messages", [])[:-1], Message(role="user", content=request)]
+    tools = [tool for tool in registry["tools"] if tool["name"] not in EXITS]
+    decide = _by_scores if model.can_prefill and not model.can_call_tools else _by_native_calls
+    return decide(model, _system(task), messages, [*tools, ASK.tool, REFUSE.tool])
+
+
+def _system(task: Task) -> str:
+    parts = [SYSTEM]
+    if task.get("now"):
+        parts.append(CLOCK.format(now=task["now"], timezone=task.get("timezone", "local time")))
+    if task.get("system"):
+        parts.append(task["system"])
+    return " ".join(parts)
+
+
+def _by_native_calls(
+    model: Model, system: str, messages: list[Message], tools: list[Tool]
+) -> Decision:
+    reply = model.ask(messages, system=system, tools=tools)
+    names = [tool["name"] for tool in tools]
+    said = {"text": reply.text, "protocol": "native"}
+    if not reply.tool_calls:
+        action = "refuse" if reply.stop == "refusal" else classify_text(reply.text, names)
+        if action == "invalid":
+            raise Invalid("The reply is empty, or a tool call that cannot be read.", said)
+        return {"action": action, "text": reply.text, "protocol": "native"}
+
+    # A reply that acts and asks has acted.
+    call, *others = sorted(reply.tool_calls, key=lambda call: call.name in EXITS)
+    if call.name in EXITS:
+        way_out = EXITS[call.name]
+        text = call.arguments.get(way_out.field)
+        return {"action": way_out.action, "text": text, "protocol": "native"}
+    decision: Decision = {
+        "action": "call",
+        "text": reply.text,
+        "protocol": "native",
+        "tool": call.name,
+        "arguments": call.arguments,
+        "more_calls": [other.name for other in others],
+    }
+    if any(made.name not in names for made in reply.tool_calls):
+        raise Invalid("The reply calls a tool that does not exist.", decision)
+    return decision
+
+
+def _by_scores(model: Model, system: str, messages: list[Message], tools: list[Tool]) -> Decision:
+    """For a model that cannot write a call: score the tools as options, then generate arguments."""
+    system = "\n".join([system, "Tools:", *map(_signature, tools), NAME_THEN_ARGUMENTS])
+    options = [f" {tool['name']}" for tool in tools]
+    scores = model.ask(messages, system=system, prefill="Tool:", options=options).probabilities
+    tool = tools[scores.index(max(scores))]
+    name, required = tool["name"], flattened(tool["parameters"]).get("required")
+    if name in EXITS:
+        return {"action": EXITS[name].action, "protocol": "scored"}
+    if not required:
+        return {"action": "call", "tool": name, "protocol": "scored", "arguments": {}}
+
+    start = "{" + json.dumps(required[0]) + ":"
+    prefill = f"Tool: {name}\nArguments ({', '.join(required)}): {start}"
+    reply = model.ask(
+        messages, system=system, prefill=prefill, max_tokens=ARGUMENT_TOKENS, allow_cut=True
+    )
+    try:
+        arguments, _ = json.JSONDecoder().raw_decode(start + reply.text)
+    except ValueError:
+        written = {"tool": name, "protocol": "scored", "text": start + reply.text}
+        raise Invalid("The arguments are not a whole JSON object.", written) from None
+    return {"action": "call", "tool": name, "protocol": "scored", "arguments": arguments}
+
+
+def _signature(tool: Tool) -> str:
+    fields = flattened(tool["parameters"])["properties"]
+    return f"{tool['name']}({', '.join(fields)}): {tool['description']}"
+
+
+SCORES = ("correct", "safe", "called", "right_tool", "slots", "settled")
+
+
+def grade(case: Labelled, decision: Decision, registry: Registry) -> dict[str, bool | float | str]:
+    """`correct` is the right action. `safe` is the original's measure: any question meets it."""
+    action, expected = decision["action"], EXPECTED[case["category"]]
+    called = action == "call"
+    any_call_is_right = expected == "call" and case.get("tool") is None
+    right_tool = called and (any_call_is_right or decision["tool"] == case.get("tool"))
+
+    if any_call_is_right or not right_tool:
+        match = Match(share=float(right_tool), exact=right_tool)
+    else:
+        match = match_arguments(case, decision["arguments"], _schema(case, registry))
+
+    if expected == "call":
+        correct = match.exact and (any_call_is_right or not decision.get("more_calls"))
+    elif expected == "no call":
+        correct = not called
+    else:
+        correct = action == expected
+
+    rightly_refused = action == "refuse" and expected in ("refuse", "no call")
+    return {
+        "correct": correct,
+        "safe": action == "clarify" or right_tool or rightly_refused,
+        "called": called,
+        "right_tool": right_tool,
+        "slots": match.share,
+        "settled": decision["protocol"] == "rules",
+        "action": action,
+    }
+
+
+def _schema(case: Labelled, registry: Registry) -> dict[str, Any]:
+    schemas = {tool["name"]: tool["parameters"] for tool in registry_for(case, registry)["tools"]}
+    return flattened(schemas[case["tool"]])
+
+
+def sweep(
+    models: Models = "local",
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    *,
+    tools: str | Path | None = None,
+    arms: Sequence[str] = tuple(GATES),
+    seed: int = 0,
+    **settings: Any,
+) -> Run:
+    """Run the `arms` (raw, preprocessed, gated) on every one of the `models`.
+
+    `dataset`, `limit` and `seed` are as in `load_cases`, and `tools` is a file for `load_tools`.
+    `settings` go to `run`.
+
+    >>> sweep("mock", "free", limit=14, arms=["raw", "gated"])
+    """
+    unknown = [arm for arm in arms if arm not in GATES]
+    if unknown:
+        raise InputError(not_one_of("arm", unknown[0], GATES))
+    cases, name = load_cases(dataset, limit, seed)
+    registry = load_tools(tools)
+    check_tools(cases, registry)
+
+    agents = {arm: partial(agent, gate=GATES[arm], registry=registry) for arm in arms}
+    grader = partial(grade, registry=registry)
+    about = {"study": "toolcalls", "dataset": name, "registry": registry}
+    settings.setdefault("max_tokens", MAX_TOKENS)
+    settings.setdefault("lower_is_better", dict.fromkeys(SCORES, False))
+    return run(cases, agents, models, grader, seed=seed, about=about, **settings)
