@@ -19,7 +19,7 @@ LAYERS = [
     {"models"},
     {"readers"},
     {"runs"},
-    {"analysis"},
+    {"analysis", "studies.columns"},
     {"studies.toolcalls", "studies.decisions", "studies.mysteries"},
     {"notebooks", "studies.pages"},
     {"cli"},
