@@ -17,8 +17,8 @@ def chosen_metric(
     bounds: tuple[float, float] | None = None,
 ) -> Metric:
     """A run in which nothing was graded lacks every score, and is not refused for lacking this."""
-    graded = [run for run in runs if any(trial.scores for trial in run.trials)] or runs
-    name = name or _first_score(graded[0])
+    graded = [run for run in runs if any(trial.scores for trial in run.trials)]
+    name = name or (_first_score(graded[0]) if graded else "correct")
     for run in graded:
         if name not in run.scores and name not in COSTS:
             raise InputError(f"{run.label}: {not_one_of('metric', name, [*run.metrics, *COSTS])}")

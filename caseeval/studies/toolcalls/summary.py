@@ -39,7 +39,7 @@ def paired_tests(run: Run, metric: str = "correct") -> Comparison:
 
     >>> print(paired_tests(run, "safe").sentence)
     """
-    return _compare(_without_controls(run) if metric == "safe" else run, metric)
+    return compare(_without_controls(run) if metric == "safe" else run, metric=metric)
 
 
 def headline_table(run: Run) -> Table:
@@ -91,7 +91,7 @@ def original_table(run: Run, arm: str = "preprocessed") -> Table:
     """
     ambiguous = _without_controls(run)
     trials = scored_in_every_arm(ambiguous)
-    tests = _compare(ambiguous, "safe", baseline="raw").frame
+    tests = compare(ambiguous, baseline="raw", metric="safe").frame
     tests = tests[(tests["arm"] == arm) & tests["model"].isin(trials["model"])]
     rows = [_original_row(ambiguous, trials, test) for test in tests.to_dict("records")]
 
@@ -201,14 +201,6 @@ def sections(run: Run, plot: bool = True) -> Sections:
         tables = [original_table(run, arm) for arm in arms if arm != "raw"]
         parts["The original study's measures"] = tables
     return parts
-
-
-def _compare(run: Run, metric: str, baseline: str | None = None) -> Comparison:
-    # Where nothing was graded, the run has no column but `correct`, and every score equals it.
-    is_graded = any(trial.scores for trial in run.trials)
-    if not is_graded and metric in run.lower_is_better:
-        metric = "correct"
-    return compare(run, baseline=baseline, metric=metric)
 
 
 def _without_controls(run: Run) -> Run:
