@@ -17,18 +17,21 @@ def chosen_metric(
     bounds: tuple[float, float] | None = None,
 ) -> Metric:
     """A run in which nothing was graded lacks every score, and is not refused for lacking this."""
-    graded = [run for run in runs if any(trial.scores for trial in run.trials)] or runs
-    name = name or _first_score(graded[0])
+    graded = [run for run in runs if any(trial.scores for trial in run.trials)]
+    name = name or (_first_score(graded[0]) if graded else "correct")
     for run in graded:
         if name not in run.scores and name not in COSTS:
             raise InputError(f"{run.label}: {not_one_of('metric', name, [*run.metrics, *COSTS])}")
     if name == "correct":
         _check_same_meaning(graded)
-    directions = {key: own for run in reversed(runs) for key, own in run.lower_is_better.items()}
+    if lower_is_better not in (None, True, False):
+        raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
+    declared = {run.lower_is_better[name] for run in runs if name in run.lower_is_better}
     if lower_is_better is not None:
-        if lower_is_better not in (True, False):
-            raise InputError(f"lower_is_better is True or False, not {lower_is_better!r}.")
-        directions[name] = bool(lower_is_better)
+        declared = {bool(lower_is_better)}
+    if len(declared) > 1:
+        raise InputError(f"These runs disagree on which way {name} points. Give lower_is_better.")
+    directions = {name: declared.pop()} if declared else {}
     return metric_of(name, [run.frame for run in runs], directions, bounds)
 
 
