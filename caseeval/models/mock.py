@@ -72,7 +72,7 @@ def guess(request: Request, name: str) -> Reply:
     if request.options:
         weights = [rng.uniform(0.01, 1) for _ in request.options]
         return Reply(logprobs=[LIKELY + math.log(weight / sum(weights)) for weight in weights])
-    if request.tools:
+    if request.tools and request.messages[-1]["role"] != "tool":  # so that a tool loop ends
         return Reply(tool_calls=[ToolCall(rng.choice(request.tools)["name"], {})])
     if request.schema:
         return Reply(json.dumps(Example(request.schema, rng.choice).value()))

@@ -40,7 +40,13 @@ def restore(reply: Reply, request: Request, names: dict[str, str]) -> Reply:
             return as_invalid(reply)
         return replace(reply, text=json.dumps(value, ensure_ascii=False))
     says_something = reply.text.strip() or reply.tool_calls or reply.logprobs
-    return reply if says_something or reply.stop == "refusal" else as_invalid(reply)
+    return reply if says_something or _may_be_silent(reply, request) else as_invalid(reply)
+
+
+def _may_be_silent(reply: Reply, request: Request) -> bool:
+    """A model that declines, or whose tool has just done the work, may have nothing to say."""
+    last = request.messages[-1]
+    return reply.stop == "refusal" or (last["role"] == "tool" and not last.get("is_error"))
 
 
 def _check_encodable(request: Request) -> None:

@@ -317,6 +317,13 @@ def test_a_rerun_replays_the_model_and_runs_the_tools_again(server, send, ran, n
     assert (len(server.requests), len(ran)) == (2, 4)
 
 
+def test_a_model_may_have_nothing_to_add_after_a_tools_result(server, send):
+    name = "anthropic:claude-haiku-4-5"
+    server.script(CALLS[name], message([]), message([]))
+    assert server.model(name).act("Go", [send]).finished
+    assert not server.model(name).act("Go", [send]).finished
+
+
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("order", ["UR", "UCU", "UCRU", "UCURS", "UCRRS"])
 def test_the_stand_in_rejects_results_that_do_not_follow_their_calls(server, name, order):
