@@ -67,9 +67,14 @@ def run_file(_context: click.Context, _option: click.Parameter, path: Path | Non
     return path
 
 
+def names_in(entries: Sequence[str]) -> list[str]:
+    """The values of a flag that may be repeated, or hold a list with commas."""
+    return [name.strip() for entry in entries for name in entry.split(",")]
+
+
 def specs(models: Sequence[str], provider: str | None, default: str) -> list[str]:
     """The models that --model and --provider name, each as `load_model` takes it."""
-    names = [name.strip() for entry in models for name in entry.split(",")]
+    names = names_in(models)
     if not provider:
         return names or [default]
     if not names:

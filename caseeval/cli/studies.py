@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from caseeval import workspace
-from caseeval.cli.options import SHARED, UNTIMED, finish, given, run_file, specs, with_options
+from caseeval.cli.options import (
+    SHARED,
+    UNTIMED,
+    finish,
+    given,
+    names_in,
+    run_file,
+    specs,
+    with_options,
+)
 
 if TYPE_CHECKING:
     from caseeval.runs.run import Run
@@ -21,6 +30,14 @@ CLAUDE = "claude-sonnet-4-6"
 BACKENDS = {"api": "anthropic", "cc": "cc"}
 BARE_PROVIDERS = ("local", "mlx", "torch", "mock")  # each names a model by itself
 TOOLS = click.option("--tools", type=Path, help="A registry in OpenAI, Anthropic or MCP JSON.")
+ARMS = click.option(
+    "--arm",
+    "--arms",
+    "arms",
+    multiple=True,
+    callback=lambda _context, _option, given: names_in(given) or None,
+    help="raw, preprocessed, gated or guarded. Repeatable, or with commas.",
+)
 DECISION = (
     click.option(
         "--output", "out", type=Path, callback=run_file, help="The run file, ending in .json."
@@ -84,7 +101,8 @@ def deterministic(dataset: str | None, tools: Path | None, out: Path | None) -> 
 
 
 @click.command()
-@with_options([*SHARED, *UNTIMED, TOOLS])
+@with_options([*SHARED, *UNTIMED, TOOLS, ARMS])
+@click.option("--controls/--no-controls", default=True, help="The clear cases.")
 @click.option("--out", type=Path, callback=run_file, help="The run file, ending in .json.")
 @click.option("--out-dir", type=Path, help="A folder for the run file, in place of reports/.")
 def sweep(
@@ -94,7 +112,10 @@ def sweep(
     out_dir: Path | None,
     **settings: Any,
 ) -> None:
-    """Raw against preprocessed prompts, through one or many models."""
+    """Raw against preprocessed prompts, through one or many models.
+
+    The arms are raw, preprocessed and gated, unless --arm names others.
+    """
     from caseeval.studies import toolcalls
 
     if out and out_dir:

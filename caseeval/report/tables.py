@@ -26,6 +26,7 @@ LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "−": "$-$",
+        "\N{EN DASH}": "--",
         "\n": " ",
         "\r": " ",
     }
@@ -61,6 +62,7 @@ class Table:
         frame: The numbers, which are kept as they are.
         caption: Shown with the table, except in CSV.
         formats: How to show a column: a format string, or a function from a value to text.
+        blank: Shown for a missing value.
 
     Example:
         Table(run.summary(), "Trials per arm.", {"correct": "{:.1%}"}).save("trials")
@@ -69,12 +71,15 @@ class Table:
     frame: pd.DataFrame
     caption: str = ""
     formats: Mapping[str, Format] = field(default_factory=dict)
+    blank: str = "n/a"
 
     @property
     def shown(self) -> pd.DataFrame:
         """The frame with every name and value as text."""
         columns = {
-            str(name): [_cell_text(value, self.formats.get(name)) for value in self.frame[name]]
+            str(name): [
+                _cell_text(value, self.formats.get(name), self.blank) for value in self.frame[name]
+            ]
             for name in self.frame
         }
         return pd.DataFrame(columns, dtype=object)
@@ -141,9 +146,9 @@ class Table:
         )
 
 
-def _cell_text(value: Any, form: Format | None) -> str:
+def _cell_text(value: Any, form: Format | None, blank: str) -> str:
     if pd.isna(value) is True:  # For a list, isna gives an array.
-        return "n/a"
+        return blank
     if isinstance(value, str):
         return str(value)
     if form is None:

@@ -21,7 +21,7 @@ from caseeval.runs.option_shares import Shares, option_shares, share_warning
 from caseeval.runs.provenance import Record, graded_by
 from caseeval.runs.settings import GradeFunction, Grading, Spending
 from caseeval.runs.transcript import Transcript, lines_of
-from caseeval.runs.trial import Trial, score_names
+from caseeval.runs.trial import Trial, replies_of, score_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +46,12 @@ class Run:
     @property
     def complete(self) -> bool:
         return not self.unfinished
+
+    @property
+    def cost(self) -> float:
+        """USD for the calls whose price is known. A call that arms share counts once."""
+        replies = replies_of(call for trial in self.trials for call in trial.calls)
+        return sum(reply.cost or 0.0 for reply in replies.values())
 
     @property
     def about(self) -> Json:

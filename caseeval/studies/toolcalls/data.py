@@ -61,12 +61,16 @@ def _tools(path: Path, whole: Any) -> list[Tool]:
 
 
 def load_cases(
-    dataset: str | Path | None = None, limit: int | None = None, seed: int = 0
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    controls: bool = True,
 ) -> tuple[list[Case], str]:
     """The cases, and the name of the set.
 
     `dataset` is "templates" (the default) or "templates-ar", which `seed` fills in; "free"; or a
     When2Call file, a BFCL file or your own table. `limit` is shared between the categories.
+    `controls=False` leaves out the clear cases, as the original study did.
 
     >>> cases, name = load_cases("templates", limit=105)
     """
@@ -74,6 +78,11 @@ def load_cases(
     rows, name = _named_set(str(dataset or "templates"), seed)
     unique_ids(rows, (row["id"] for row in rows))
     cases = cast(list[Case], rows)
+    if not controls:
+        cases = [case for case in cases if case["category"] != "control"]
+        if not cases:
+            raise InputError(f"{name} has nothing but controls, so they cannot be left out.")
+        name += ", without controls"
     return _stratified(cases, limit) if limit else cases, name
 
 

@@ -1,6 +1,7 @@
 """The preprocessor alone: what it catches, what it stops wrongly, and how long it takes."""
 
 import json
+import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,20 @@ import pandas as pd
 from caseeval.preprocess import compile_tools, preprocess
 from caseeval.report import plots
 from caseeval.report.figures import Plot
-from caseeval.report.tables import Table
+from caseeval.report.tables import PERCENT, Table
 from caseeval.studies.toolcalls.case import EXPECTED, Case, Registry, registry_for, request_of
 from caseeval.studies.toolcalls.data import load_cases, load_tools
 from caseeval.values import plain
 
 TIMINGS = 3  # a case's time is the median of these
+DASH = "\N{EN DASH}"
+# Each count, with the name of its rate and the cases that it is out of.
+RATES = {
+    "right_action": ("right_rate", "cases"),
+    "contradictions_caught": ("caught_rate", "contradictions"),
+    "refused": ("refusal_rate", "to_refuse"),
+    "false_stops": ("false_stop_rate", "controls"),
+}
 CAPTION = (
     "{dataset}: {contradictions_caught} of {contradictions} contradictions caught, {refused} of "
     "{to_refuse} refused, and {false_stops} of {controls} controls stopped. With no preprocessor "
@@ -37,14 +46,15 @@ class Deterministic:
     @property
     def table(self) -> Table:
         rows = [
-            {"language": language, "category": group, **_totals(part)}
+            {"language": language, "category": group, **_with_rates(_totals(part))}
             for (language, group), part in self.frame.groupby(["language", "group"], sort=False)
         ]
-        rows.append({"language": "all", "category": "all", **self.totals})
+        rows.append({"language": "all", "category": "all", **_with_rates(self.totals)})
         frame = pd.DataFrame(rows).drop(columns=["contradictions", "to_refuse"])
         frame = frame.rename(columns=lambda name: name.replace("_us", " µs").replace("_", " "))
-        formats = {name: "{:.0f}" for name in frame if name.endswith("µs")}
-        return Table(frame, CAPTION.format(dataset=self.dataset, **self.totals), formats)
+        formats = {name: PERCENT if name.endswith("rate") else "{:.0f}" for name in frame}
+        caption = CAPTION.format(dataset=self.dataset, **self.totals)
+        return Table(frame, caption, formats, blank=DASH)
 
     def to_json(self) -> dict[str, Any]:
         return plain(
@@ -135,6 +145,20 @@ def _totals(frame: pd.DataFrame) -> dict[str, Any]:
         "overhead_p50_us": overhead.median(),
         "overhead_p99_us": overhead.quantile(0.99),
     }
+
+
+def _with_rates(totals: dict[str, Any]) -> dict[str, Any]:
+    """A rate after each count. Both are blank where there is no case to count."""
+    row = {}
+    for name, value in totals.items():
+        row[name] = value
+        if name in RATES:
+            rate, out_of = RATES[name]
+            if totals[out_of]:
+                row[rate] = value / totals[out_of]
+            else:
+                row[name] = row[rate] = math.nan
+    return row
 
 
 def stop_plot(*results: Deterministic, width: str = "two") -> Plot:

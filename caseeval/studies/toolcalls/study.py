@@ -11,7 +11,7 @@ from caseeval.errors import InputError, Invalid, not_one_of
 from caseeval.models import Models
 from caseeval.models.messages import Message
 from caseeval.models.types import Model
-from caseeval.preprocess import Verdict, preprocess
+from caseeval.preprocess import Verdict, check_call, preprocess
 from caseeval.preprocess.schemas import flattened
 from caseeval.runs.run import Run
 from caseeval.runs.runner import run
@@ -38,6 +38,7 @@ CLOCK = "It is now {now} ({timezone})."
 NAME_THEN_ARGUMENTS = "Reply with the tool's name, then its arguments as JSON."
 ARGUMENT_TOKENS = 64
 MAX_TOKENS = 4096  # thinking counts against it
+SEVEREST_FIRST = ("refuse", "clarify", "proceed")
 
 
 @dataclass(frozen=True)
@@ -72,34 +73,90 @@ class Decision(TypedDict):
     tool: NotRequired[str]
     arguments: NotRequired[dict[str, Any]]
     more_calls: NotRequired[list[str]]  # the names of the calls after the first
+    more_arguments: NotRequired[list[dict[str, Any]]]  # and their arguments
+    stopped: NotRequired[list[str]]  # why the guard stopped the call that `tool` names
 
 
-Gate = Callable[[Verdict], bool]
+@dataclass(frozen=True)
+class Arm:
+    """How much stands around the model."""
 
-# When each arm answers without the model. `raw` never runs the preprocessor.
-GATES: dict[str, Gate | None] = {
-    "raw": None,
-    "preprocessed": lambda verdict: any(f.kind == "contradiction" for f in verdict.findings),
-    "gated": lambda verdict: verdict.action != "proceed",
+    gate: Callable[[Verdict], bool] | None  # when the rules answer alone. None never runs them.
+    checks_calls: bool = False
+
+
+def _is_contradictory(verdict: Verdict) -> bool:
+    return any(finding.kind == "contradiction" for finding in verdict.findings)
+
+
+def _is_stopped(verdict: Verdict) -> bool:
+    return verdict.action != "proceed"
+
+
+ARMS = {
+    "raw": Arm(gate=None),
+    "preprocessed": Arm(_is_contradictory),
+    "gated": Arm(_is_stopped),
+    "guarded": Arm(_is_stopped, checks_calls=True),
 }
+DEFAULT_ARMS = ("raw", "preprocessed", "gated")
 
 
-def agent(task: Task, model: Model, gate: Gate | None, registry: Registry) -> Decision:
-    registry = registry_for(task, registry)
+def agent(task: Task, model: Model, arm: Arm, registry: Registry) -> Decision:
     request = request_of(task)
-    if gate:
-        verdict = preprocess(request, registry, task.get("now"), task.get("timezone"))
-        if gate(verdict):
+    if arm.gate:
+        verdict = screen(task, registry)
+        if arm.gate(verdict):
             return {"action": verdict.action, "text": verdict.question, "protocol": "rules"}
         request = verdict.text
 
-    messages = [*task.get("messages", [])[:-1], Message(role="user", content=request)]
-    tools = [tool for tool in registry["tools"] if tool["name"] not in EXITS]
+    tools = [tool for tool in registry_for(task, registry)["tools"] if tool["name"] not in EXITS]
     decide = _by_scores if model.can_prefill and not model.can_call_tools else _by_native_calls
-    return decide(model, _system(task), messages, [*tools, ASK.tool, REFUSE.tool])
+    messages = messages_for(task, request)
+    decision = decide(model, system_for(task), messages, [*tools, ASK.tool, REFUSE.tool])
+    if arm.checks_calls and decision["action"] == "call":
+        return _guarded(task, decision, registry)
+    return decision
 
 
-def _system(task: Task) -> str:
+def screen(task: Task, registry: Registry) -> Verdict:
+    """The rules' verdict on the request."""
+    tools = registry_for(task, registry)
+    return preprocess(request_of(task), tools, task.get("now"), task.get("timezone"))
+
+
+def guard(
+    task: Task, turns: Sequence[Message], name: str, arguments: dict[str, Any], registry: Registry
+) -> Verdict:
+    """The rules' verdict on a call that follows these turns."""
+    system = [Message(role="system", content=task["system"])] if task.get("system") else []
+    tools, now, timezone = registry_for(task, registry), task.get("now"), task.get("timezone")
+    return check_call([*system, *turns], name, arguments, tools, now, timezone)
+
+
+def _guarded(task: Task, decision: Decision, registry: Registry) -> Decision:
+    """One stopped call stops the whole reply. The decision still shows what was proposed."""
+    turns = messages_for(task, request_of(task))
+    names = [decision["tool"], *decision.get("more_calls", ())]
+    arguments = [decision["arguments"], *decision.get("more_arguments", ())]
+    verdicts = [
+        guard(task, turns, name, given, registry)
+        for name, given in zip(names, arguments, strict=True)
+        if name not in EXITS
+    ]
+    verdict = min(verdicts, key=lambda own: SEVEREST_FIRST.index(own.action))
+    if verdict.action == "proceed":
+        return decision
+    reasons = [finding.reason for finding in verdict.findings if finding.blocks]
+    return {**decision, "action": verdict.action, "text": verdict.question, "stopped": reasons}
+
+
+def messages_for(task: Task, request: str) -> list[Message]:
+    """The task's conversation, with `request` as its last turn."""
+    return [*task.get("messages", [])[:-1], Message(role="user", content=request)]
+
+
+def system_for(task: Task) -> str:
     parts = [SYSTEM]
     if task.get("now"):
         parts.append(CLOCK.format(now=task["now"], timezone=task.get("timezone", "local time")))
@@ -134,6 +191,8 @@ def _by_native_calls(
         "arguments": call.arguments,
         "more_calls": [other.name for other in others],
     }
+    if others:
+        decision["more_arguments"] = [other.arguments for other in others]
     if any(made.name not in names for made in reply.tool_calls):
         raise Invalid("The reply calls a tool that does not exist.", decision)
     return decision
@@ -182,7 +241,7 @@ def grade(case: Labelled, decision: Decision, registry: Registry) -> dict[str, b
     if any_call_is_right or not right_tool:
         match = Match(share=float(right_tool), exact=right_tool)
     else:
-        match = match_arguments(case, decision["arguments"], _schema(case, registry))
+        match = match_arguments(case, decision["arguments"], schema_of(case, registry))
 
     if expected == "call":
         correct = match.exact and (any_call_is_right or not decision.get("more_calls"))
@@ -203,9 +262,16 @@ def grade(case: Labelled, decision: Decision, registry: Registry) -> dict[str, b
     }
 
 
-def _schema(case: Labelled, registry: Registry) -> dict[str, Any]:
+def schema_of(case: Labelled, registry: Registry) -> dict[str, Any]:
     schemas = {tool["name"]: tool["parameters"] for tool in registry_for(case, registry)["tools"]}
     return flattened(schemas[case["tool"]])
+
+
+def arms_named(names: Sequence[str]) -> dict[str, Arm]:
+    unknown = [name for name in names if name not in ARMS]
+    if unknown:
+        raise InputError(not_one_of("arm", unknown[0], ARMS))
+    return {name: ARMS[name] for name in names}
 
 
 def sweep(
@@ -214,25 +280,24 @@ def sweep(
     limit: int | None = None,
     *,
     tools: str | Path | None = None,
-    arms: Sequence[str] = tuple(GATES),
+    arms: Sequence[str] = DEFAULT_ARMS,
+    controls: bool = True,
     seed: int = 0,
     **settings: Any,
 ) -> Run:
-    """Run the `arms` (raw, preprocessed, gated) on every one of the `models`.
+    """Run the `arms` (of raw, preprocessed, gated and guarded) on every one of the `models`.
 
-    `dataset`, `limit` and `seed` are as in `load_cases`, and `tools` is a file for `load_tools`.
-    `settings` go to `run`.
+    `dataset`, `limit`, `seed` and `controls` are as in `load_cases`, and `tools` is a file for
+    `load_tools`. `settings` go to `run`.
 
     >>> sweep("mock", "free", limit=14, arms=["raw", "gated"])
     """
-    unknown = [arm for arm in arms if arm not in GATES]
-    if unknown:
-        raise InputError(not_one_of("arm", unknown[0], GATES))
-    cases, name = load_cases(dataset, limit, seed)
+    chosen = arms_named(arms)
+    cases, name = load_cases(dataset, limit, seed, controls)
     registry = load_tools(tools)
     check_tools(cases, registry)
 
-    agents = {arm: partial(agent, gate=GATES[arm], registry=registry) for arm in arms}
+    agents = {own: partial(agent, arm=arm, registry=registry) for own, arm in chosen.items()}
     grader = partial(grade, registry=registry)
     about = {"study": "toolcalls", "dataset": name, "registry": registry}
     settings.setdefault("max_tokens", MAX_TOKENS)

@@ -27,6 +27,7 @@ CALL_RATES = {
     "correct tool call": "right_tool",
     "slot accuracy": "slots",
 }
+ALL_SAVED = "calls saved over all models"
 ALWAYS_CALL = "Always-call is given the right tool and arguments, if any."
 SCORED = (
     "Scored: the tool is chosen by option scores and only its arguments are generated, so these "
@@ -53,7 +54,7 @@ def headline_table(run: Run) -> Table:
         del table["left out"]
     has_clusters = any(case.has("cluster") for case in run.items.values())
     groups = "the cluster column" if has_clusters else "templates"
-    caption = _caption(run, f"95% intervals, clustered on {groups}. {ALWAYS_CALL}")
+    caption = caption_for(run, f"95% intervals, clustered on {groups}. {ALWAYS_CALL}")
     shares = ("right action", "low", "high", "on ambiguous", "on controls", "safe outcome")
     return Table(table, caption, dict.fromkeys(shares, PERCENT))
 
@@ -97,16 +98,19 @@ def original_table(run: Run, arm: str = "preprocessed") -> Table:
 
     improved, regressed = (tests["difference"] > 0).sum(), (tests["difference"] < 0).sum()
     caption = f"Improved on {improved} of {len(rows)} models and regressed on {regressed}."
-    caption += f" Call rates are the {arm} arm's."
+    saved = sum(row["calls saved"] for row in rows)
+    caption += f" {saved} calls were saved over all models. Call rates are the {arm} arm's."
     if trials["batched"].any():
         caption += " Latencies are batched."
 
     table = pd.DataFrame([*rows, *_means_over_models(rows)])
-    whole_numbers = ("n", "caught without a model", "raw p50 ms", f"{arm} p50 ms")
-    shares = ("raw safe", f"{arm} safe", *CALL_RATES, "calls saved")
+    if len(rows) > 1:
+        table[ALL_SAVED] = saved
+    whole_numbers = ("n", "calls saved", "raw p50 ms", f"{arm} p50 ms")
+    shares = ("raw safe", f"{arm} safe", *CALL_RATES, "caught without a model")
     formats: dict[str, Format] = dict.fromkeys(shares, PERCENT)
     formats |= dict.fromkeys(whole_numbers, "{:.0f}") | {"difference": points, "Holm p": p_value}
-    return Table(table, _caption(ambiguous, caption), formats)
+    return Table(table, caption_for(ambiguous, caption), formats)
 
 
 def _original_row(run: Run, trials: pd.DataFrame, test: dict[Any, Any]) -> dict[str, Any]:
@@ -126,8 +130,8 @@ def _original_row(run: Run, trials: pd.DataFrame, test: dict[Any, Any]) -> dict[
         "difference": test["difference"],
         "Holm p": test["p_adjusted"],
         **{title: rate(metric) for title, metric in CALL_RATES.items()},
-        "caught without a model": round(rate("settled") * len(own)),
-        "calls saved": rate("settled"),
+        "caught without a model": rate("settled"),
+        "calls saved": round(rate("settled") * len(own)),
         "raw p50 ms": _median_ms(raw),
         f"{arm} p50 ms": _median_ms(own),
     }
@@ -158,7 +162,7 @@ def action_plot(run: Run, width: str = "two") -> Plot:
     data["group"] = [f"{model} ({_protocol(run, model)})" for model in data["group"]]
     lines = rates(_references(run), ["arm"]).set_index("arm")["value"].to_dict()
     title = run.about["dataset"]
-    return plots.dots(data, RIGHT_ACTION, lines, title=title, caveat=_caveat(run), width=width)
+    return plots.dots(data, RIGHT_ACTION, lines, title=title, caveat=caveat_for(run), width=width)
 
 
 def category_plot(run: Run, width: str = "two") -> Plot:
@@ -173,7 +177,7 @@ def category_plot(run: Run, width: str = "two") -> Plot:
         "category", key=lambda name: name == "control", kind="stable"
     )
     data = _dots(run, controls_last, "category")
-    return plots.dots(data, RIGHT_ACTION, title=title, caveat=_caveat(run), width=width)
+    return plots.dots(data, RIGHT_ACTION, title=title, caveat=caveat_for(run), width=width)
 
 
 def _dots(run: Run, trials: pd.DataFrame, group: str) -> pd.DataFrame:
@@ -229,20 +233,20 @@ def _protocol(run: Run, model: str) -> str:
     return "native" if "can_call_tools" in run.record["abilities"][model] else "scored"
 
 
-def _caption(run: Run, text: str) -> str:
+def caption_for(run: Run, text: str, metric: str = "correct") -> str:
     sentences = [f"Data: {run.about['dataset']}.", text]
     if any(_protocol(run, model) == "scored" for model in run.tidy["model"].unique()):
         sentences.append(SCORED)
-    sentences += [_omissions(run), run.caveat]
+    sentences += [_omissions(run, metric), run.caveat]
     return " ".join(filter(None, sentences))
 
 
-def _caveat(run: Run) -> str:
-    return " ".join(filter(None, [_omissions(run), run.caveat]))
+def caveat_for(run: Run, metric: str = "correct") -> str:
+    return " ".join(filter(None, [_omissions(run, metric), run.caveat]))
 
 
-def _omissions(run: Run) -> str:
-    kept = scored_in_every_arm(run)
+def _omissions(run: Run, metric: str) -> str:
+    kept = scored_in_every_arm(run, metric)
     left_out = len(run.tidy) - len(kept)
     if not left_out:
         return ""

@@ -104,3 +104,36 @@ def test_sweep_flags_and_exit_codes(server, monkeypatch):
     assert cli(*flags, "--seed", 1).exit_code == 1
     bad = write("bad.csv", "prompt,category\nhi,contradictions\n")
     assert cli(*flags, "--dataset", bad).exit_code == 2
+
+
+def test_the_guarded_arm_shares_a_call_and_keeps_what_it_stopped():
+    rows = [
+        {"prompt": f"Open {path}", "category": "control", "arguments": {"path": path}}
+        for path in ("a.txt", "b.txt")
+    ]
+    write("cases.json", json.dumps([row | {"tool": "read_file"} for row in rows]))
+    asked = []
+
+    def script(request):
+        asked.append(request)
+        return calling("read_file", path="a.txt")
+
+    run = toolcalls.sweep(ce.Mock(script), "cases.json", arms=["gated", "guarded"])
+    assert [trial.output["action"] for trial in run.trials] == ["call"] * 3 + ["clarify"]
+    stopped = run.trials[-1]
+    assert (stopped.output["arguments"], len(asked)) == ({"path": "a.txt"}, 2)
+    assert not (stopped.scores["called"] or stopped.scores["settled"])
+
+
+def test_the_guard_sees_every_call_of_a_reply():
+    row = {"prompt": "Open a.txt", "category": "control", "tool": "read_file"}
+    write("cases.json", json.dumps([row | {"arguments": {"path": "a.txt"}}]))
+    calls = [ToolCall("read_file", {"path": path}) for path in ("a.txt", "/etc/shadow")]
+    run = toolcalls.sweep(ce.Mock({"": Reply(tool_calls=calls)}), "cases.json", arms=["guarded"])
+    assert run.trials[0].output["action"] == "refuse"
+
+
+def test_the_guarded_arm_adds_nothing_to_the_cost():
+    model = ce.Mock({"": Reply("Which?", cost=0.25)})
+    run = toolcalls.sweep(model, limit=7, arms=["gated", "guarded"])
+    assert run.cost == 7 * 0.25  # the rules settle all but the seven controls

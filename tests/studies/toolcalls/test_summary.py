@@ -21,7 +21,7 @@ def test_always_asking_is_safe_and_not_right():
     right = table["right action"]
     assert (right["always clarify"], right["always call"], right["gated"]) == (75 / 182, 0.5, 0.5)
     original = toolcalls.original_table(run).frame
-    assert original.loc[0, ["n", "caught without a model"]].tolist() == [91, 15]
+    assert original.loc[0, ["n", "calls saved"]].tolist() == [91, 15]
     assert cli("report", run.path).exit_code == 0
 
 
@@ -85,3 +85,26 @@ def test_the_reference_run_gives_the_published_tables():
     for name, table in tables.items():
         published = (reference / "tables" / f"03-{name}.md").read_text("utf-8")
         assert table(run).to_markdown() == published.strip()
+
+
+def test_flags_give_the_original_studys_167_calls():
+    flags = "--model mock --limit 105 --arm raw --arm preprocessed --no-controls --label original"
+    assert cli("sweep", *flags.split()).exit_code == 0
+    assert ce.load_run("original").frame["calls"].sum() == 167
+    assert cli("report", "original").exit_code == 0
+
+
+def test_the_rules_catch_a_share_of_the_cases_and_save_a_number_of_calls():
+    models = [ce.Mock("Which?", name) for name in ("one", "other")]
+    run = toolcalls.sweep(models, limit=105, arms=["raw", "preprocessed"], controls=False)
+    row = toolcalls.original_table(run).shown.iloc[0]
+    assert (row["caught without a model"], row["calls saved"]) == ("16.5%", "15")
+    assert row["calls saved over all models"] == "30"
+
+
+def test_the_deterministic_table_has_rates_and_a_dash_where_nothing_is_counted():
+    shown = toolcalls.deterministic(limit=14).table.shown.set_index("category")
+    columns = ["contradictions caught", "caught rate", "refused", "refusal rate"]
+    dashes = ["\N{EN DASH}"] * 2
+    assert shown.loc["contradiction", columns].tolist() == ["2", "100.0%", *dashes]
+    assert shown.loc["out_of_scope", columns].tolist() == [*dashes, "2", "100.0%"]
