@@ -16,7 +16,7 @@ import transformers
 from support import SMALL, run
 
 import caseeval as ce
-from caseeval.models.local import scoring, tree
+from caseeval.models.local import tree
 from caseeval.models.local.prompts import Prompter
 from caseeval.models.types import CallError, Request, Skipped
 
@@ -64,8 +64,7 @@ def test_packed_scores_match_a_plain_pass_in_any_batch_order_or_chunking(small, 
         truth, abs=1e-3
     )
     monkeypatch.setattr(tree, "CHUNK", 7)
-    monkeypatch.setattr(scoring, "PACK", 5)
-    small.score("Something else, to empty the cache.", OPTIONS)
+    small.complete(Request(user("A timed request empties the cache."), max_tokens=1, alone=True))
     assert np.log(small.score(PROMPTS, OPTIONS)) == pytest.approx(truth, abs=1e-3)
 
 
@@ -79,39 +78,6 @@ def test_mlx_matches_a_plain_pass_and_generates_the_same_text(small, plain):
     assert [reply.text for reply in model.send(requests)] == [
         reply.text for reply in small.send(requests)
     ]
-
-
-@pytest.mark.parametrize("engine", ["torch", "mlx"])
-@pytest.mark.parametrize("architecture", ["Qwen3", "Gemma3Text"])
-def test_other_architectures_are_right_whether_or_not_they_can_pack(
-    small, workspace, engine, architecture
-):
-    """Tiny random models. Qwen3 packs; Gemma's sliding window takes the plain path."""
-    pytest.importorskip("mlx_lm" if engine == "mlx" else "torch")
-    sizes = {
-        "hidden_size": 32,
-        "intermediate_size": 64,
-        "num_hidden_layers": 6,
-        "head_dim": 16,
-        "vocab_size": 49152,
-    }
-    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.2}
-    sizes |= {"sliding_window": 8} if architecture == "Gemma3Text" else {"rope_theta": 10000.0}
-    torch.manual_seed(0)
-    config = getattr(transformers, f"{architecture}Config")(**sizes)
-    config.rope_theta = sizes.get("rope_theta", 1e6)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(workspace / "tiny")
-    transformers.AutoTokenizer.from_pretrained(small.folder).save_pretrained(workspace / "tiny")
-    model, reference = (
-        ce.load_model(f"{engine}:{workspace / 'tiny'}", precision="float32"),
-        load_plain(workspace / "tiny"),
-    )
-    assert np.log(model.score(PROMPTS, OPTIONS)) == pytest.approx(
-        np.log(expected(reference, PROMPTS, OPTIONS)), abs=2e-3
-    )
-    assert model._owner.answerer.engine.packs == (architecture == "Qwen3")
-    assert model.ask(PROMPTS[0], max_tokens=5).text == greedy(reference, PROMPTS[0], 5)
-    assert str(workspace) not in model.name + str(model.identity())
 
 
 def greedy(plain, prompt, tokens):

@@ -1,7 +1,7 @@
-"""Answer a batch of requests: tokenize each, then score the questions and fill the drafts."""
+"""Answer a batch of requests: tokenize each, schedule it, and turn its result into a reply."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,10 +10,10 @@ import numpy as np
 
 from caseeval.models import portable
 from caseeval.models.local.calls import with_calls
-from caseeval.models.local.generation import Draft, generate
+from caseeval.models.local.generation import Draft
 from caseeval.models.local.prompts import Prompter
-from caseeval.models.local.scoring import Question, score
-from caseeval.models.local.tree import Tree
+from caseeval.models.local.schedule import Scheduler, Task
+from caseeval.models.local.scoring import Question, Tally
 from caseeval.models.types import MAX_TOKENS, CallError, Reply, Request, Usage
 
 
@@ -23,24 +23,38 @@ class Job:
     reply: Future[Reply] = field(default_factory=Future)
 
 
+@dataclass
+class _Ticket:
+    """A job that is under way."""
+
+    job: Job
+    start: float
+    batched: bool = False
+
+
 class Answerer:
-    """A loaded model. It keeps its tree between batches, and with it their shared prefix."""
+    """A loaded model. It keeps its tree between batches, and with it their shared prefixes."""
 
-    def __init__(self, name: str, tree: Tree) -> None:
+    def __init__(self, name: str, scheduler: Scheduler) -> None:
         self.name = name
-        self.tree = tree
-        self.engine = tree.engine
-        self.prompter = Prompter(tree.engine.tokenizer)
+        self.scheduler = scheduler
+        self.engine = scheduler.engine
+        self.prompter = Prompter(self.engine.tokenizer)
 
-    def answer(self, jobs: list[Job]) -> None:
-        """Give each job its reply as soon as that is known."""
-        start = time.perf_counter()
+    def answer(self, jobs: list[Job], arrivals: Callable[[], list[Job]] = list) -> None:
+        """Give each job its reply as soon as that is known. `arrivals` join between passes."""
         if jobs[0].request.alone:
-            self.tree.clear()
-        for job, reply in self._replies(jobs):
-            latency = time.perf_counter() - start
-            measured = replace(reply, cost=0.0, latency=latency, batched=len(jobs) > 1)
-            job.reply.set_result(self._restored(measured, job.request))
+            self.scheduler.clear()
+        tickets: dict[Task, _Ticket] = {}
+        try:
+            self._admit(jobs, tickets)
+            while tickets:
+                for task in self.scheduler.step():
+                    self._deliver(task, tickets.pop(task))
+                self._admit(arrivals(), tickets)
+        except BaseException:
+            self.scheduler.clear()
+            raise
 
     def _restored(self, reply: Reply, request: Request) -> Reply:
         if not request.tools or request.options:
@@ -49,21 +63,35 @@ class Answerer:
         reply = with_calls(reply, adapted.tools or [], self.engine.tokenizer, request.prefill)
         return portable.restore(reply, request, names)
 
-    def _replies(self, jobs: list[Job]) -> Iterator[tuple[Job, Reply]]:
-        questions: dict[Job, Question] = {}
-        drafts: dict[Job, Draft] = {}
+    def _admit(self, jobs: list[Job], tickets: dict[Task, _Ticket]) -> None:
+        start = time.perf_counter()
+        new: dict[Task, _Ticket] = {}
         for job in jobs:
             try:
-                if job.request.options:
-                    questions[job] = self._question(job.request, job.request.options)
-                else:
-                    drafts[job] = self._draft(job.request)
+                new[self._task(job.request)] = _Ticket(job, start)
             except Exception as error:  # One bad request must not fail the others.
                 job.reply.set_exception(error)
-        for job, logprobs in score(self.tree, questions):
-            yield job, Reply(logprobs=logprobs, usage=Usage(len(questions[job].context)))
-        for job in generate(self.tree, drafts):
-            yield job, self._written(drafts[job])
+        self.scheduler.add(new)
+        tickets.update(new)
+        if new and len(tickets) > 1:
+            for ticket in tickets.values():
+                ticket.batched = True
+
+    def _task(self, request: Request) -> Task:
+        if request.options:
+            return Tally(self._question(request, request.options))
+        return self._draft(request)
+
+    def _deliver(self, task: Task, ticket: _Ticket) -> None:
+        latency = time.perf_counter() - ticket.start
+        measured = replace(self._reply(task), cost=0.0, latency=latency, batched=ticket.batched)
+        ticket.job.reply.set_result(self._restored(measured, ticket.job.request))
+
+    def _reply(self, task: Task) -> Reply:
+        if isinstance(task, Tally):
+            return Reply(logprobs=task.logprobs(), usage=Usage(len(task.context)))
+        assert isinstance(task, Draft)
+        return self._written(task)
 
     def _question(self, request: Request, options: list[str]) -> Question:
         question = self.prompter.question(self._prompt(request), options)
@@ -76,7 +104,8 @@ class Answerer:
         self._check_fits(len(context) + 1)
         room = min(request.max_tokens or MAX_TOKENS, self.engine.context - len(context))
         seed = None if request.seed is None else [request.seed, *context]
-        return Draft(context, room, request.temperature or 0.0, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        return Draft(context, room, request.temperature or 0.0, rng, self.engine.stop_tokens)
 
     def _prompt(self, request: Request) -> str:
         adapted, _ = portable.adapt(request, enforces_schema=False)

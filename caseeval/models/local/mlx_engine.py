@@ -6,90 +6,67 @@ from typing import Any
 import mlx.core as mx
 import mlx_lm
 import numpy as np
-from mlx_lm.models.cache import KVCache, make_prompt_cache
+import psutil
+from mlx_lm.models.cache import KVCache, RotatingKVCache, make_prompt_cache
 
-from caseeval.models.local.tree import PLAIN_ATTENTION, UNLIMITED, Logprobs
+from caseeval.models.local import mlx_layers, packing
+from caseeval.models.local.mlx_layers import CURRENT, Pass, Slots
+from caseeval.models.local.packing import UNLIMITED, Unpackable
+from caseeval.models.local.tree import Layout, Logits
 
-FIXED_ROPES = (None, "default", "linear", "llama3")  # they depend on a token's position alone
-PREFILL = 512  # tokens in a pass whose logits are not wanted
+PREFILL = 512  # tokens in a plain pass whose logits are not wanted
 
 
 class MlxEngine:
     def __init__(self, folder: Path, precision: str) -> None:
-        self.model, wrapper, config = mlx_lm.load(str(folder), return_config=True)
+        self.model, wrapper, whole_config = mlx_lm.load(str(folder), return_config=True)
         if precision != "auto":
             self.model.set_dtype(getattr(mx, precision))
         self.tokenizer = wrapper._tokenizer
         self.stop_tokens = set(wrapper.eos_token_ids)
-        self.context = config.get("text_config", config).get("max_position_embeddings", UNLIMITED)
-        self.packs = _can_pack(self.model, config)
-        self.caches = [_Slots() for _ in self.model.layers]
-        if self.packs:
-            for layer in self.model.layers:
-                layer.self_attn.rope = _per_token(layer.self_attn.rope)
+        config = whole_config.get("text_config", whole_config)
+        self.context = config.get("max_position_embeddings", UNLIMITED)
+        own_caches = make_prompt_cache(self.model)
+        windows = [cache.max_size for cache in own_caches if type(cache) is RotatingKVCache]
+        self.reach = min([packing.reach(config), *windows])
+        self.capacity = 0
+        self._caches = [Slots() for _ in own_caches]
+        obstacle = self._start_packing(own_caches)
+        if obstacle:
+            packing.announce_fallback(whole_config["model_type"], obstacle)
+            self.reach = 0
 
-    def packed(
-        self, tokens: list[int], positions: list[int], mask: Any, rows: list[int]
-    ) -> Logprobs:
-        offset, visible = mx.array(positions), mx.array(mask)
-        for cache in self.caches:
-            cache.offset, cache.mask = offset, visible
-        hidden = self.model.model(mx.array([tokens]), self.caches)[0]
-        if not rows:
-            mx.eval(hidden)
+    def packed(self, tokens: list[int], layout: Layout) -> Logits:
+        CURRENT.set(Pass(layout))
+        try:
+            logits = self.model(mx.array([tokens]), cache=self._caches)[0]
+        finally:
+            CURRENT.set(None)
+        # MLX is lazy: with no row to read, only the keys and values are computed.
+        mx.eval([cache.state for cache in self._caches])
+        if not layout.read:
             return np.empty((0, 0), np.float32)
-        # Half-precision logits tie often enough to change the winning option.
-        wanted = hidden[mx.array(rows)].astype(mx.float32)
-        return _log_softmax(self._logits(wanted))
+        return np.array(logits.astype(mx.float32))
 
-    def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
+    def plain(self, tokens: list[int], cache: Any, read: int) -> tuple[Logits, Any]:
         cache = cache or make_prompt_cache(self.model)
-        unwanted, wanted = tokens[: rows[0]], tokens[rows[0] :]
+        unwanted, wanted = tokens[:-read], tokens[-read:]
         for start in range(0, len(unwanted), PREFILL):
-            # MLX is lazy: logits that are never read are never computed.
             self.model(mx.array([unwanted[start : start + PREFILL]]), cache=cache)
             mx.eval([layer.state for layer in cache])
         logits = self.model(mx.array([wanted]), cache=cache)[0]
-        return _log_softmax(logits), cache
+        return np.array(logits.astype(mx.float32)), cache
 
-    def _logits(self, hidden: Any) -> Any:
-        if "lm_head" in self.model:
-            return self.model.lm_head(hidden)
-        return self.model.model.embed_tokens.as_linear(hidden)  # tied weights
-
-
-class _Slots:
-    """One layer's keys and values, in the shape of an mlx-lm cache."""
-
-    offset: Any  # a position per token
-    mask: Any
-
-    def __init__(self) -> None:
-        self.store = KVCache()
-
-    def make_mask(self, *_: Any, **__: Any) -> Any:
-        return self.mask
-
-    def update_and_fetch(self, keys: Any, values: Any) -> Any:
-        new, total = self.mask.shape
-        self.store.offset = total - new
-        return self.store.update_and_fetch(keys, values)
-
-
-def _can_pack(model: Any, config: dict[str, Any]) -> bool:
-    if config["model_type"] not in PLAIN_ATTENTION:
-        return False
-    keeps_every_token = all(type(cache) is KVCache for cache in make_prompt_cache(model))
-    scaling = config.get("rope_scaling") or {}
-    rope = scaling.get("rope_type", scaling.get("type"))
-    return keeps_every_token and rope in FIXED_ROPES
-
-
-def _per_token(rope: Any) -> Any:
-    """RoPE takes an offset per batch row, so each token is given a row of its own."""
-    return lambda x, offset: rope(x.swapaxes(0, 2), offset=offset).swapaxes(0, 2)
-
-
-def _log_softmax(logits: Any) -> Logprobs:
-    logits = logits.astype(mx.float32)
-    return np.array(logits - mx.logsumexp(logits, axis=-1, keepdims=True))
+    def _start_packing(self, own_caches: list[Any]) -> str | None:
+        """Returns what stands in the way, if anything does."""
+        others = {type(cache) for cache in own_caches} - {KVCache, RotatingKVCache}
+        if others:
+            return f"it keeps state in {min(kind.__name__ for kind in others)}"
+        try:
+            is_float32 = mlx_layers.is_float32(self.model)
+            packing.verify(self, lambda: mlx_layers.adapt(self.model), is_float32)
+        except Unpackable as reason:
+            return str(reason)
+        bytes_per_slot = sum(cache.bytes_per_slot for cache in self._caches)
+        self.capacity = packing.capacity(psutil.virtual_memory().available, bytes_per_slot)
+        return None

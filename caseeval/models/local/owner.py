@@ -1,4 +1,4 @@
-"""The one thread that loads and runs a model. It takes the waiting requests as a batch."""
+"""The one thread that loads and runs a model. Requests join its batch as they come."""
 
 import gc
 import threading
@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 
 from caseeval.models.local.batch import Answerer, Job
-from caseeval.models.local.tree import Engine, Tree
+from caseeval.models.local.schedule import Scheduler
+from caseeval.models.local.tree import Engine
 from caseeval.models.types import Reply, Request, Skipped
 
 LINGER = 0.02  # seconds to wait for one more request
@@ -54,12 +55,29 @@ class Owner:
             self._check_cancelled()
             answerer = self._loaded()
             jobs += self._arrivals(_patience(jobs))
-            for batch in _batches(jobs):
-                answerer.answer(batch)
+            self._answer(answerer, jobs)
         except BaseException as error:
             for job in jobs:
                 if not job.reply.done():
                     job.reply.set_exception(error)
+
+    def _answer(self, answerer: Answerer, jobs: list[Job]) -> None:
+        """The untimed jobs together, and then each timed one by itself. Latecomers join `jobs`."""
+        timed = [job for job in jobs if job.request.alone]
+
+        def latecomers() -> list[Job]:
+            if timed or self._cancelled.is_set():  # Let the batch come to an end.
+                return []
+            arrived = list(self._arrivals(patience=0))
+            jobs[:] = [job for job in jobs if not job.reply.done()] + arrived
+            timed.extend(job for job in arrived if job.request.alone)
+            return [job for job in arrived if not job.request.alone]
+
+        together = [job for job in jobs if not job.request.alone]
+        if together:
+            answerer.answer(together, latecomers)
+        for job in timed:
+            answerer.answer([job])
 
     def _arrivals(self, patience: float) -> Iterator[Job]:
         """The jobs that are waiting, and those that come before a pause of `patience` seconds."""
@@ -71,7 +89,8 @@ class Owner:
 
     def _loaded(self) -> Answerer:
         if self.answerer is None:
-            self.answerer = Answerer(self.name, Tree(self._load_engine(), self._check_cancelled))
+            scheduler = Scheduler(self._load_engine(), self._check_cancelled)
+            self.answerer = Answerer(self.name, scheduler)
         return self.answerer
 
     def _forget_engine(self) -> None:
@@ -87,12 +106,3 @@ def _patience(jobs: list[Job]) -> float:
     in_a_run = threading.active_count() > THREADS_IN_A_RUN
     timed = any(job.request.alone for job in jobs)
     return LINGER if in_a_run and not timed else 0
-
-
-def _batches(jobs: list[Job]) -> list[list[Job]]:
-    """Each timed job by itself, and then all the others together."""
-    batches = [[job] for job in jobs if job.request.alone]
-    together = [job for job in jobs if not job.request.alone]
-    if together:
-        batches.append(together)
-    return batches

@@ -9,7 +9,8 @@ from typing import Any
 from caseeval.errors import InputError
 from caseeval.models.local import history
 from caseeval.models.local.history import Turn
-from caseeval.models.local.scoring import Question, Tokens
+from caseeval.models.local.scoring import Question
+from caseeval.models.local.tree import Tokens
 from caseeval.models.types import Json, Request
 
 TAIL = 8  # prompt tokens that are encoded again with each option

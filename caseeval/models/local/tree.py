@@ -2,120 +2,148 @@
 
 Every token sits in a slot, and sees only its ancestors. So a shared prompt prefix, the items behind
 it, their options and their generated tokens are all one tree, with no padding and no copy of the
-cache.
+cache. A set of slots is an integer, with a bit for each.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+import heapq
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Logprobs = NDArray[np.float32]
-Mask = NDArray[np.bool_]
+Logits = NDArray[np.float32]
+Tokens = tuple[int, ...]
 ROOT = -1
-CHUNK = 768  # tokens in a pass: enough to fill the matrix units, few enough to stay interruptible
-PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3")  # the architectures known to pack
-UNLIMITED = 1 << 20  # the context of a model that states none
+CHUNK = 384  # tokens in a pass: enough to fill the matrix units, few enough to stay interruptible
+TRIMMED = 0.9  # a trim goes down to this share of the room, so that it is seldom needed
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the tokens of one pass stand. A row is a token's place in the pass."""
+
+    positions: list[int]
+    slots: list[int]  # where each row's keys and values go
+    sees: list[int]  # each row's set of slots: itself and its ancestors
+    read: list[int]  # the rows whose logits are wanted
 
 
 class Engine(Protocol):
-    """Turns tokens and a cache into float32 log-probabilities, for the wanted rows only."""
+    """Turns tokens and a cache into float32 logits, for the wanted rows only."""
 
     tokenizer: Any
     stop_tokens: set[int]
     context: int
-    packs: bool  # False for sliding windows, recurrent state and unknown architectures
+    reach: int  # the longest sequence that `packed` gets right; 0 if the model cannot be packed
+    capacity: int  # the slots that there is memory for
 
-    def packed(
-        self, tokens: list[int], positions: list[int], mask: Mask, rows: list[int]
-    ) -> Logprobs:
-        """`mask` is (new, kept + new). The engine overwrites the slots after those it keeps."""
+    def packed(self, tokens: list[int], layout: Layout) -> Logits:
+        """Run tokens of many sequences at once, and keep their keys and values in their slots."""
 
-    def plain(self, tokens: list[int], cache: Any, rows: list[int]) -> tuple[Logprobs, Any]:
-        """Continue one sequence on the model's own cache. The wanted rows are the last ones."""
+    def plain(self, tokens: list[int], cache: Any, read: int) -> tuple[Logits, Any]:
+        """Continue one sequence on the model's own cache. The last `read` rows are wanted."""
+
+
+class _Node(NamedTuple):
+    parent: int
+    token: int
+    position: int
+    sees: int
 
 
 class Tree:
-    """`check` is called before each pass, and raises if the work has been cancelled."""
+    """A slot stays after its sequence has ended, for later ones to share, until room is needed."""
 
-    def __init__(self, engine: Engine, check: Callable[[], None]) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.check = check
-        self.tokens: list[int] = []
-        self.parents: list[int] = []
-        self.positions: list[int] = []
-        self.sees: list[int] = []  # per slot, a bit set of itself and its ancestors
-        self.slots: dict[tuple[int, int], int] = {}  # by parent and token, of those to be shared
-        self.computed = 0  # the leading slots that the engine has run
-
-    def __len__(self) -> int:
-        return len(self.tokens)
-
-    @property
-    def uncomputed(self) -> int:
-        return len(self) - self.computed
+        self.clear()
 
     def clear(self) -> None:
-        self._keep(0)
+        self._nodes: OrderedDict[int, _Node] = OrderedDict()  # by slot, the stalest first
+        self._children: dict[tuple[int, int], int] = {}  # slots, by parent and token
+        self._free: list[int] = []  # a heap, so that a prompt's slots tend to be adjacent
+        self._queued: dict[int, None] = {}  # the slots to be run, each after its parent
 
-    def keep_prefix_of(self, context: Sequence[int]) -> None:
-        """Forget all but the leading slots that start `context`."""
-        most = min(self.computed, len(context) - 1)  # Its last token must be computed anew.
-        kept = 0
-        while kept < most and self.tokens[kept] == context[kept] and self.parents[kept] == kept - 1:
-            kept += 1
-        self._keep(kept)
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    @property
+    def queued(self) -> int:
+        return len(self._queued)
 
     def insert(self, path: Sequence[int], parent: int = ROOT) -> int:
         """Add tokens under a slot, sharing those already there. Returns the last one's slot."""
         for token in path:
-            if (parent, token) not in self.slots:
-                self.slots[parent, token] = self.append(token, parent)
-            parent = self.slots[parent, token]
+            if (parent, token) not in self._children:
+                self._add(token, parent)
+            parent = self._children[parent, token]
         return parent
 
-    def append(self, token: int, parent: int) -> int:
-        """Add a token in a slot of its own."""
-        slot = len(self.tokens)
-        position = 0 if parent == ROOT else self.positions[parent] + 1
-        ancestors = 0 if parent == ROOT else self.sees[parent]
-        self.tokens.append(token)
-        self.parents.append(parent)
-        self.positions.append(position)
-        self.sees.append(ancestors | (1 << slot))
-        return slot
+    def want(self, slot: int) -> None:
+        """Logits are not kept, so a slot that has been run is run again."""
+        self._queued.setdefault(slot)
 
-    def compute(self, wanted: set[int]) -> dict[int, Logprobs]:
-        """Run the new slots, and give the next-token log-probabilities at the wanted ones."""
-        found: dict[int, Logprobs] = {}
-        while self.uncomputed:
-            self.check()
-            passes_left = math.ceil(self.uncomputed / CHUNK)
-            start = self.computed
-            end = start + math.ceil(self.uncomputed / passes_left)  # so that the passes are even
-            slots = [slot for slot in range(start, end) if slot in wanted]
-            logprobs = self.engine.packed(
-                self.tokens[start:end],
-                self.positions[start:end],
-                self._mask(start, end),
-                [slot - start for slot in slots],
-            )
-            found.update(zip(slots, logprobs, strict=True))
-            self.computed = end
-        return found
+    def run(self, wanted: Collection[int]) -> dict[int, Logits]:
+        """One pass over queued slots. Gives the next token's logits at the wanted ones in it."""
+        # A sequence that is being written goes first, and rides along with the prompts.
+        ready = [slot for slot in wanted if self._is_ready(slot)]
+        slots = list(islice(dict.fromkeys([*ready, *self._queued]), CHUNK))
+        nodes = [self._nodes[slot] for slot in slots]
+        read = [row for row, slot in enumerate(slots) if slot in wanted]
+        layout = Layout(
+            [node.position for node in nodes], slots, [node.sees for node in nodes], read
+        )
+        logits = self.engine.packed([node.token for node in nodes], layout)
+        for slot in slots:
+            del self._queued[slot]
+        return dict(zip((slots[row] for row in read), logits, strict=True))
 
-    def _mask(self, start: int, end: int) -> Mask:
-        """(end - start, end): which slots each of these slots sees."""
-        bytes_per_row = math.ceil(end / 8)
-        bits = b"".join(seen.to_bytes(bytes_per_row, "little") for seen in self.sees[start:end])
-        rows = np.frombuffer(bits, np.uint8).reshape(end - start, bytes_per_row)
-        return np.unpackbits(rows, axis=1, count=end, bitorder="little").view(np.bool_)
+    def needs(self, tips: Iterable[int], path: Sequence[int] = ()) -> int:
+        """How many slots it takes to hold the sequences that end at `tips`, and a new one."""
+        shared, slot = 0, ROOT
+        while shared < len(path) and (slot, path[shared]) in self._children:
+            slot = self._children[slot, path[shared]]
+            shared += 1
+        return self._seen_from([*tips, slot]).bit_count() + len(path) - shared
 
-    def _keep(self, count: int) -> None:
-        for slot in range(count, len(self)):
-            self.slots.pop((self.parents[slot], self.tokens[slot]), None)
-        for per_slot in (self.tokens, self.parents, self.positions, self.sees):
-            del per_slot[count:]
-        self.computed = count
+    def release(self, tip: int) -> None:
+        """Mark a sequence as just used. Its end will be dropped before its start."""
+        while tip != ROOT:
+            self._nodes.move_to_end(tip)
+            tip = self._nodes[tip].parent
+
+    def trim(self, size: int, tips: Iterable[int]) -> None:
+        """Free the stalest slots if there are over `size`, but keep the sequences at `tips`."""
+        if len(self) <= size:
+            return
+        held = self._seen_from(tips)
+        spare = (slot for slot in self._nodes if not held >> slot & 1)
+        excess = len(self) - int(size * TRIMMED)
+        dropped = sum(1 << slot for slot in islice(spare, excess))
+        # What follows a dropped slot goes with it.
+        for slot in [slot for slot, node in self._nodes.items() if node.sees & dropped]:
+            node = self._nodes.pop(slot)
+            del self._children[node.parent, node.token]
+            self._queued.pop(slot, None)
+            heapq.heappush(self._free, slot)
+
+    def _add(self, token: int, parent: int) -> None:
+        slot = heapq.heappop(self._free) if self._free else len(self)
+        position = 0 if parent == ROOT else self._nodes[parent].position + 1
+        self._nodes[slot] = _Node(parent, token, position, self._seen_from([parent]) | 1 << slot)
+        self._children[parent, token] = slot
+        self._queued[slot] = None
+
+    def _is_ready(self, slot: int) -> bool:
+        return slot in self._queued and self._nodes[slot].parent not in self._queued
+
+    def _seen_from(self, tips: Iterable[int]) -> int:
+        seen = 0
+        for tip in tips:
+            if tip != ROOT:
+                seen |= self._nodes[tip].sees
+        return seen

@@ -1,0 +1,137 @@
+"""Keep every pass full: tasks join as others end, for as long as the cache has room."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from caseeval.models.local import tree as trees
+from caseeval.models.local.tree import Engine, Logits, Tokens, Tree
+
+BATCH = 128  # tasks under way at once
+FULL = 0.9  # none joins past this share of the cache, since those under way still grow
+LEAST_ROOM = 1024  # slots beside the longest prompt, however little memory there is
+
+
+class Task(Protocol):
+    """Scoring or writing a reply. A stem is some tokens that follow the context."""
+
+    @property
+    def context(self) -> list[int]: ...
+
+    def stems(self) -> list[Tokens]:
+        """The stems after which the next token's logits are wanted, sorted. None, when done."""
+
+    def read(self, stem: Tokens, logits: Logits) -> None:
+        """Take the logits that follow one of the stems."""
+
+    def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:
+        """Do all that is left by plain passes."""
+
+
+@dataclass
+class _Seat:
+    """A task's place in the tree."""
+
+    end_of_context: int
+    slots: dict[Tokens, int] = field(default_factory=dict)  # where each wanted stem ends
+
+
+class Scheduler:
+    """`check` is called before each pass, and raises if the work has been cancelled."""
+
+    def __init__(self, engine: Engine, check: Callable[[], None]) -> None:
+        self.engine = engine
+        self.tree = Tree(engine)
+        self._check = check
+        self._waiting: deque[Task] = deque()
+        self._seats: dict[Task, _Seat] = {}
+
+    def add(self, tasks: Iterable[Task]) -> None:
+        # Sorting brings tasks with a common prefix together.
+        self._waiting.extend(sorted(tasks, key=lambda task: task.context))
+
+    def clear(self) -> None:
+        self._waiting.clear()
+        self._seats.clear()
+        self.tree.clear()
+
+    def step(self) -> Iterator[Task]:
+        """Run one pass, or one task that cannot be packed, and yield the tasks that are done."""
+        self._check()
+        if self._waiting and not self._is_in_reach(self._waiting[0]):
+            yield self._run_alone(self._waiting.popleft())
+            return
+        self._make_room()
+        while self._waiting and self._can_seat(self._waiting[0]):
+            task = self._waiting.popleft()
+            self._seats[task] = _Seat(self.tree.insert(task.context))
+            self._place_stems(task)
+        found = self.tree.run(dict.fromkeys(self._tips()))
+        for task in list(self._seats):
+            if self._advance(task, found):
+                yield task
+
+    def _advance(self, task: Task, found: dict[int, Logits]) -> bool:
+        """Give a task its share of a pass, and say whether it is done."""
+        for stem, slot in self._seats[task].slots.items():
+            if slot in found:
+                task.read(stem, found[slot])
+        if not task.stems():
+            self._unseat(task)
+            return True
+        if self._is_in_reach(task):
+            self._place_stems(task)
+        else:
+            self._send_back(task)
+        return False
+
+    def _place_stems(self, task: Task) -> None:
+        seat = self._seats[task]
+        seat.slots = {stem: self.tree.insert(stem, seat.end_of_context) for stem in task.stems()}
+        for slot in seat.slots.values():
+            self.tree.want(slot)
+
+    def _can_seat(self, task: Task) -> bool:
+        if not self._seats:  # However long it is, a task must have its turn.
+            return True
+        pass_is_full = len(self._seats) >= BATCH or self.tree.queued >= trees.CHUNK
+        if pass_is_full or not self._is_in_reach(task):
+            return False
+        longest = [*task.context, *max(task.stems(), key=len)]
+        return self.tree.needs(self._tips(), longest) <= FULL * self._capacity()
+
+    def _make_room(self) -> None:
+        """If the tasks under way have outgrown the cache, the newest wait for another turn."""
+        while len(self._seats) > 1 and self.tree.needs(self._tips()) > self._capacity():
+            self._send_back(next(reversed(self._seats)))
+        self.tree.trim(self._capacity(), self._tips())
+
+    def _capacity(self) -> int:
+        tasks = self._seats or self._waiting
+        longest = max(len(task.context) for task in tasks)
+        return max(self.engine.capacity, int(longest / FULL) + LEAST_ROOM)
+
+    def _tips(self) -> list[int]:
+        return [slot for seat in self._seats.values() for slot in seat.slots.values()]
+
+    def _send_back(self, task: Task) -> None:
+        self._unseat(task)
+        self._waiting.appendleft(task)
+
+    def _unseat(self, task: Task) -> None:
+        self.tree.release(max(self._seats.pop(task).slots.items())[1])
+
+    def _is_in_reach(self, task: Task) -> bool:
+        return len(task.context) + max(map(len, task.stems())) <= self.engine.reach
+
+    def _run_alone(self, task: Task) -> Task:
+        if self.engine.reach:
+            warnings.warn(
+                f"This model attends differently past {self.engine.reach} tokens, "
+                "so longer inputs run one at a time, which is slower.",
+                stacklevel=1,
+            )
+        task.run_alone(self.engine, self._check)
+        return task
