@@ -1,6 +1,6 @@
 """Write a reply, one token after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,7 @@ class Draft:
     max_tokens: int
     temperature: float
     rng: np.random.Generator  # its own, so that the batch cannot change the draw
-    stop_tokens: set[int]
+    stop_tokens: Container[int] = ()
     tokens: list[int] = field(default_factory=list)
     ended: bool = False  # by a stop token
 
