@@ -34,9 +34,9 @@ def _layers(schema: Any, root: Json, followed: tuple[str, ...] = ()) -> list[Jso
     parts = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
     reference = schema.get("$ref")
     if reference and reference not in followed:
-        target = root
+        target: Any = root
         for step in reference.split("/")[1:]:
-            target = target.get(step, {})
+            target = target.get(step) if isinstance(target, dict) else None
         parts.append(target)
         followed = (*followed, reference)
     return [schema, *(layer for part in parts for layer in _layers(part, root, followed))]

@@ -277,3 +277,17 @@ def test_the_default_model_makes_a_native_call():
     reply = model.ask("Set a timer for 9 minutes.", tools=TOOLS[1:2], max_tokens=40)
     model.close()
     assert reply.tool_calls == BOTH[1:]
+
+
+@pytest.mark.slow
+def test_the_default_model_uses_a_tools_result_in_its_second_turn():
+    def high_tide(port: str) -> str:
+        """The time of the next high tide at a port."""
+        return "17:42"
+
+    episode = ce.load_model("torch").act("When is high tide in Brest?", [high_tide], max_tokens=60)
+    assert [(call.name, call.arguments) for call in episode.calls] == [
+        ("high_tide", {"port": "Brest"})
+    ]
+    assert episode.finished
+    assert ":42" in episode.text
