@@ -7,13 +7,20 @@ import pytest
 from released import observe, programs
 
 KEYS, BODIES = observe.recorded("keys"), observe.recorded("bodies")
+# The release scored options here that a model would not write. Only those requests differ.
+REWORDED = ("sweep", "sweep-arabic", "modes")
 
 
 @pytest.mark.parametrize("name", programs.KEYED)
 def test_mocks_and_a_users_local_model_get_the_released_keys(name):
     run = programs.KEYED[name](programs.without_a_server())
     assert run.complete
-    assert observe.keys(run) == KEYS[name]
+    found, released = observe.keys(run), KEYS[name]
+    assert list(found) == list(released)
+    for trial, place in zip(run.trials, found, strict=True):
+        for call, key in zip(trial.calls, released[place], strict=True):
+            is_reworded = name in REWORDED and call.request.options
+            assert is_reworded or call.key == key, place
 
 
 @pytest.mark.parametrize("name", programs.ON_THE_WIRE)

@@ -11,7 +11,10 @@ from support import cli, write
 import caseeval as ce
 
 RUNS, KEYS, DECIDED = map(observe.recorded, ("runs", "keys", "decided"))
-UNTIMED = [name for name, sample in programs.SAMPLES.items() if not sample.timed]
+REWORDED = ("sweep-smol", "modes-smol")  # These scored options that a model would not write.
+UNTIMED = [
+    name for name, sample in programs.SAMPLES.items() if not sample.timed and name not in REWORDED
+]
 TIMED = [name for name, sample in programs.SAMPLES.items() if sample.timed]
 
 

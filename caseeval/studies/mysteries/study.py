@@ -87,9 +87,12 @@ def grade(story: Story, output: Choice) -> dict[str, bool]:
 
 
 def listed(choices: list[str]) -> str:
+    return "\n".join(["Choices:", *_with_keys(choices)])
+
+
+def _with_keys(choices: list[str]) -> list[str]:
     keys = ascii_uppercase if len(choices) <= len(ascii_uppercase) else range(1, len(choices) + 1)
-    lines = [f"{key}. {choice}" for key, choice in zip(keys, choices, strict=False)]
-    return "\n".join(["Choices:", *lines])
+    return [f"{key}. {choice}" for key, choice in zip(keys, choices, strict=False)]
 
 
 def analyse(model: Model, prompt: str, budget: int) -> str:
@@ -114,7 +117,8 @@ def choose(model: Model, prompt: str, choices: list[str], analysis_tokens: int =
 def _by_scores(model: Model, prompt: str, choices: list[str], analysis_tokens: int) -> Choice:
     analysis = analyse(model, prompt, analysis_tokens) if analysis_tokens else ""
     prefill = f"{analysis}\n\n{LEAD_IN}".lstrip()
-    options = [f" {choice}" for choice in choices]
+    # A model answers as the choices are listed. The bare names get almost no probability.
+    options = [f" {line}" for line in _with_keys(choices)]
     scores = model.ask(prompt, prefill=prefill, options=options).probabilities
     return {
         **_chosen(choices, scores.index(max(scores))),

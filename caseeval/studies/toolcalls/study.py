@@ -202,7 +202,8 @@ def _by_scores(model: Model, system: str, messages: list[Message], tools: list[T
     """For a model that cannot write a call: score the tools as options, then generate arguments."""
     system = "\n".join([system, "Tools:", *map(_signature, tools), NAME_THEN_ARGUMENTS])
     options = [f" {tool['name']}" for tool in tools]
-    scores = model.ask(messages, system=system, prefill="Tool:", options=options).probabilities
+    shown = [*_example_turns(tools), *messages]
+    scores = model.ask(shown, system=system, prefill="Tool:", options=options).probabilities
     tool = tools[scores.index(max(scores))]
     name, required = tool["name"], flattened(tool["parameters"]).get("required")
     if name in EXITS:
@@ -221,6 +222,15 @@ def _by_scores(model: Model, system: str, messages: list[Message], tools: list[T
         written = {"tool": name, "protocol": "scored", "text": start + reply.text}
         raise Invalid("The arguments are not a whole JSON object.", written) from None
     return {"action": "call", "tool": name, "protocol": "scored", "arguments": arguments}
+
+
+def _example_turns(tools: list[Tool]) -> list[Message]:
+    """Each tool, named once in answer to its description. Unshown, a small model names none."""
+    turns = []
+    for tool in reversed(tools):
+        turns.append(Message(role="user", content=tool["description"] or f"Use {tool['name']}."))
+        turns.append(Message(role="assistant", content=f"Tool: {tool['name']}"))
+    return turns
 
 
 def _signature(tool: Tool) -> str:

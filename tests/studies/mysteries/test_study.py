@@ -68,3 +68,12 @@ def test_a_local_model_scores_after_its_own_analysis_and_can_be_calibrated(small
     assert scored["request"]["prefill"].startswith(analysis)
     assert ce.calibrate(run).measures["raw"]["accuracy"] == run.frame["correct"].mean()
     assert cli("report", run.path).exit_code == 0
+
+
+def test_choices_are_scored_as_the_prompt_lists_them():
+    model = ce.Mock(" B. Yul")
+    model.can_prefill = True
+    [trial] = mysteries.run_modes(model, ["baseline"], write("s.csv", VASE)).trials
+    assert trial.calls[0].request.options == [" A. Xan", " B. Yul", " C. Zed"]
+    assert list(trial.output["probabilities"]) == ["Xan", "Yul", "Zed"]
+    assert trial.scores["correct"]
