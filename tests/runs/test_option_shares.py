@@ -4,11 +4,13 @@ import math
 import warnings
 
 import pytest
+from released import replay
 from released.observe import SAMPLES
 from support import direct, run
 
 import caseeval as ce
 from caseeval.models.types import Reply
+from caseeval.studies import decisions, mysteries, toolcalls
 
 
 def giving(*probabilities):
@@ -61,3 +63,19 @@ def test_an_option_that_a_host_did_not_list_adds_nothing():
     reply = Reply(logprobs=[math.log(0.3), math.log(0.3)], missing=["no"])
     with pytest.warns(UserWarning, match="get 30% of the probability"):
         ce.Mock({"": reply}).score("Is it?", ["yes", "no"])
+
+
+@pytest.mark.parametrize(
+    ("sample", "table"),
+    [
+        ("sweep-smol", toolcalls.headline_table),
+        ("modes-smol", mysteries.accuracy_table),
+        ("benchmark-smol", decisions.methods_table),
+        ("score-smol", decisions.corrections),
+        ("score-smol", lambda saved: ce.calibrate(saved).table),
+    ],
+)
+def test_every_table_of_scores_gives_the_share_and_warns(sample, table):
+    caption = table(ce.load_run(replay.run_file(sample))).caption
+    assert "Median probability on the options: torch:" in caption
+    assert "under a half" in caption

@@ -92,6 +92,13 @@ class Calibration(CalibratedScores):
     """What `calibrate` found, with its tables, plots and file."""
 
     @property
+    def option_share(self) -> float | None:
+        """The median probability on all the options together. A table does not have it."""
+        if not self.origin:
+            return None
+        return self.origin.option_shares.get((self.origin.model, self.origin.arm))
+
+    @property
     def table(self) -> Table:
         """Accuracy, NLL, Brier sum and calibration errors, before and after."""
         return views.measures_table(self)
@@ -153,6 +160,7 @@ class Calibration(CalibratedScores):
             "bias": self.scaling.bias if self.scaling else None,
             "guarantee": {**asdict(self.guarantee), "scores": self.scores},
             "conformal_cutoff": self.conformal_cutoff,
+            "option_share": self.option_share,
             "caveat": self.caveat or None,
         }
         return plain(facts)

@@ -10,6 +10,7 @@ import pandas as pd
 from caseeval.errors import InputError, not_one_of
 from caseeval.readers.probabilities import Predictions
 from caseeval.runs.counting import Metric, counted
+from caseeval.runs.option_shares import Shares
 from caseeval.runs.run import Run
 
 DIRECT = "direct scores"  # the arm that is calibrated, unless another is asked for
@@ -23,6 +24,12 @@ class Origin(NamedTuple):
     run: Run
     arm: str
     model: str
+
+    @property
+    def option_shares(self) -> Shares:
+        """Its own entry of the run's, if its calls were recorded."""
+        own = (self.model, self.arm)
+        return {key: share for key, share in self.run.option_shares.items() if key == own}
 
 
 @dataclass(frozen=True)

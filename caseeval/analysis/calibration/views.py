@@ -11,6 +11,7 @@ import pandas as pd
 
 from caseeval.analysis.calibration.scores import FOLDS, CalibratedScores
 from caseeval.report.tables import PERCENT, Table
+from caseeval.runs.option_shares import share_note
 from caseeval.stats.abstention import risk_coverage
 from caseeval.stats.calibration import HIGHEST_TEMPERATURE, of_label, reliability
 from caseeval.stats.intervals import wilson
@@ -103,6 +104,8 @@ def _on_the_rows(result: CalibratedScores) -> Iterator[str]:
 
 
 def _cautions(result: CalibratedScores) -> Iterator[str]:
+    if result.origin and result.origin.option_shares:
+        yield share_note(result.origin.option_shares)
     if result.left_out:
         yield f"{result.left_out} trials failed or are unfinished, and are left out."
     if result.clusters and result.clusters < len(result.data.gold):

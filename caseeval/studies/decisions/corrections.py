@@ -13,6 +13,7 @@ from caseeval.analysis.pairing import Condition, Contrast, pair_up
 from caseeval.errors import InputError
 from caseeval.report.tables import PERCENT, Format, Table, p_value, points
 from caseeval.runs.counting import counted
+from caseeval.runs.option_shares import share_note
 from caseeval.runs.run import Run
 from caseeval.runs.tidy import clusters
 from caseeval.stats.calibration import Labels, Scaling, brier, centring, fit_scaling, nll
@@ -111,6 +112,8 @@ def _notes(arms: list[Scored], gain: Difference) -> Iterator[str]:
         tests = f"sign-flip tests over {gain.test.clusters} clusters"
     yield f"Gain is in points over the first row, by {tests}."
     yield "Invalid replies count as wrong, and have no NLL or Brier sum."
+    if shares := {key: share for arm in arms for key, share in arm.origin.option_shares.items()}:
+        yield share_note(shares)
     left_out = pd.concat([arm.left_out for arm in arms])
     if len(left_out):
         yield (

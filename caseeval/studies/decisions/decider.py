@@ -10,6 +10,7 @@ from caseeval.errors import InputError, Invalid
 from caseeval.models import load_model
 from caseeval.models.providers import PROVIDERS
 from caseeval.models.types import Model
+from caseeval.runs.saved_models import as_saved
 from caseeval.stats.calibration import Scaling
 from caseeval.studies.decisions.task import Task, likeliest
 
@@ -55,7 +56,7 @@ def load_calibration(
 
     Args:
         path: A file from `calibrate(run).save(path)`.
-        model: The model to ask; by default, the one that the file names.
+        model: The model to ask; by default, and for bare `local`, the one that the file names.
         task: The task that your program expects, to check against the file's.
 
     Example:
@@ -65,6 +66,7 @@ def load_calibration(
     saved, name = read_calibration(path), Path(path).name
     if not isinstance(model, Model):
         model = load_model(model) if model else _saved_model(saved, name)
+    model = as_saved(model, {saved.model: saved.identity}, beside=())
     task = task or Task(**saved.task)
     difference = _first_difference(saved, model, task)
     if difference:

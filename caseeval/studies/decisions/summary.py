@@ -12,6 +12,7 @@ from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table
 from caseeval.runs.counting import counted
+from caseeval.runs.option_shares import share_note
 from caseeval.runs.run import Run
 from caseeval.stats.calibration import brier, nll
 from caseeval.studies.decisions.corrections import corrections
@@ -42,10 +43,11 @@ def methods_table(run: Run) -> Table:
         timing,
         f"Chance is {1 / len(_options(run)):.0%}.",
         "NLL and Brier sum are withheld for a method with invalid outputs.",
+        share_note(run.option_shares),
         _left_out(run),
         run.caveat,
     ]
-    return Table(pd.DataFrame(rows), " ".join(notes).strip(), METHOD_FORMATS)
+    return Table(pd.DataFrame(rows), " ".join(filter(None, notes)), METHOD_FORMATS)
 
 
 def latency_plot(run: Run, width: str = "two") -> Plot:

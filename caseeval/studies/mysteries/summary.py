@@ -14,6 +14,7 @@ from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Table
 from caseeval.runs.counting import counted
+from caseeval.runs.option_shares import share_note, share_warning
 from caseeval.runs.run import Run
 from caseeval.studies.mysteries.story import chance
 
@@ -40,11 +41,13 @@ def accuracy_table(run: Run) -> Table:
         del table["left out"]
     if not run.is_imported:
         table = table.join(_cost_per_story(run), on=CONDITION)
-    caption = (
-        f"Data: {_dataset(run)}. Chance is {_chance(run):.1%}. {METHOD} "
-        f"{len(run.unfinished)} trials are unfinished. {_caveat(run)}"
-    )
-    return Table(table, caption.strip(), FORMATS)
+    notes = [
+        f"Data: {_dataset(run)}. Chance is {_chance(run):.1%}. {METHOD}",
+        share_note(run.option_shares),
+        f"{len(run.unfinished)} trials are unfinished.",
+        _caveat(run),
+    ]
+    return Table(table, " ".join(filter(None, notes)), FORMATS)
 
 
 def _cost_per_story(run: Run) -> pd.DataFrame:
@@ -113,7 +116,8 @@ def position_table(run: Run) -> Table:
     caption += f" Guessing would give about {_chance(run):.0%} for each."
     if len(usable) < len(pairs):
         caption += f" {len(pairs) - len(usable)} pairs that lack a choice are left out."
-    return Table(frame, f"{caption} {run.caveat}".strip(), dict.fromkeys(same, PERCENT))
+    notes = [caption, share_warning(run.option_shares), run.caveat]
+    return Table(frame, " ".join(filter(None, notes)), dict.fromkeys(same, PERCENT))
 
 
 def reanalyse(folder: str | Path) -> Comparison:

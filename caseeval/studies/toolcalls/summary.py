@@ -15,6 +15,7 @@ from caseeval.report import plots
 from caseeval.report.figures import Plot
 from caseeval.report.page import Sections
 from caseeval.report.tables import PERCENT, Format, Table, p_value, points
+from caseeval.runs.option_shares import share_note
 from caseeval.runs.run import Run
 from caseeval.runs.trial import Score, Trial
 from caseeval.studies.toolcalls.case import EXPECTED
@@ -237,7 +238,7 @@ def caption_for(run: Run, text: str, metric: str = "correct") -> str:
     sentences = [f"Data: {run.about['dataset']}.", text]
     if any(_protocol(run, model) == "scored" for model in run.tidy["model"].unique()):
         sentences.append(SCORED)
-    sentences += [_omissions(run, metric), run.caveat]
+    sentences += [share_note(run.option_shares), _omissions(run, metric), run.caveat]
     return " ".join(filter(None, sentences))
 
 
