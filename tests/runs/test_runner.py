@@ -236,7 +236,9 @@ def test_a_run_on_canary_data_carries_it_and_is_ignored_by_git():
 def test_schemas_that_differ_only_in_order_are_different_requests(server):
     def arm(*names):
         return lambda item, model: (
-            model.ask("?", schema={"type": "object", "properties": {name: {} for name in names}}).text
+            model.ask(
+                "?", schema={"type": "object", "properties": {name: {} for name in names}}
+            ).text
         )
 
     run(server.model(), 1, {"first": arm("analysis", "answer"), "last": arm("answer", "analysis")})
