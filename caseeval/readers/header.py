@@ -10,10 +10,19 @@ from caseeval.readers.rows import fold
 
 USUAL_COLUMNS = ("id", "text", "label", "answer", "gold", "input", "target", "category")
 SELDOM_VALUES = ("id", "label", "category", "prompt", "score")
+# Above the first column these are names, though further right they are often labels.
+USUAL_FIRST_COLUMNS = (
+    *("item", "name", "title", "word", "sentence", "message", "comment", "review", "tweet"),
+    *("query", "utterance", "instruction", "content", "description"),
+)
+TRUTH_VALUES = frozenset({"true", "false", "yes", "no"})
 SAMPLE_ROWS = 50
 MOST_TITLE_ROWS = 4  # that are as wide as the table
 SENTENCE_WORDS = 5
 QUESTION_MARKS = ("?", "؟", "\N{FULLWIDTH QUESTION MARK}")
+FULL_STOPS = (".", "!", "\N{IDEOGRAPHIC FULL STOP}")
+# Chinese and Japanese put no space between words, which have about two characters.
+WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff\uff01-\uff20]+")
 
 
 def find_header(lines: list[Line], expect: Collection[str]) -> int:
@@ -47,6 +56,10 @@ def is_data(first: Line, below: list[Line], expect: Collection[str]) -> bool:
         for index, cell in enumerate(first.cells)
         if cell.strip() and _column(below, index)
     ]
+    if fold(first.filled[0]) in _known_names(first, below, USUAL_FIRST_COLUMNS):
+        return False
+    if _heads_a_form(columns):
+        return False
     if any(_is_question(cell) and any(map(_is_question, column)) for cell, column in columns):
         return True
     if columns and _is_sentence_among_sentences(*columns[0]):
@@ -54,8 +67,26 @@ def is_data(first: Line, below: list[Line], expect: Collection[str]) -> bool:
     if _numbers_are_a_scale(first):
         columns = [(cell, column) for cell, column in columns if not NUMBER.fullmatch(cell)]
     alike = sum(_is_like_its_column(cell, column) for cell, column in columns)
+    if alike and _is_sentence(first.filled[0]):  # a quiz's choices may be words above numbers
+        return True
     unlike = sum(_is_unlike_its_column(cell, column) for cell, column in columns)
     return alike > unlike + len(names)
+
+
+def _heads_a_form(columns: list[tuple[str, list[str]]]) -> bool:
+    """A form's questions are column names: it starts with a timestamp, or asks for yes or no."""
+    if not columns:
+        return False
+    name, values = columns[0]
+    patterns = set(map(serial_pattern, values))
+    is_series = len(values) > 1 and len(patterns) == 1 and None not in patterns
+    if is_series and name.isalpha():
+        return True
+    return any(_is_question(cell) and _are_truth_values(column) for cell, column in columns)
+
+
+def _are_truth_values(cells: list[str]) -> bool:
+    return all(cell.casefold() in TRUTH_VALUES for cell in cells)
 
 
 def _first_full_row(lines: list[Line]) -> int:
@@ -118,17 +149,21 @@ def _follows_a_gap(lines: list[Line], index: int) -> bool:
 
 
 def _numbers_are_a_scale(line: Line) -> bool:
-    """Years, sizes or temperatures name the columns of a wide table, in rising order."""
-    numbers = [float(cell) for cell in line.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
-    return len(numbers) > 1 and all(low < high for low, high in pairwise(numbers))
+    """Years, sizes or temperatures name the columns of a wide table: side by side, and rising."""
+    places = [at for at, cell in enumerate(line.cells) if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return len(places) > 1 and all(
+        right == left + 1 and float(line.cells[left]) < float(line.cells[right])
+        for left, right in pairwise(places)
+    )
 
 
 def _is_question(cell: str) -> bool:
-    return cell.endswith(QUESTION_MARKS) and len(cell.split()) != 1
+    return cell.endswith(QUESTION_MARKS) and len(WORD.findall(cell)) > 1
 
 
 def _is_sentence(cell: str) -> bool:
-    return _is_question(cell) or len(cell.split()) >= SENTENCE_WORDS
+    fewest_words = 2 if cell.endswith(FULL_STOPS + QUESTION_MARKS) else SENTENCE_WORDS
+    return len(WORD.findall(cell)) >= fewest_words
 
 
 def _is_sentence_among_sentences(cell: str, column: list[str]) -> bool:
@@ -137,7 +172,7 @@ def _is_sentence_among_sentences(cell: str, column: list[str]) -> bool:
 
 def _is_like_its_column(cell: str, column: list[str]) -> bool:
     """As a label that recurs, the letter of a choice, an id, date or number, or a sentence is."""
-    if cell in column:
+    if cell in column or _are_truth_values([cell, *column]):
         return True
     if all(re.fullmatch("[A-J]", value) for value in (cell, *column)):
         return True

@@ -80,3 +80,32 @@ def test_columns_name_the_values_of_json_lists():
 def test_columns_that_do_not_fit_are_refused(columns, message):
     with pytest.raises(ce.InputError, match=message):
         ce.read_items(write("t.csv", QUIZ), columns=columns)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,Add two and two,4\n2,Add one and five,6\n",
+        "法国的首都是哪里\N{FULLWIDTH QUESTION MARK},巴黎\n"
+        "谁写了红楼梦\N{FULLWIDTH QUESTION MARK},曹雪芹\n",
+        "Which is a planet?,Mars,Sun,A\nA spider has legs:,6,8,B\nOne and one make,1,2,B\n",
+        "Good morning.,Bonjour.\nThank you.,Merci.\n",
+        "Snow is green,False\nCats are mammals,True\n",
+    ],
+)
+def test_a_first_row_of_short_or_unspaced_data_is_not_lost_as_a_header(text):
+    with pytest.raises(ce.InputError, match="no header"):
+        ce.read_items(write("t.csv", text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Timestamp,What did you ask?\n2026-01-01,Who is he?\n2026-01-02,Why is that?\n",
+        "What did you ask?,Was it right?\nWho is he?,Yes\nWhy is that?,No\n",
+        "message,spam\nWin cash,spam\nHi mum,ham\n",
+        "item,A,B\nx,A,B\ny,B,A\n",
+    ],
+)
+def test_a_header_may_ask_questions_or_be_named_for_a_label(text):
+    assert len(ce.read_items(write("t.csv", text))) == 2
