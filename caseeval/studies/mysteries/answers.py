@@ -14,6 +14,13 @@ MARKER = re.compile(
     r"|\bmy answer to\b|<answer>",
     re.IGNORECASE,
 )
+# "If the answer is Ann" and "I don't think the answer is Ann" give no answer.
+SUPPOSED_MARKER = re.compile(
+    r"(?:\b(?:if|whether|unless|i doubt|(?<!i )suppose|supposing|assuming)"
+    r"|(?:n['’]t|not) (?:think|believe|say|mean|sure|certain))"
+    r"(?: that)? the (?:correct |right |final )?answer (?:is|would be|should be)\b",
+    re.IGNORECASE,
+)
 SECOND_THOUGHT = re.compile(
     r"\b(?:actually|wait|on second thoughts?|on reflection|i mean|correction|scratch that"
     r"|changed? my mind)\b|\bno[,!]"
@@ -21,6 +28,7 @@ SECOND_THOUGHT = re.compile(
 DENIED = re.compile(
     rf"(?:\bnot|n't(?: be)?|rather than|instead of|ahead of) {NAME}"
     rf"|{NAME}(?= (?:is innocent|is not|did not|didn't))"
+    rf"|{NAME}(?= (?:could not|couldn't|cannot|can't) (?:have done it|be the|be guilty))"
 )
 QUOTES_AND_SPACES = re.compile(r"""[\s"'`‘’ʼ“”„«»]""")
 
@@ -43,6 +51,7 @@ def parse_choice(text: str, choices: Sequence[str]) -> int | None:
     >>> parse_choice("The answer is Ann, although Cy had a motive.", ["Cy", "Ann"])
     1
     """
+    text = SUPPOSED_MARKER.sub(" whether it is", text)
     # Before anything is taken for markup, since a choice may look like it.
     index = match_choice(_after_last_marker(text) or text, choices)
     if index is not None:

@@ -11,7 +11,7 @@ NAME = "[\ue000-\uf8ff]"
 # "Ann, although Cy had a motive": these words open an aside.
 ASIDE_WORD = (
     r"(?:even (?:though|if)|although|though|because|since|whereas|while|whilst|despite"
-    r"|in spite of|unlike|given|considering|unless|who|whom|whose|which|after|when"
+    r"|in spite of|unlike|given|considering|unless|who|whoever|whom|whose|which|after|when"
     r"|(?<!well )as(?! well| likely| possible| plausible))\b"
 )
 ASIDE = re.compile(ASIDE_WORD)
@@ -44,10 +44,11 @@ RIVAL = re.compile(
     rf"^(?:or|alternatively|otherwise)\b|\bso (?:is|did) {NAME}"
     rf"|\b(?:could|might|may)(?: also| equally| well| just| as| easily)*+ (?:be|have been) {NAME}"
     rf"|{NAME} (?:is|seems) (?:equally|just as|as) (?:likely|possible|plausible)"
+    rf"|{NAME} (?:is|was) also (?:guilty|responsible|correct)"
 )
 
 # A letter or number counts only where it is set off like a list entry: "A guess" chooses nothing.
-OPEN, CLOSE = r"""[(\[{<"'“«]""", r"""[)\]}>"'”»]"""
+OPEN, CLOSE = r"""[(\[{<"'“«【]""", r"""[)\]}>"'”»】]"""
 KEY = rf"(?:(?:option|choice|letter|number) |#)?{OPEN}{{0,3}} ?(?P<key>[a-z]|\d\d?)\b(?!'\w)"
 SET_OFF = re.compile(rf" ?{CLOSE}|$|[.:,;!?]| ?[–—]| [-(]| but\b| {ASIDE_WORD}")
 FIRST_KEY = re.compile(KEY)

@@ -235,3 +235,23 @@ def test_choices_that_look_like_markup_or_like_each_other_stay_apart(choices, te
 )
 def test_an_enum_value_may_differ_in_case_spacing_or_quotes_unless_two_collide(value, index):
     assert match_choice(value, ["The butler", "Ed’s cook", "Polish", "polish"]) == index
+
+
+@pytest.mark.parametrize(
+    ("text", "index"),
+    [
+        ("If the answer is Ann, then Cy lied. But I can't tell.", None),
+        ("I don't think the answer is Ann.", None),
+        ("I am not sure that the correct answer is A.", None),
+        ("Suppose the answer is Ann. Then the clock is wrong.", None),
+        ("Answer: Ann could not have done it", None),
+        ("The answer is whoever framed Ann.", None),
+        ("The answer is Ann, although Cy is also guilty.", None),
+        ("The answer is Cy.\nIf the answer is Ann, the clock is wrong.", 1),
+        ("If I had to guess the answer is Ann.", 0),
+        ("I suppose the answer is Ann.", 0),
+        ("Answer: 【B】", 1),
+    ],
+)
+def test_an_answer_that_is_only_supposed_or_is_denied_is_not_given(text, index):
+    assert parse_choice(text, ["Ann", "Cy"]) == index
