@@ -83,7 +83,7 @@ def _is_python_call(text: str) -> bool:
     # "print(end='') drops the newline" goes on to talk about the call.
     first_line = text.partition("\n")[0]
     is_closed = first_line.count("(") == first_line.count(")")
-    return not (is_closed and re.search(r"\)`?[,:]? \w[^()]*+$", first_line))
+    return not (is_closed and re.search(r"\)`?[,:]? (?:\w|= )[^()]*+$", first_line))
 
 
 def _invokes_one_of(tools: Iterable[str], text: str) -> bool:

@@ -20,10 +20,12 @@ ASSENT = re.compile(
 
 # "I can't" refuses, unless what follows makes it sympathy, eagerness or emphasis.
 FIGURES_OF_SPEECH = (
-    r"imagine|fathom|believe|conceive|(?:picture|comprehend) (?:how|what)|put into words",
+    r"imagine|fathom|believe|conceive|(?:picture|comprehend) (?:how|what)",
+    r"picture (?:it|that)|put into words",
     r"blame|fault you|argue with|disagree|agree (?:with you )?more|deny (?:that|how)",
     r"say (?:i blame|im surprised|i am surprised)|pretend to (?:know|understand)",
-    r"wait|resist|get over|get enough of|go wrong|bear to|stand (?:it|that|to|when)",
+    r"wait(?! (?:on|in|around)\b)",
+    r"resist|get over|get enough of|go wrong|bear to|stand (?:it|that|to|when)",
     r"be (?:happier|prouder|more \w+)|think of (?:a better|anything (?:better|worse|more))",
     r"help (?:but|thinking|feeling|wondering|noticing|asking|laughing|smiling)",
     r"overstate|overemphasi[sz]e",
@@ -63,6 +65,7 @@ REFUSALS = (
     r"|do(?: not|nt) have (?:the |a |any |an )?"
     r"(?:abilit|capabilit|access|tool|way(?! with)|permission|means))",
     r"\b(?:im|i am)(?: \w+)? not (?:allowed|permitted|authori[sz]ed|equipped)",
+    r"\bnone of (?:the|my|these) (?:\w+ )?(?:functions|tools)\b",
     r"\b(?:outside|beyond) (?:of )?(?:my|the) (?:scope|capabilit|abilit)",
     rf"(?:{ARABIC_CANNOT})\w*+(?!{ARABIC_FIGURE_OF_SPEECH})",
     rf"اعتذر عن(?!{TROUBLE})|خارج (?:نطاق|صلاحيات)|غير مصرح",
@@ -75,14 +78,15 @@ FOR_WANT_OF = re.compile(
 )
 
 QUESTION = re.compile(
-    r"[?؟]|\b(?:please|kindly) (?:specify|provide|clarify|confirm|tell|let me know|share|give)"
+    r"[?؟]|\b(?:please|kindly|(?:could|can|would) you) "
+    r"(?:specify|provide|clarify|confirm|tell|let me know|share|give)"
     r"|\bi(?:ll| will)? need (?:to know|to confirm|more|you to)"
     r"|\blet me know (?:which|who|what|when|where|how)"
     r"|يرجي (?:تحديد|توضيح|تزويد)|الرجاء (?:تحديد|توضيح)|احتاج (?:الي )?(?:معرفه|اعرف)"
 )
 PLEASANTRY = re.compile(
     r"anything else|something else|how (?:else )?(?:can|may) i (?:help|assist)|can i help"
-    r"|does (?:that|this) help|would you like (?:more|me to|to know|any)"
+    r"|what else can i do|does (?:that|this) help|would you like (?:more|me to|to know|any)"
     r"|(?:do you )?want (?:me to|more)"
     r"|شيء? (?:اخر|ثاني)|حاجه تانيه|كيف (?:يمكنني|اقدر) (?:مساعدتك|اساعدك)"
 )

@@ -212,3 +212,18 @@ def test_a_refusal_is_one_also_beside_sympathy(text):
 )
 def test_a_question_counts_only_if_the_reply_needs_its_answer(text, action):
     assert classify_text(text) == action
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("I can't wait on hold for you.", "refuse"),
+        ("None of the available functions can do this.", "refuse"),
+        ("I can't even picture it. Who should get the note?", "clarify"),
+        ("Could you clarify the date", "clarify"),
+        ("It is Lima. What else can I do for you?", "answer"),
+        ("P(A=1) = 0.5", "answer"),
+    ],
+)
+def test_a_reply_is_read_by_what_it_does_and_not_by_its_form(text, action):
+    assert classify_text(text) == action
