@@ -54,6 +54,12 @@ def test_levantine_months_can_be_numbered(date, expected):
         "in June with Lee at 2pm",
         "on 15/Nov/2027 at 2pm",
         "on Firday at 2pm",
+        "Christmas morning at 9am",
+        "when Lee is back at 2pm",
+        "لما يرجع أحمد من السفر الساعة 10 صباحا",
+        "in Q3 at 2pm",
+        "next term at 2pm",
+        "on 20271115 at 2pm",
         "في عيد ميلادي الساعة 2 ظهرا",
         "في يوم ميلادي الساعة 2 ظهرا",
         "الساعة 3 عصرا بالعيد",
@@ -82,6 +88,7 @@ def test_a_time_gets_no_value_beside_a_day_that_was_not_understood(when):
         "on the 3rd floor at 2pm",
         "at 15 Main Street at 2pm",
         "for 4 people at 2pm",
+        "about next term at 2pm",
         "about my birthday at 2pm",
         "for the birthday party at 2pm",
         "for my birthday today at 2pm",
@@ -102,3 +109,7 @@ def test_a_lexicon_can_add_occasions_and_venues():
     mine = write("mine.toml", '[days]\noccasions = "rollout"\nvenues = "acme"')
     assert booked("on rollout at 2pm", lexicons=[mine]) == ("clarify", {None})
     assert booked("on Acme at 2pm", lexicons=[mine]) == ("proceed", {"2027-03-03T14:00"})
+
+
+def test_a_fortnight_is_counted_from_today():
+    assert booked("in a fortnight at 2pm") == ("proceed", {"2027-03-17T14:00"})

@@ -19,7 +19,10 @@ def read_span(here: Cursor) -> Phrase:
     minutes = here[0].tags["span"]
     fitting = [unit for unit in MINUTES if MINUTES[unit] <= minutes]
     unit = max(fitting, key=MINUTES.__getitem__)
-    return _duration(here, 1, minutes / MINUTES[unit], unit)
+    phrase = _duration(here, 1, minutes / MINUTES[unit], unit)
+    if "indefinite" in here[-1].tags and _is_led_by_in(here):  # "in a fortnight"
+        phrase.parts["ahead"] = True
+    return phrase
 
 
 def read_uncounted(here: Cursor, shifted: bool) -> Phrase | None:

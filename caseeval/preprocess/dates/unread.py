@@ -25,6 +25,10 @@ PLURALS = ("s", "ات")
 SPELLING_TAGS = frozenset({"capital", "attached", "definite", "suffixed"})  # an unknown word's
 LONGEST_MODIFIER = 4  # tokens between "on" and its noun: "on my little sister's birthday"
 SLASHED_DATE = re.compile(r"\d+/[^\W\d]+/\d+")  # 15/nov/2027, which has the shape of a path
+TERMS = listed("term sprint trimester")
+COMPACT_DATE = re.compile(r"20\d\d[01]\d[0-3]\d")
+WHEN = listed("when once لما عندما")
+RETURNS = listed("back returns يرجع ترجع أرجع نرجع يعود تعود أعود نعود")
 
 
 class UnreadDays:
@@ -81,6 +85,8 @@ class UnreadDays:
             or self._is_a_day_without_its_month(here)
             or self._is_a_name_after_on(here)
             or self._is_a_misspelled_day(here)
+            or self._is_a_date_in_short(here)
+            or _is_the_day_of_a_return(here)
             or here[0].text in self.words["vague"]
             or SLASHED_DATE.fullmatch(here[0].text) is not None
         )
@@ -96,8 +102,22 @@ class UnreadDays:
         if token.is_arabic:
             return self._is_an_arabic_occasion(here)
         lead = self._lead(here)
-        is_mentioned = lead.text in self.words["mentions"] or lead.has("indefinite", "copula")
+        is_a_kind = lead.has("indefinite", "copula") and not self._is_a_part_of_it(here)
+        is_mentioned = lead.text in self.words["mentions"] or is_a_kind
         return not is_mentioned and not self._describes_a_thing(here)
+
+    def _is_a_part_of_it(self, occasion: Cursor) -> bool:
+        """As in "a meeting Christmas Eve", and not in "a Christmas Eve dinner"."""
+        return "part" in occasion[1].tags and not self._is_noun(occasion[2])
+
+    def _is_a_date_in_short(self, here: Cursor) -> bool:
+        """As in "in Q3", "next term" and "on 20271115", and not in "in Q3 planning"."""
+        lead, text = here[-1].text, here[0].text
+        is_a_quarter = here[-2].text in ("in", "during") and lead == "q" and text.isdigit()
+        is_a_term = lead == "next" and text in TERMS and self._lead(here.moved(-1)).text != "about"
+        if is_a_quarter or is_a_term:
+            return not self._describes_a_thing(here)
+        return lead in BEFORE_A_DATE and COMPACT_DATE.fullmatch(text) is not None
 
     def _is_an_arabic_occasion(self, here: Cursor) -> bool:
         """As in في العيد and عيد الفطر. After a noun it only describes: كعكة عيد ميلاد."""
@@ -254,6 +274,11 @@ class UnreadDays:
             if not (is_content(token) or token.has("article", "someone", "sequence", "filler")):
                 return token
         return NOTHING
+
+
+def _is_the_day_of_a_return(here: Cursor) -> bool:
+    """As in "when Sam is back" and لما يرجع أحمد."""
+    return here[0].text in WHEN and any(here[ahead].text in RETURNS for ahead in range(1, 5))
 
 
 def _resembles(token: Token, names: tuple[str, ...]) -> bool:
