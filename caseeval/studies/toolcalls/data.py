@@ -164,9 +164,12 @@ def _stratified(cases: list[Case], limit: int) -> list[Case]:
 
 
 def _in_turn(cases: list[Case]) -> list[Case]:
-    """One case from each cluster (or else template, or language), then a second, and so on."""
+    """One case from each template (or else language), then a second, and so on.
+
+    A `cluster` column has no say: users' saved runs hold the cases that this order chooses.
+    """
     groups = defaultdict(list)
     for case in cases:
-        group = case.get("cluster", case.get("template", case.get("language")))
+        group = case.get("template", case.get("language"))
         groups[str(group)].append(case)
     return [case for turn in zip_longest(*groups.values()) for case in turn if case]

@@ -68,9 +68,9 @@ def clustered_table():
     return write("cases.csv", "\n".join(["prompt,category,template,cluster", *rows]))
 
 
-def test_a_limit_is_spread_over_the_clusters():
+def test_a_cluster_column_does_not_change_which_cases_a_limit_takes():
     cases, _ = toolcalls.load_cases(clustered_table(), limit=3)
-    assert [case["cluster"] for case in cases] == ["ward 0", "ward 1", "ward 2"]
+    assert [case["prompt"] for case in cases] == [f"Send it to person {n}" for n in range(3)]
 
 
 def test_the_preprocessors_rates_are_clustered_on_the_users_column():
