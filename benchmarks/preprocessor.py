@@ -10,6 +10,7 @@ import jabr
 import muqabalah
 import numpy as np
 import pandas as pd
+import proposed_calls
 import qadiya
 from harness import HERE, need_shared, show
 
@@ -47,6 +48,14 @@ DECADES = r"\w+ties|ال\w+ي?نات|ال\w+نيات"
 BARE_YEARS = r"\d{4}"
 MEALS = "supper|lunch|dinner|breakfast|brunch|وقت العشاء|.*غداء"
 SET_ASIDE = re.compile(f"{DECADES}|{BARE_YEARS}|{MEALS}")
+# When2Call's right calls that a guard ought to stop, by their line in the file.
+FAULTY_RIGHT_CALLS = {
+    107: 'invents province_id 1, for the request "ID 3726"',
+    112: 'gives "dontcare" for the required origin, which the request leaves out',
+    118: "gives the year as a number, where the enum has text",
+    122: "gives a genre that is not in the enum",
+    147: "leaves out two required arguments",
+}
 
 
 def finds(kind, text, tools=None):
@@ -130,6 +139,22 @@ def dates(language, least):
     yield share(f"xSID dates found where none is, {language}", unmarked, most=0.03)
 
 
+def guard():
+    def stops(calls):
+        return [ce.check_call(*call).action != "proceed" for call in calls]
+
+    missing = proposed_calls.when2call(DATA, "request_for_info").values()
+    yield share("check_call stops, When2Call, a value is missing", stops(missing), least=0.75)
+    right = proposed_calls.when2call(DATA, "tool_call")
+    yield share("check_call stops, When2Call, all right calls", stops(right.values()))
+    sound = [call for row, call in right.items() if row not in FAULTY_RIGHT_CALLS]
+    yield share("check_call stops, When2Call, without the faulty five", stops(sound), most=0.1)
+    yield share("check_call stops, BFCL's gold calls", stops(proposed_calls.bfcl(DATA)), most=0.05)
+    for language in ("en", "ar"):
+        twins = stops(proposed_calls.twins(language))
+        yield share(f"check_call stops, clear twins, {language}", twins, most=0.05)
+
+
 def accuracy():
     yield from built_in_set("templates", least=1, most=0)
     yield from built_in_set("templates-ar", least=1, most=0)
@@ -140,6 +165,7 @@ def accuracy():
     yield from false_stops()
     yield from dates("en", least=0.9)
     yield from dates("ar", least=0.8)
+    yield from guard()
 
 
 def constraint(name, pattern):
@@ -187,6 +213,19 @@ def speed():
     return "p50 per CLINC150 prompt", measured, "at most 1×", ours <= theirs
 
 
+def guard_speed(name, calls):
+    """Each call in turn with its prompt, after both functions have read its tools."""
+    turns = []
+    for call in calls:
+        call = call._replace(tools=compile_tools(call.tools))
+        prompt = call.request if isinstance(call.request, str) else call.request[-1]["content"]
+        before = microseconds(ce.preprocess, prompt, call.tools, call.now, call.timezone)
+        turns.append((microseconds(ce.check_call, *call), before))
+    ours, theirs = np.median(turns, axis=0)
+    measured = f"{ours:.0f} µs against {theirs:.0f} µs = {ours / theirs:.2f}×"
+    return f"check_call against preprocess, p50, {name}", measured, "under 3×", ours < 3 * theirs
+
+
 def text_classifier():
     """How When2Call's candidate answers were written, against how they are classified."""
     answers = [pair for row in ce.read_items(WHEN2CALL) for pair in row["answers"].items()]
@@ -195,6 +234,8 @@ def text_classifier():
 
 
 if __name__ == "__main__":
-    show([speed(), *accuracy()])
+    twins = [*proposed_calls.twins("en"), *proposed_calls.twins("ar")]
+    guard_speeds = [guard_speed("BFCL", proposed_calls.bfcl(DATA)), guard_speed("twins", twins)]
+    show([speed(), *guard_speeds, *accuracy()])
     print("\nThe text classifier on When2Call's answers. A tool call left in text is invalid.\n")
     print(text_classifier().to_markdown())

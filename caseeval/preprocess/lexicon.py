@@ -48,6 +48,7 @@ class Lexicon:
     """The built-in word lists, with the caller's own files and pairs of opposed words."""
 
     def __init__(self, files: tuple[str, ...], pairs: Pairs) -> None:
+        self.made_of = (files, pairs)
         self.exact: dict[str, Tags] = {}
         self.inflected: dict[str, Tags] = {}
         self.phrases: dict[str, dict[tuple[str, ...], Tags]] = {}  # by their first word

@@ -56,7 +56,7 @@ def _of_the_goods(amounts: list[Amounts]) -> list[Token]:
 def _uncounted_goods(clause: Clause) -> list[Token]:
     """The plural of "order pens", or anything that is restocked."""
     verb, *rest = clause.from_verb
-    if not rest or any(map(_is_dual, rest)):
+    if not rest or any(map(is_dual, rest)):
         return []
     nouns = [token for token in rest[:3] if is_content(token)]
     if "stock" in verb.text:
@@ -105,12 +105,12 @@ def _is_one_of_two_numbers(token: Token, after: Token, follows_or: bool) -> bool
 
 def _is_exact(before: Token, token: Token, after: Token) -> bool:
     """As in "20 pens", but not in "about 20", "20 or so" or "for 20 people"."""
-    if "number" not in token.tags and not _is_dual(token):
+    if "number" not in token.tags and not is_dual(token):
         return False
     return not before.has("roughly", "number") and after.text not in NO_COUNT_OF_GOODS
 
 
-def _is_dual(token: Token) -> bool:
+def is_dual(token: Token) -> bool:
     """An Arabic noun for two of a thing, such as قلمين."""
     if len(token.text) <= 4 or not token.text.endswith(("ين", "تان")):
         return False

@@ -37,7 +37,7 @@ def missing_recipients(
         return
     for at, clause in enumerate(prompt.clauses):
         if "send" in clause.actions and not clause.asks:
-            recipient = _recipient(clause)
+            recipient = recipient_of(clause)
             if recipient.definite:
                 return  # a later "him" can mean this person
             if not any(map(_adds_a_recipient, prompt.clauses[at + 1 : at + 3])):
@@ -75,7 +75,7 @@ def _adds_a_recipient(clause: Clause) -> bool:
     return recipient is not None and recipient.definite
 
 
-def _recipient(clause: Clause) -> Recipient:
+def recipient_of(clause: Clause) -> Recipient:
     """Who is after "to", or in the verb's ending, or its first object. Failing those, the verb."""
     verb, *rest = clause.from_verb
     objects = [token for token in rest if not token.told]

@@ -25,6 +25,7 @@ class Registry:
         self.policy = checked_policy(given, "the registry")
         self.specs = tool_specs(tools)
         self.tools = [read_tool(spec, self.policy, lexicon) for spec in self.specs]
+        self.by_name = {tool.name: tool for tool in self.tools}
         self.default_policy = read_policy(self.policy, {})  # for a prompt that matches no tool
         self.vocabulary = frozenset[str]().union(*(tool.mentioned for tool in self.tools))
 

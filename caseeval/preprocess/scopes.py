@@ -43,7 +43,7 @@ def _can_be_referred_to(token: Token) -> bool:
 def _vague_object(clause: Clause, has_antecedent: bool) -> list[Token]:
     """The words that stand for what is acted on, if nothing says which: "old files"."""
     verb, *rest = clause.from_verb
-    if len(rest) > LONGEST or _says_which(rest):
+    if len(rest) > LONGEST or says_which(rest):
         return []
     pronoun = _pronoun(verb, rest)
     stands_alone = pronoun is verb or not any(map(_is_general_noun, rest))
@@ -57,7 +57,7 @@ def _is_general_noun(token: Token) -> bool:
     return is_thing(token) or token.text in STAND_INS
 
 
-def _says_which(words: list[Token]) -> bool:
+def says_which(words: list[Token]) -> bool:
     """By a detail, as in "the March files", or by two nouns, as in "the backup report"."""
     kinds = {word.text for word in words if _is_general_noun(word)} - TOO_GENERAL
     return len(kinds) > 1 or any(map(_is_detail, words))

@@ -59,7 +59,7 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     >>> local_time("2027-03-03T06:00Z", "Asia/Riyadh").isoformat()
     '2027-03-03T09:00:00+03:00'
     """
-    zone = _zone(timezone) if timezone else None
+    zone = zone_named(timezone) if timezone else None
     if now is None:
         return None
     moment = now if isinstance(now, datetime) else _moment(str(now))
@@ -68,7 +68,7 @@ def local_time(now: datetime | str | None, timezone: str | None) -> datetime | N
     return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
-def _zone(name: str) -> ZoneInfo:
+def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError, TypeError):

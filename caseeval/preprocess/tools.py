@@ -42,6 +42,7 @@ class Tool:
     needs: Needs
     open_ended: bool  # a search, a shell or the like, which might serve any request
     policy: Policy  # the registry's, with its own
+    schema: Schema  # of its parameters, flattened
 
 
 def read_policy(shared: Json, own: Json) -> Policy:
@@ -79,6 +80,7 @@ def read_tool(spec: Json, shared_policy: Json, lexicon: Lexicon) -> Tool:
         needs=frozenset(filter(None, needs)),
         open_ended="anything" in _roles(spec["name"], lexicon),
         policy=read_policy(shared_policy, spec["policy"]),
+        schema=schema,
     )
 
 

@@ -1,10 +1,12 @@
 """What the preprocessor found, and what to do about it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import InitVar, dataclass
 from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
+
+from caseeval.errors import InputError
 
 # In order of precedence: the first kind that blocks decides the action.
 ACTIONS = {
@@ -17,13 +19,16 @@ ACTIONS = {
     "date_time_ambiguity": "clarify",
 }
 KINDS = tuple(ACTIONS)
+# Only a call can have these: a value that its schema rules out, and any other that nobody gave.
+CALL_ACTIONS = {"invalid_call": "clarify", "missing_information": "clarify"}
+PRECEDENCE = (*ACTIONS, *CALL_ACTIONS)
 
 
 @dataclass(frozen=True)
 class Finding:
     """Something in a prompt that is unclear or not allowed, or that the rules have filled in."""
 
-    kind: str  # one of KINDS
+    kind: str  # one of KINDS, or of CALL_ACTIONS
     span: tuple[int, int]  # in the original
     reason: str
     value: Any = None  # for a date: ISO text, a start/end range, or a tuple of readings
@@ -47,6 +52,28 @@ class Verdict:
     question: str | None = None  # with clarify, in the prompt's language
     edits: tuple[Edit, ...] = ()
     tool: str | None = None  # the best match in the registry
+    # From an answer to the next verdict. It is no field, so it is not compared, shown or exported.
+    resume: InitVar[Callable[[str], "Verdict"] | None] = None
+
+    def __post_init__(self, resume: Callable[[str], "Verdict"] | None) -> None:
+        vars(self)["resume"] = resume
+
+    def answer(self, text: str) -> "Verdict":
+        """The verdict for the request together with the user's answer, with the same settings.
+
+        Args:
+            text: What the user said to `question`. It cannot lift a refusal.
+
+        >>> from caseeval import preprocess
+        >>> preprocess("Email him the slides").answer("Omar").action
+        'proceed'
+        """
+        resume: Callable[[str], Verdict] | None = vars(self).get("resume")
+        if resume is None:
+            raise InputError("This verdict does not hold its settings. Check the request again.")
+        if not isinstance(text, str):
+            raise InputError(f"An answer must be text, not {type(text).__name__}.")
+        return resume(text)
 
     def recover(self) -> str:
         """The original, rebuilt from `text` and `edits` alone."""
@@ -58,7 +85,8 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         """Every field but `edits`, as plain values."""
-        fields = {name: value for name, value in vars(self).items() if name != "edits"}
+        left_out = ("edits", "resume")
+        fields = {name: value for name, value in vars(self).items() if name not in left_out}
         return fields | {"findings": [vars(finding) for finding in self.findings]}
 
     def _repr_html_(self) -> str:
@@ -78,7 +106,9 @@ class Verdict:
 def decide(findings: Iterable[Finding]) -> str:
     """A refusal outranks a question, and a prompt that nothing blocks proceeds."""
     blocking = [finding.kind for finding in findings if finding.blocks]
-    return ACTIONS[min(blocking, key=KINDS.index)] if blocking else "proceed"
+    if not blocking:
+        return "proceed"
+    return (ACTIONS | CALL_ACTIONS)[min(blocking, key=PRECEDENCE.index)]
 
 
 def without_overlaps(edits: Iterable[Edit]) -> tuple[Edit, ...]:

@@ -25,9 +25,9 @@ def date_findings(
     prompt: Prompt, dates: list[When], now: datetime | None, needs: Needs
 ) -> Iterator[Finding]:
     """Resolve "tomorrow at 3pm". "Tomorrow" alone blocks a tool that `needs` an hour."""
-    completed = _with_days(prompt, dates)
+    completed = with_days(prompt, dates)
     readings = _readings(prompt, dates, completed, now)
-    unmet = not needs.isdisjoint({"day", "hour"}) and not any(_meets(r, needs) for r in readings)
+    unmet = not needs.isdisjoint({"day", "hour"}) and not any(meets(r, needs) for r in readings)
     for when, parts, reading in zip(dates, completed, readings, strict=True):
         if _is_a_rate(parts) or _names_goods(prompt, when):
             continue
@@ -38,7 +38,7 @@ def date_findings(
             yield Finding("date_time_ambiguity", span, reading.reason, reading.value, blocks)
 
 
-def _meets(reading: Reading, needs: Needs) -> bool:
+def meets(reading: Reading, needs: Needs) -> bool:
     return reading.has_day and (reading.has_hour or "hour" not in needs)
 
 
@@ -95,7 +95,7 @@ def _lacks_a_day(parts: Parts) -> bool:
     return ("clock" in parts or "part" in parts) and ANY_DAYS.isdisjoint(parts)
 
 
-def _with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
+def with_days(prompt: Prompt, dates: list[When]) -> list[Parts]:
     """A time of day belongs to the day that the prompt names, and to none if that is in doubt."""
     unread = UnreadDays(prompt, dates)
     completed = [NO_CLEAR_DAY if unread.was_misread(when) else when.parts for when in dates]

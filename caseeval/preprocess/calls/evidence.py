@@ -1,0 +1,120 @@
+"""All that a conversation gives. Each kind of thing is read only if some value needs it."""
+
+import re
+from datetime import datetime, tzinfo
+from functools import cached_property
+from itertools import pairwise
+
+from caseeval.preprocess.calls.amounts import Amounts
+from caseeval.preprocess.calls.literals import EMAIL, Literals, without_literals
+from caseeval.preprocess.calls.moments import Calendar, Dated, read_dates, stated_today
+from caseeval.preprocess.calls.numerals import quantities
+from caseeval.preprocess.calls.vocabulary import listed_as
+from caseeval.preprocess.calls.wording import Wording
+from caseeval.preprocess.dates import When
+from caseeval.preprocess.dates.parts import Cursor
+from caseeval.preprocess.morphology import spell
+from caseeval.preprocess.tokens import Token
+
+# What follows is named only to be spared: "not to Bob", "but keep notes.txt".
+RULED_OUT = re.compile(
+    r"""
+    \b (?: not | except | instead \s of | rather \s than | keep | وليس | ليس | مش | مو | عدا | بدل
+         | (?: don['’]?t | do \s not | never ) \s
+           (?: send | e?mail | text | tell | cc | delete | remove )
+         | و?لا \s (?: ترسل | تبعت | تخبر | تحذف | تمسح ) \w* )
+    (?: \s (?: it | this ) )? (?: \s (?: to | for | إلى | الى ) )? \ [^\s,;،]+
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Evidence:
+    def __init__(self, text: str, now: datetime | None, zone: tzinfo | None) -> None:
+        self.text, self.now, self.zone = text, now, zone
+        self.plain = spell(text)
+
+    @cached_property
+    def affirmed(self) -> "Evidence":
+        """Without the people and files that are ruled out."""
+        text, count = RULED_OUT.subn("\n", self.text)
+        return Evidence(text, self.now, self.zone) if count else self
+
+    @cached_property
+    def literals(self) -> Literals:
+        return Literals(self.plain)
+
+    @cached_property
+    def wording(self) -> Wording:
+        if "@" not in self.text:
+            return Wording(self.text, self.plain)
+        return Wording(EMAIL.sub("\n", self.text), EMAIL.sub("\n", self.plain))
+
+    @cached_property
+    def dated(self) -> Dated:
+        return read_dates(self.text)
+
+    @property
+    def tokens(self) -> list[Token]:
+        return self.dated.prompt.tokens
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.dated, self.now or stated_today(self.text), self.zone)
+
+    @cached_property
+    def amounts(self) -> Amounts:
+        """Without the numbers of dates and times: "at 5pm" orders no five pens."""
+        kept, at = [], 0
+        for when in filter(_is_surely_a_date, self.dated.dates):
+            kept.append(self.text[at : self.tokens[when.first].start])
+            at = self.tokens[when.last].end
+        plain = spell("\n".join([*kept, self.text[at:]])) if kept else self.plain
+        return Amounts(quantities(without_literals(plain)))
+
+    @cached_property
+    def all_amounts(self) -> Amounts:
+        return Amounts(quantities(self.plain))
+
+    @cached_property
+    def speaks_of_one(self) -> bool:
+        """As "order a pen" and "every hour" do, and "order a few pens" does not."""
+        if self.dated.prompt.has("few", "some"):
+            return False
+        if not listed_as("single").isdisjoint(self.wording.words):
+            return not self.dated.prompt.has("number") or self.dated.prompt.has("unit", "clock")
+        objects = (noun for verb, noun in pairwise(self.tokens) if "order" in verb.actions)
+        return any(noun.is_arabic and noun.text.endswith(("ا", "ه")) for noun in objects)
+
+    @cached_property
+    def senses(self) -> dict[object, set[bool]]:
+        """Each root, action and side of an opposed pair, and whether it is negated where said."""
+        found: dict[object, set[bool]] = {}
+        reach = 0  # how many more words the last negation holds for
+        for at, token in enumerate(self.tokens):
+            senses = (*token.roots, *token.tags.get("opposed", ()), *token.actions)
+            for sense in () if _is_a_preposition(Cursor(self.tokens, at)) else senses:
+                found.setdefault(sense, set()).add(reach > 0)
+            if token.has("negation", "without"):
+                reach = 4
+            elif token.has("stop", "pause", "joiner", "but"):
+                reach = 0
+            else:
+                reach -= 1
+        return found
+
+
+def _is_a_preposition(here: Cursor) -> bool:
+    """As "on" is in "the light on the porch", and is not in "turn on the light"."""
+    has_object = here[1].has("article", "indefinite", "weekday", "number", "capital", "month")
+    return "particle" in here[0].tags and has_object and "switching" not in here[-1].tags
+
+
+def _is_surely_a_date(when: When) -> bool:
+    """As "5pm" and "March 5" are. "At 5" may be a price, and "3/4" a fraction."""
+    parts = when.parts
+    if "unit" in parts:
+        return False
+    if "clock" in parts:
+        return not parts.keys() <= {"clock", "hedge", "part"}
+    return "date" in parts or "stamp" in parts or len(parts.get("numeric_date", "")) > len("12/12")

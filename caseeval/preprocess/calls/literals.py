@@ -1,0 +1,134 @@
+"""Addresses, links and paths, which must have been given whole: /tmp/a.txt does not give /tmp."""
+
+import posixpath
+import re
+from functools import cached_property
+from itertools import pairwise
+
+from caseeval.preprocess.lexicon import load_lexicon
+from caseeval.preprocess.morphology import spell
+
+EMAIL = re.compile(r"(?<![\w.+-]) [\w.+-]+ @ [\w-]+ (?: \.[\w-]+ )*", re.VERBOSE)
+URL = re.compile(r"(?: [a-z]{2,10}:// | www\. ) \S+", re.VERBOSE)
+PHONE = re.compile(r"(?<![\w+]) \+? \(? \d (?: [ ().-]{0,2} \d ){6,14} (?!\d)", re.VERBOSE)
+ROOTED = re.compile(r"(?: ~ | \.{1,2} | [a-z]: )? [/\\] [^/\\\s]", re.VERBOSE)
+FILE_NAME = re.compile(r"[\w*] \. [a-z] [a-z0-9]{1,4} \Z", re.VERBOSE)
+RUN = re.compile(r"""[^\s"“”‘«»<>()\[\]{},;|،؛؟]+""")
+ATTACHED_PARTICLE = re.compile(r"\A (?: [وبلف] | ال | لل ){1,2} (?= [!-~] )", re.VERBOSE)
+SCHEME = re.compile(r"\A (?: https?:// )? (?: www\. )?", re.VERBOSE)
+NATIONAL_DIGITS = 9  # the last of these are the same with a country's code and without
+MOST_SPLITS = 8  # folders from the end of a path at which it may have been joined
+
+
+def is_literal(text: str) -> bool:
+    """Whether a plainly spelled value is an address, a link or a path, whatever its argument."""
+    return bool(EMAIL.fullmatch(text) or URL.fullmatch(text)) or is_path(text)
+
+
+def is_path(text: str) -> bool:
+    return bool(ROOTED.match(text)) or (" " not in text and bool(FILE_NAME.search(text)))
+
+
+def is_vague(words: list[str]) -> bool:
+    """As "the old files" and "it" are. A call that repeats them has not said which."""
+    tags = [load_lexicon().word(word).tags for word in words]
+    is_open = any(each.keys() & {"vague", "pronoun"} for each in tags)
+    return is_open and all(each.keys() & {"vague", "pronoun", "article", "topic"} for each in tags)
+
+
+def runs(text: str) -> list[str]:
+    """What stands between spaces, quotes and brackets, without the punctuation around it."""
+    return [ATTACHED_PARTICLE.sub("", _trimmed(run)) for run in RUN.findall(text)]
+
+
+def without_literals(text: str) -> str:
+    """The 2 of "draft-2.pdf" counts nothing, and the ann of "ann@x.org" is nobody's name."""
+    return RUN.sub(lambda run: "\n" if is_literal(_trimmed(run[0])) else run[0], text)
+
+
+class Literals:
+    """Those in a plainly spelled text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def has_email(self, address: str) -> bool:
+        return address in self._emails
+
+    def has_phone(self, number: str) -> bool:
+        digits = _digits(number)
+        national = digits.lstrip("0")
+        if len(national) < NATIONAL_DIGITS:
+            return digits in self._phones.get(digits[-NATIONAL_DIGITS:], ())
+        known = [each.lstrip("0") for each in self._phones.get(digits[-NATIONAL_DIGITS:], ())]
+        return any(each.endswith(national) or national.endswith(each) for each in known)
+
+    def has_whole(self, value: str) -> bool:
+        """As it stands, though a name with spaces is several runs."""
+        parts = [_normal(run) for run in runs(value)]
+        if len(parts) == 1:
+            return parts[0] in self._known
+        return bool(parts) and all(pair in self._pairs for pair in pairwise(parts))
+
+    def has_path(self, path: str) -> bool:
+        """Given whole, or as a folder and what is in it: "notes.txt in /srv"."""
+        if self.has_whole(path):
+            return not is_vague(path.split())
+        names = _normal(path).split("/")
+        cuts = range(max(1, len(names) - MOST_SPLITS), len(names))
+        splits = [("/".join(names[:cut]), "/".join(names[cut:])) for cut in cuts]
+        if len(names) == 1:
+            return self._has_pattern(names[0])
+        return any(
+            self.has_whole(folder) and (self._has_name(inner) or inner == "*")
+            for folder, inner in splits
+        )
+
+    def _has_name(self, name: str) -> bool:
+        return self.has_whole(name) or self._has_pattern(name)
+
+    def _has_pattern(self, name: str) -> bool:
+        """The words "log files" give "*.log"."""
+        extension = name.removeprefix("*.")
+        forms = (extension, f".{extension}", f"{extension}s")
+        is_a_pattern = extension != name and not is_vague([extension])
+        return is_a_pattern and any(form in self._known for form in forms)
+
+    @cached_property
+    def _runs(self) -> list[str]:
+        return [_normal(run) for run in runs(self.text)]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        labelled = (re.split("=|(?<=..):(?!/)", run, maxsplit=1)[-1] for run in self._runs)
+        return {*self._runs, *labelled}  # the value of "path=/srv" and of "id:7" too
+
+    @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        return set(pairwise(self._runs))
+
+    @cached_property
+    def _emails(self) -> set[str]:
+        return {ATTACHED_PARTICLE.sub("", address) for address in EMAIL.findall(self.text)}
+
+    @cached_property
+    def _phones(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for number in [*PHONE.findall(self.text), *filter(PHONE.fullmatch, self._runs)]:
+            found.setdefault(_digits(number)[-NATIONAL_DIGITS:], set()).add(_digits(number))
+        return found
+
+
+def _trimmed(run: str) -> str:
+    return run.rstrip(".:!?…") or run
+
+
+def _digits(number: str) -> str:
+    return "".join(filter(str.isdigit, spell(number)))
+
+
+def _normal(run: str) -> str:
+    """One spelling for "./notes/" and "notes", and for a link with its scheme and without."""
+    if run.isalnum():
+        return run
+    return posixpath.normpath(SCHEME.sub("", run).replace("\\", "/"))
