@@ -256,21 +256,10 @@ def test_a_request_of_no_known_shape_is_an_input_error(request_):
 
 def test_odd_input_gives_a_verdict():
     rng = random.Random(0)
-    words = "9999-12-31T23:59-23:00 0001-01-01 31/02/2027 24:00 1e999 - / 10 ^ 0 half a million and"
-    words = [
-        *words.split(),
-        *["ago", "in", "years", "next", "at", "pm", "Feb", "29", "²", "½", "٣", "و", "ساعتين", "\x00", "[1,000", "*", "@", "."],
-    ]
-    words += [
-        "9" * 400,
-        "",
-        "\ud800",
-        "UTC",
-        "tomorrow",
-        "from",
-        "weekend",
-        "0001-01-01T00:00+23:00",
-    ]
+    listed = """9999-12-31T23:59-23:00 0001-01-01T00:00+23:00 0001-01-01 31/02/2027 24:00 1e999
+        - / 10 ^ 0 half a million and ago in years next at pm Feb 29 ² ½ ٣ و ساعتين [1,000 * @ .
+        UTC tomorrow from weekend"""
+    words = [*listed.split(), "9" * 400, "", "\0", "\ud800"]
     odd = [None, True, 10**400, float("nan"), -1e299, 2e9, 0, [], {}, [[None]], {"": {"": 1}}]
     names = ["to", "path", "start", "end", "amount", "command", "city", "id", "minutes", "", "x"]
 

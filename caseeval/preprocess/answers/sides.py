@@ -36,7 +36,7 @@ def picks_a_side(answer: Answer, whole: Prompt, span: tuple[int, int]) -> bool:
     if len(picked) == 1:
         return answer.restates or not answer.is_aside or len(words) <= 2
     if picked:  # "Delete it, and keep the rest" has both words and no conflict.
-        return answer.restates and len(words) > 1
+        return answer.restates and any(not word.has("action", "opposed") for word in words)
     return _gives_a_new_value(said, sides) and not answer.is_aside
 
 
