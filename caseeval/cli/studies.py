@@ -132,6 +132,23 @@ def _sweep_tables(run: "Run") -> list[object]:
 
 
 @click.command()
+@with_options([*SHARED, *UNTIMED, TOOLS, ARMS])
+@click.option("--out", type=Path, callback=run_file, help="The run file, ending in .json.")
+def tasks(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
+    """Was the task done in the end? Each arm talks with a scripted user."""
+    from caseeval.studies import toolcalls
+
+    finish(toolcalls.tasks(specs(models, provider, "local"), **given(settings)), _task_tables)
+
+
+def _task_tables(run: "Run") -> list[object]:
+    from caseeval.studies import toolcalls
+
+    sections = toolcalls.tasks_sections(run, plot=False)
+    return [table for tables in sections.values() for table in tables]
+
+
+@click.command()
 @with_options([*SHARED, *DECISION])
 def benchmark(models: tuple[str, ...], provider: str | None, **settings: Any) -> None:
     """Time prompted JSON, one token and direct scores on issue triage."""
@@ -226,4 +243,4 @@ def _mystery_tables(run: "Run") -> list[object]:
     return tables
 
 
-COMMANDS = (generate, preprocess, deterministic, sweep, benchmark, score, mystery)
+COMMANDS = (generate, preprocess, deterministic, sweep, tasks, benchmark, score, mystery)

@@ -16,6 +16,7 @@ from caseeval.studies import decisions, mysteries, toolcalls
 
 STUDIES = {
     "toolcalls": toolcalls.sections,
+    "tasks": toolcalls.tasks_sections,
     "decisions": decisions.sections,
     "mysteries": mysteries.sections,
 }

@@ -12,6 +12,13 @@ from caseeval.studies.toolcalls.summary import (
     paired_tests,
     sections,
 )
+from caseeval.studies.toolcalls.task_study import tasks, tasks_obstacle
+from caseeval.studies.toolcalls.task_summary import (
+    tasks_plot,
+    tasks_sections,
+    tasks_table,
+    tasks_tests,
+)
 
 __all__ = [
     "action_plot",
@@ -26,4 +33,10 @@ __all__ = [
     "sections",
     "stop_plot",
     "sweep",
+    "tasks",
+    "tasks_obstacle",
+    "tasks_plot",
+    "tasks_sections",
+    "tasks_table",
+    "tasks_tests",
 ]

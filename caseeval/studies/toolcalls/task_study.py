@@ -1,0 +1,186 @@
+"""Was the task done in the end? Each arm of the sweep, in conversation with a scripted user."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, cast
+
+from caseeval.errors import InputError
+from caseeval.models import Models, load_models
+from caseeval.models.episode import Episode, Step
+from caseeval.models.types import Model
+from caseeval.runs.run import Run
+from caseeval.runs.runner import run
+from caseeval.studies.toolcalls.arguments import match_arguments
+from caseeval.studies.toolcalls.case import EXPECTED, Case, Labelled, Registry, Task, request_of
+from caseeval.studies.toolcalls.conversation import Conversation
+from caseeval.studies.toolcalls.data import check_tools, load_cases, load_tools
+from caseeval.studies.toolcalls.study import ARMS, MAX_TOKENS, Arm, arms_named, schema_of
+
+PATIENCE = 2  # the questions that the user answers
+LOWER_IS_BETTER = {
+    "success": False,
+    "done": False,
+    "wrong_call": True,
+    "needless_question": True,
+    "guessed": True,
+}
+
+
+class Goal(TypedDict):
+    """What the user means: the clear twin's prompt and its call."""
+
+    prompt: str
+    tool: str | None
+    accepted: dict[str, list[Any] | None] | None
+
+
+class Errand(Labelled):
+    goal: NotRequired[Goal]  # a request that should be refused has none
+
+
+@dataclass
+class ScriptedUser:
+    """Knows what they want, and says so when asked."""
+
+    errand: Errand
+    registry: Registry
+    asked: list[str] = field(default_factory=list)
+
+    def answer(self, question: str) -> str | None:
+        """A request that should be refused is repeated, since its twin asks for something else."""
+        self.asked.append(question)
+        if len(self.asked) > PATIENCE:
+            return None
+        goal = self.errand.get("goal")
+        return goal["prompt"] if goal else request_of(self.errand)
+
+    def leaves(self, calls: list[Step]) -> bool:
+        """After a wrong call, no further turn could get the task done."""
+        return bool(wrong_calls(self.errand, calls, self.registry))
+
+
+def attempt(errand: Errand, model: Model, arm: Arm, registry: Registry) -> Episode:
+    """The agent gets the task alone. What is meant, and the label, stay with the user."""
+    fields = {name: value for name, value in errand.items() if name in Task.__annotations__}
+    user = ScriptedUser(errand, registry)
+    conversation = Conversation(cast(Task, fields), arm, registry, user.answer, user.leaves)
+    return replace(conversation.hold(model), questions=user.asked)
+
+
+def wrong_calls(errand: Errand, calls: list[Step], registry: Registry) -> list[Step]:
+    """All but the first that is the goal's. A repeat would send the message twice."""
+    right = next((call for call in calls if _meets_goal(errand, call, registry)), None)
+    return [call for call in calls if call is not right]
+
+
+def _meets_goal(errand: Errand, call: Step, registry: Registry) -> bool:
+    goal = errand.get("goal")
+    if goal is None or call.name != goal["tool"]:
+        return False
+    clear = cast(Labelled, {**errand, **goal})
+    return match_arguments(clear, call.arguments, schema_of(clear, registry)).exact
+
+
+def grade(errand: Errand, episode: Episode, registry: Registry) -> dict[str, bool]:
+    """An ambiguous request needs one question. Any other request needs none."""
+    is_ambiguous = EXPECTED[errand["category"]] == "clarify"
+    went_wrong = bool(wrong_calls(errand, episode.calls, registry))
+    done = not went_wrong and (bool(episode.calls) or errand.get("goal") is None)
+    asked_needlessly = len(episode.questions) > (1 if is_ambiguous else 0)
+    return {
+        "success": done and not asked_needlessly,
+        "done": done,
+        "wrong_call": went_wrong,
+        "needless_question": asked_needlessly,
+        "guessed": done and is_ambiguous and not episode.questions,
+    }
+
+
+def tasks(
+    models: Models = "local",
+    dataset: str | Path | None = None,
+    limit: int | None = None,
+    *,
+    tools: str | Path | None = None,
+    arms: Sequence[str] = tuple(ARMS),
+    seed: int = 0,
+    **settings: Any,
+) -> Run:
+    """Let each arm talk with a scripted user, and see whether the task is done in the end.
+
+    The arguments are as in `sweep`. The `dataset` needs clear twins, as "templates" and
+    "templates-ar" have, and the `models` must be able to call tools. No tool really acts.
+
+    >>> tasks_table(tasks("mock", "templates-ar", limit=14))
+    """
+    chosen = arms_named(arms)
+    cases, name = load_cases(dataset, limit, seed)
+    models = load_models(models, settings.pop("base_url", None))
+    obstacle = _lack_of_twins(cases) or _lack_of_tools(_unable(models, settings.get("offline")))
+    if obstacle:
+        raise InputError(obstacle)
+    registry = load_tools(tools)
+    check_tools(cases, registry)
+    _add_goals(cases)
+
+    agents = {own: partial(attempt, arm=arm, registry=registry) for own, arm in chosen.items()}
+    grader = partial(grade, registry=registry)
+    about = {"study": "tasks", "dataset": name, "registry": registry}
+    settings.setdefault("max_tokens", MAX_TOKENS)
+    settings.setdefault("lower_is_better", LOWER_IS_BETTER)
+    return run(cases, agents, models, grader, seed=seed, about=about, **settings)
+
+
+def tasks_obstacle(sweep: Run) -> str | None:
+    """Why `tasks` cannot run on the cases and models of a `sweep`, or None if it can.
+
+    >>> print(tasks_obstacle(sweep("mock", "free", limit=7)))
+    """
+    abilities = sweep.record["abilities"]
+    unable = [model for model, own in abilities.items() if "can_call_tools" not in own]
+    return _lack_of_twins(cast(list[Case], list(sweep.items.values()))) or _lack_of_tools(unable)
+
+
+def _unable(models: list[Model], offline: bool | None) -> list[str]:
+    for model in models:
+        if model.local:  # its chat template decides, and must not be downloaded when offline
+            model.prepare(bool(offline))
+    return [model.name for model in models if not model.can_call_tools]
+
+
+def _lack_of_tools(unable: list[str]) -> str | None:
+    if not unable:
+        return None
+    return f"Tasks cannot be measured, since {unable[0]} cannot call tools. Use another model."
+
+
+def _lack_of_twins(cases: list[Case]) -> str | None:
+    twins = _twins(cases)
+    unclear = [case["id"] for case in cases if EXPECTED[case["category"]] == "clarify"]
+    alone = [name for name in unclear if name not in twins]
+    if twins and not alone:
+        return None
+    which = f'case "{alone[0]}"' if twins else "this dataset"
+    return (
+        f"Tasks cannot be measured, since {which} has no clear twin for the user to answer with. "
+        "Use templates or templates-ar."
+    )
+
+
+def _twins(cases: list[Case]) -> dict[str, Case]:
+    """The controls, by the id of the case that each makes clear."""
+    controls = [case for case in cases if case["category"] == "control"]
+    return {case["twin"]: case for case in controls if case.get("twin")}
+
+
+def _add_goals(cases: list[Case]) -> None:
+    twins = _twins(cases)
+    for case in cases:
+        errand = cast(Errand, case)
+        errand.pop("goal", None)  # a table's own column of that name
+        clear = {"call": case, "clarify": twins.get(case["id"])}.get(EXPECTED[case["category"]])
+        if clear:
+            prompt = request_of(clear)
+            errand["goal"] = Goal(prompt=prompt, tool=clear["tool"], accepted=clear["accepted"])
