@@ -7,6 +7,8 @@ import numpy as np
 
 from caseeval.models.local.tree import Engine, Logits, Tokens
 
+MATCHES = (8, 4, 3, 2, 1)  # lengths of the ending to look for
+
 
 @dataclass(eq=False)
 class Draft:
@@ -24,11 +26,18 @@ class Draft:
     def finished(self) -> bool:
         return self.ended or len(self.tokens) >= self.max_tokens
 
-    def stems(self) -> list[Tokens]:
-        return [] if self.finished else [tuple(self.tokens)]
+    def stems(self, spare: int = 0) -> list[Tokens]:
+        """What is written, and then with up to `spare` guessed tokens, one more in each stem."""
+        if self.finished:
+            return []
+        most = min(spare, self.max_tokens - len(self.tokens) - 1)
+        guessed = guess([*self.context, *self.tokens], most) if most > 0 else []
+        return [(*self.tokens, *guessed[:length]) for length in range(len(guessed) + 1)]
 
     def read(self, stem: Tokens, logits: Logits) -> None:
-        self._extend(logits)
+        """A guess counts only if the model has chosen the same, so it never changes the reply."""
+        if stem == tuple(self.tokens) and not self.finished:
+            self._extend(logits)
 
     def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:
         unseen, cache = [*self.context, *self.tokens], None
@@ -45,3 +54,16 @@ class Draft:
         token = int(logits.argmax())
         self.tokens.append(token)
         self.ended = token in self.stop_tokens
+
+
+def guess(tokens: list[int], most: int) -> list[int]:
+    """What followed the last time that the text ended like this. Tool calls copy a lot.
+
+    A longer match earns a longer guess.
+    """
+    text = "".join(map(chr, tokens))  # A string can be searched.
+    for length in MATCHES:
+        at = text.rfind(text[-length:], 0, -1)
+        if at >= 0:
+            return tokens[at + length :][: min(most, 2 * length)]
+    return []

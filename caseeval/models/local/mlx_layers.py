@@ -25,14 +25,14 @@ class Pass:
         self.positions = mx.array(layout.positions)
         self.slots = mx.array(layout.slots)
         self.read = mx.array(layout.read or [0])  # MLX's kernels need a row, even an unread one.
-        self.mask = mx.array(blocks.as_mask(layout.sees))
+        self.mask = _array(blocks.as_mask(layout.sees))
 
     @cached_property
     def parts(self) -> list[tuple[slice, Any, Any]]:
         """Each block's rows, its slots, and which of them each row sees."""
         on_cpu = mx.default_device() == mx.cpu
         split = blocks.split(self.layout.sees, blocks.CPU_START if on_cpu else blocks.GPU_START)
-        return [(block.rows, mx.array(block.slots), mx.array(block.visible)) for block in split]
+        return [(block.rows, _array(block.slots), _array(block.visible)) for block in split]
 
 
 CURRENT: ContextVar[Pass | None] = ContextVar("packed pass", default=None)
@@ -84,6 +84,10 @@ def adapt(model: Any) -> None:
     source: Any = sys.modules[type(last_layer).__module__]
     if getattr(source, "scaled_dot_product_attention", None) is scaled_dot_product_attention:
         source.scaled_dot_product_attention = _attend_by_blocks
+
+
+def _array(numbers: Any) -> Any:
+    return mx.array(numbers)  # It takes NumPy arrays, though its type stub leaves them out.
 
 
 def _current() -> Pass:

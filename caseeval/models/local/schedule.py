@@ -10,6 +10,7 @@ from caseeval.models.local import tree as trees
 from caseeval.models.local.tree import Engine, Logits, Tokens, Tree
 
 BATCH = 128  # tasks under way at once
+CHEAP_ROWS = 16  # a pass with fewer spends its time on fetching the weights, not on the rows
 FULL = 0.9  # none joins past this share of the cache, since those under way still grow
 LEAST_ROOM = 1024  # slots beside the longest prompt, however little memory there is
 
@@ -20,8 +21,11 @@ class Task(Protocol):
     @property
     def context(self) -> list[int]: ...
 
-    def stems(self) -> list[Tokens]:
-        """The stems after which the next token's logits are wanted, sorted. None, when done."""
+    def stems(self, spare: int = 0) -> list[Tokens]:
+        """The stems after which the next token's logits are wanted, sorted. Empty when done.
+
+        The pass has `spare` rows for stems that may turn out not to be needed.
+        """
 
     def read(self, stem: Tokens, logits: Logits) -> None:
         """Take the logits that follow one of the stems."""
@@ -89,9 +93,15 @@ class Scheduler:
 
     def _place_stems(self, task: Task) -> None:
         seat = self._seats[task]
-        seat.slots = {stem: self.tree.insert(stem, seat.end_of_context) for stem in task.stems()}
+        stems = task.stems(self._spare_rows(task))
+        seat.slots = {stem: self.tree.insert(stem, seat.end_of_context) for stem in stems}
         for slot in seat.slots.values():
             self.tree.want(slot)
+
+    def _spare_rows(self, task: Task) -> int:
+        if self._waiting:
+            return 0
+        return min(CHEAP_ROWS // len(self._seats) - 1, self.engine.reach - _length(task))
 
     def _can_seat(self, task: Task) -> bool:
         if not self._seats:  # However long it is, a task must have its turn.
@@ -124,7 +134,7 @@ class Scheduler:
         self.tree.release(max(self._seats.pop(task).slots.items())[1])
 
     def _is_in_reach(self, task: Task) -> bool:
-        return len(task.context) + max(map(len, task.stems())) <= self.engine.reach
+        return _length(task) <= self.engine.reach
 
     def _run_alone(self, task: Task) -> Task:
         if self.engine.reach:
@@ -135,3 +145,8 @@ class Scheduler:
             )
         task.run_alone(self.engine, self._check)
         return task
+
+
+def _length(task: Task) -> int:
+    """The longest sequence that the task needs to have run next."""
+    return len(task.context) + max(map(len, task.stems()))

@@ -29,7 +29,7 @@ class Tally:
             for at, token in enumerate(option):
                 self._unread.setdefault(option[:at], set()).add(token)
 
-    def stems(self) -> list[Tokens]:
+    def stems(self, spare: int = 0) -> list[Tokens]:
         return sorted(self._unread)
 
     def read(self, stem: Tokens, logits: Logits) -> None:

@@ -8,7 +8,7 @@ import pytest
 from tiny_models import Plain, save_tiny
 
 import caseeval as ce
-from caseeval.models.local import blocks, packing, schedule, torch_attention, tree
+from caseeval.models.local import blocks, generation, packing, schedule, torch_attention, tree
 from caseeval.models.types import Request, Skipped
 
 SHARED = "All of these requests begin with the same words. "
@@ -80,13 +80,15 @@ def test_replies_are_right_in_a_cache_too_small_for_them(folder, monkeypatch, en
 
 def test_a_waiting_request_takes_the_place_of_one_that_ends(model, monkeypatch):
     monkeypatch.setattr(schedule, "BATCH", 2)
+    monkeypatch.setattr(schedule, "CHEAP_ROWS", 0)
     passes = passes_of(model)
     lengths = {"a": 9, "b": 3, "c": 3, "d": 3}
     model.send([asking(prompt, max_tokens=length) for prompt, length in lengths.items()])
     assert [len(layout.read) for layout in passes] == [2] * 9
 
 
-def test_a_request_that_comes_meanwhile_joins_the_batch(model):
+def test_a_request_that_comes_meanwhile_joins_the_batch(model, monkeypatch):
+    monkeypatch.setattr(schedule, "CHEAP_ROWS", 0)
     owner, late = model._owner, []
 
     def ask_during_the_first_pass():
@@ -101,6 +103,31 @@ def test_a_request_that_comes_meanwhile_joins_the_batch(model):
     assert [len(layout.read) for layout in passes] == [1, 2, 2, 1, 1]
     assert first.batched
     assert late[0].result().batched
+
+
+@pytest.mark.parametrize("engine", ["torch", "mlx"])
+@pytest.mark.parametrize(("right", "expected_passes"), [(3, 3), (1, 6), (0, 12)])
+def test_guesses_save_passes_and_never_change_the_text(
+    folder, monkeypatch, engine, right, expected_passes
+):
+    model, plain = loaded(engine, folder), Plain(engine, folder)
+    truth = plain.encode(SHARED)
+    for _ in range(15):
+        truth.append(int(plain.logits(truth)[-1].argmax()))
+
+    def guess(tokens, most):
+        coming = truth[len(tokens) :][:3]
+        return [*coming[:right], *(token ^ 1 for token in coming[right:])][:most]
+
+    monkeypatch.setattr(generation, "guess", guess)
+    passes = passes_of(model)
+    assert model.ask(SHARED, max_tokens=12).text == plain.greedy(SHARED, 12)
+    assert len(passes) == expected_passes
+
+
+def test_a_guess_is_what_followed_the_longest_match():
+    assert generation.guess([1, 2, 3, 4, 5, 9, 2, 7, 1, 2], most=3) == [3, 4, 5]
+    assert generation.guess([1, 2, 3], most=3) == []
 
 
 def test_a_timed_request_runs_by_itself_with_nothing_cached(model):
