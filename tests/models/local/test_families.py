@@ -27,6 +27,15 @@ HYBRID = GRANITE | {
 }
 GEMMA = {"head_dim": 8, "query_pre_attn_scalar": 8, "final_logit_softcapping": 3.0}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16, "head_dim": 8}
+LATENT = {
+    "kv_lora_rank": 16,
+    "q_lora_rank": 16,
+    "qk_rope_head_dim": 8,
+    "qk_nope_head_dim": 8,
+    "v_head_dim": 8,
+    "num_key_value_heads": 4,
+    "first_k_dense_replace": 2,
+}
 LONG_ROPE = {
     "original_max_position_embeddings": 24,
     "rope_scaling": {"type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4},
@@ -105,6 +114,8 @@ def test_a_model_that_cannot_be_packed_says_so(tmp_path, engine, family):
     [
         ("torch", "gpt2", {}),
         ("torch", "gpt_neox", {}),
+        ("torch", "deepseek_v3", LATENT),
+        ("mlx", "deepseek_v3", LATENT),
         ("torch", "gemma2", GEMMA | {"attn_logit_softcapping": None}),
         ("mlx", "gemma2", GEMMA | {"attn_logit_softcapping": 2.0}),
     ],
@@ -145,6 +156,13 @@ def test_half_precision_is_packed_and_close(tmp_path, engine):
     truth = [plain.logprob(PROMPTS[-1], option) for option in OPTIONS]
     assert model.ask(PROMPTS[-1], options=OPTIONS).logprobs == pytest.approx(truth, abs=0.1)
     assert str(tmp_path) not in model.name + str(model.identity())
+
+
+def test_a_quantized_mlx_model_is_packed(tmp_path):
+    mlx_lm = pytest.importorskip("mlx_lm")
+    whole = save_tiny(tmp_path / "whole", "qwen3", head_dim=16, tie_word_embeddings=True)
+    mlx_lm.convert(str(whole), str(tmp_path / "4bit"), quantize=True, q_group_size=32)
+    assert not slowdowns_of_a_right_model("mlx", tmp_path / "4bit")
 
 
 @pytest.mark.parametrize(
