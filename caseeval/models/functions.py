@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def as_function(function: Callable[..., Any] | Function) -> Function:
         form = _form(_open_parameters(function, signature), notes)
         schema = form.model_json_schema(schema_generator=_Untitled)
     except (NameError, ValueError, pydantic.PydanticUserError) as error:
-        cause = str(error).partition("\n")[0].partition(". ")[0]
+        cause = re.split(r"\.\s|\n", str(error))[0]
         raise InputError(
             f'The tool "{name}" has no JSON schema: {cause}. Give its parameters types that JSON '
             "can hold, and bind any other with functools.partial."
@@ -59,6 +60,8 @@ def as_function(function: Callable[..., Any] | Function) -> Function:
 
 class _Untitled(GenerateJsonSchema):
     """A field's title only repeats its name, in tokens that are paid for."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
