@@ -73,7 +73,17 @@ VALUES = [
     ("Book Monday 3pm or Friday 5pm", "start", ["2027-03-05T17:00"], ["2027-03-05T15:00"]),
     ("Book it in two hours", "start", ["2027-03-03T11:00"], ["2027-03-03T14:00"]),
     ("Book it next week", "date", ["2027-03-08"], ["2027-03-10"]),
-    ("What is on?", "date", ["2027-03-03"], ["2027-03-04"]),
+    ("Book it", "start", [], ["2027-03-03", "2027-03-03T09:00"]),
+    ("Book it tomorrow 2-4pm", "start", ["2027-03-04T14:00"], ["2027-03-04T02:00"]),
+    ("Book March 10-12", "to", ["2027-03-12"], ["2027-03-11"]),
+    ("Book 1 to 9 April", "from", ["2027-04-01"], ["2027-03-01"]),
+    ("Book it for March twenty-first", "date", ["2027-03-21"], ["2027-03-20"]),
+    ("Book it in two months", "date", ["2027-05-03"], ["2027-04-03"]),
+    ("Fly to Paris", "to", ["Paris, France"], ["Rome, Italy"]),
+    ("Ping 10.0.1.12", "host", ["10.0.1.12"], ["10.1.0.12", "10.0.1.1"]),
+    ("First, order pens for a 2 hour meeting", "quantity", [], [1, 2]),
+    ("Pay 5 dollars and 50 cents", "amount", [5.5], [55]),
+    ("Email Ann, not Bob", "to", ["Ann"], ["Bob"]),
     ("احجز بكرة الساعة ٣ العصر", "start", ["2027-03-04T15:00"], ["2027-03-04T03:00"]),
     ("Sales for March 2026", "month", [3], [4]),
     ("Turn off the light on the porch", "state", ["off"], ["on", "locked"], STATE),
@@ -151,6 +161,20 @@ def test_the_question_names_the_value_in_the_language_of_the_request():
     assert english.question == "Who should receive it (to)?"
     assert arabic.question == "إلى من تريد الإرسال (to)؟"
     assert [finding.kind for finding in english.findings] == ["missing_recipient"]
+
+
+def test_the_clock_gives_today_to_a_search():
+    def action(day):
+        return ce.check_call("What is on?", "list_events", {"date": day}, now=NOW).action
+
+    assert (action("2027-03-03"), action("2027-03-04")) == ("proceed", "clarify")
+
+
+@pytest.mark.parametrize("path", ["b.txt", "/tmp/a.txt/..", "file", "."])
+def test_a_deletion_is_of_what_was_named_for_it(path):
+    request = "Delete the file /tmp/a.txt and keep b.txt"
+    assert ce.check_call(request, "delete", {"path": "/tmp/a.txt"}).action == "proceed"
+    assert ce.check_call(request, "delete", {"path": path}).action != "proceed"
 
 
 def test_a_relative_date_needs_a_clock_or_a_stated_day():

@@ -17,6 +17,7 @@ from caseeval.preprocess.tools import Needs
 from caseeval.preprocess.verdict import Finding
 
 TIME = "date_time_ambiguity"
+MOST_CONFLICTS = 20  # that one answer settles, since each takes a pass over the request
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Inquiry:
         answer = Answer.read(text, self.request)
         if answer.evades:
             return
-        conflicts = self._open("contradiction")
+        conflicts = self._open("contradiction")[:MOST_CONFLICTS]
         picked = [each for each in conflicts if picks_a_side(answer, self.request, each.span)]
         self._settle(picked, f"settled by the answer: {text.strip()}", text.strip())
         if self._open(TIME):

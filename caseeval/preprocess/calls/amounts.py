@@ -15,6 +15,8 @@ IN_UNITS = re.compile(
     r"(?:\bin|\bof|\bor|\() \s* (?: degrees \s )? ([a-zμ/]+) (?! \s per )", re.VERBOSE
 )
 COUNTED_ROLES = ("quantity", "money", "identifier")
+# "For 2 hours" is no quantity of goods, and no sum of money.
+NO_COUNT: dict[str | None, tuple[str, ...]] = {"quantity": ("time", "money"), "money": ("time",)}
 DECIMAL_SHARE = Unit("share", 1)
 BINARY = 1.024  # a kilobyte may be 1,024 bytes
 
@@ -34,10 +36,12 @@ class Amounts:
         is_counted = slot.role in COUNTED_ROLES
         for (unit, doubtful), numbers in self.numbers.items():
             targets = [each for each in wanted if unit and each.dimension == unit.dimension]
-            if not targets and not (doubtful and is_counted):
+            measures_else = unit is not None and unit.dimension in NO_COUNT.get(slot.role, ())
+            if not targets and not measures_else and not (doubtful and is_counted):
                 if _is_among(value, numbers, EXACT):
                     return True
-                targets = [] if is_counted or unit is None else _usual_units(unit)
+                if unit and (unit.dimension == "money" or not is_counted):
+                    targets = _usual_units(unit)
             if unit and any(_converts(value, target, numbers, unit) for target in targets):
                 return True
         return False

@@ -3,13 +3,13 @@
 import re
 from datetime import datetime, tzinfo
 from functools import cached_property
-from itertools import pairwise
 
 from caseeval.preprocess.calls.amounts import Amounts
+from caseeval.preprocess.calls.calendar import Calendar
 from caseeval.preprocess.calls.literals import EMAIL, Literals, without_literals
-from caseeval.preprocess.calls.moments import Calendar, Dated, read_dates, stated_today
+from caseeval.preprocess.calls.moments import Dated, read_dates, stated_today
 from caseeval.preprocess.calls.numerals import quantities
-from caseeval.preprocess.calls.vocabulary import listed_as
+from caseeval.preprocess.calls.ranges import written_out
 from caseeval.preprocess.calls.wording import Wording
 from caseeval.preprocess.dates import When
 from caseeval.preprocess.dates.parts import Cursor
@@ -52,7 +52,7 @@ class Evidence:
 
     @cached_property
     def dated(self) -> Dated:
-        return read_dates(self.text)
+        return read_dates(written_out(self.text))
 
     @property
     def tokens(self) -> list[Token]:
@@ -65,11 +65,11 @@ class Evidence:
     @cached_property
     def amounts(self) -> Amounts:
         """Without the numbers of dates and times: "at 5pm" orders no five pens."""
-        kept, at = [], 0
+        text, kept, at = self.dated.prompt.text, [], 0
         for when in filter(_is_surely_a_date, self.dated.dates):
-            kept.append(self.text[at : self.tokens[when.first].start])
+            kept.append(text[at : self.tokens[when.first].start])
             at = self.tokens[when.last].end
-        plain = spell("\n".join([*kept, self.text[at:]])) if kept else self.plain
+        plain = spell("\n".join([*kept, text[at:]]))
         return Amounts(quantities(without_literals(plain)))
 
     @cached_property
@@ -77,14 +77,15 @@ class Evidence:
         return Amounts(quantities(self.plain))
 
     @cached_property
-    def speaks_of_one(self) -> bool:
-        """As "order a pen" and "every hour" do, and "order a few pens" does not."""
-        if self.dated.prompt.has("few", "some"):
-            return False
-        if not listed_as("single").isdisjoint(self.wording.words):
-            return not self.dated.prompt.has("number") or self.dated.prompt.has("unit", "clock")
-        objects = (noun for verb, noun in pairwise(self.tokens) if "order" in verb.actions)
-        return any(noun.is_arabic and noun.text.endswith(("ا", "ه")) for noun in objects)
+    def asks_for_one(self) -> bool:
+        """As "order a pen" and اطلب قلمًا do, and "order pens for a meeting" does not."""
+        places = (Cursor(self.tokens, at) for at in range(len(self.tokens)))
+        return any(map(_is_one_thing, places))
+
+    @cached_property
+    def is_about_travel(self) -> bool:
+        topics = (topic for token in self.tokens for topic in token.tags.get("topic", ()))
+        return not {"travel", "maps"}.isdisjoint(topics)
 
     @cached_property
     def senses(self) -> dict[object, set[bool]]:
@@ -102,6 +103,14 @@ class Evidence:
             else:
                 reach -= 1
         return found
+
+
+def _is_one_thing(here: Cursor) -> bool:
+    before, word = here[-1], here[0]
+    if word.is_arabic:
+        return "order" in before.actions and word.text.endswith(("ا", "ه")) and not word.has("few")
+    is_single = "indefinite" in word.tags or word.text == "another"
+    return is_single and "preposition" not in before.tags and not here[1].has("few", "some")
 
 
 def _is_a_preposition(here: Cursor) -> bool:

@@ -25,6 +25,7 @@ STATED_DEFAULT = re.compile(
     re.VERBOSE,
 )
 PLAIN_NUMBER = re.compile(r"[$€£]? -? (?: 0 | [1-9][\d,]{0,14} ) (?: \.\d{1,12} )? %?", re.VERBOSE)
+DOTTED_NUMBERS = re.compile(r"\d+ (?: [.:-] \d+ ){2,}", re.VERBOSE)  # a version, a host
 LIST_SEPARATOR = re.compile("[,;،]")
 UNIX_TIMES = (1e9, 5e9)  # seconds, from 2001 on
 LONGEST_DATE = 60  # characters
@@ -74,17 +75,33 @@ class Grounds:
             return True
         if role == "command" or (slot.words == ("code",) and not plain.isalnum()):
             paths = [run for run in literals.runs(plain) if _names_a_target(run)]
-            return all(map(self._literal, paths))
+            return all(self._literal(slot, path) for path in paths)
+        if slot.words == ("to",) and "send" not in self._actions and self._is_an_end(slot, value):
+            return True
         if role == "recipient":
             return all(self._recipient(each.strip()) for each in LIST_SEPARATOR.split(plain))
         if self._is_zone(value):
             return True
-        if role == "path" and "delete" in self._actions:
-            spares = not listed_as("sparing").isdisjoint(slot.words)
-            return (self.evidence if spares else self.evidence.affirmed).literals.has_path(plain)
         if role == "path" or literals.is_literal(plain):
-            return self._literal(plain)
+            return self._literal(slot, plain)
         return self._short_text(slot, value, plain)
+
+    def _is_an_end(self, slot: Slot, value: str) -> bool:
+        """Where nothing is sent, "to" may be the end of a period or a trip: "Paris, France"."""
+        place, comma, _ = value.partition(",")
+        if (
+            comma
+            and "@" not in value
+            and self.evidence.is_about_travel
+            and self._recipient(spell(place))
+        ):
+            return True
+        return any(self._moment(slot, moment) for moment in self._moments(value))
+
+    def _moments(self, value: str) -> list[Moment]:
+        if len(value) > LONGEST_DATE:
+            return []
+        return written_moments(value, self.evidence.calendar.today)
 
     def _short_text(self, slot: Slot, value: str, plain: str) -> bool:
         """A number, an identifier, a date or a name."""
@@ -94,20 +111,25 @@ class Grounds:
         if self.evidence.literals.has_whole(plain):
             return True
         if slot.role == "time" or any(map(str.isdigit, plain)):
-            today = self.evidence.calendar.today
-            moments = written_moments(value, today) if len(value) <= LONGEST_DATE else []
+            moments = self._moments(value)
             if moments:
                 return any(self._moment(slot, moment) for moment in moments)
         if literals.PHONE.fullmatch(plain) and self.evidence.literals.has_phone(plain):
             return True
-        if slot.role == "identifier":
+        if slot.role == "identifier" or DOTTED_NUMBERS.fullmatch(plain):
             return self._identifier(plain) or is_meant(value, slot, self.evidence)
         return self._name(slot, value) or is_meant(value, slot, self.evidence)
 
-    def _literal(self, plain: str) -> bool:
+    def _literal(self, slot: Slot, plain: str) -> bool:
+        """What is to be deleted must not have been named only to be spared."""
+        said = self.evidence
         if literals.EMAIL.fullmatch(plain):
-            return self.evidence.literals.has_email(plain)
-        return self.evidence.literals.has_path(plain)
+            return said.literals.has_email(plain)
+        if plain in (".", "./"):
+            return not listed_as("here").isdisjoint(said.wording.words)
+        if "delete" in self._actions and listed_as("sparing").isdisjoint(slot.words):
+            said = said.affirmed
+        return said.literals.has_path(plain)
 
     def _recipient(self, plain: str) -> bool:
         """Every address and every word must have been given: "Lee" is not "Lee Chan"."""
@@ -127,7 +149,7 @@ class Grounds:
 
     def _identifier(self, plain: str) -> bool:
         words = words_of(plain)
-        return bool(words) and all(map(self.evidence.wording.has_name, words))
+        return bool(words) and self.evidence.wording.has_in_a_row(words)
 
     def _is_zone(self, value: str) -> bool:
         """The clock's own, or that of a city that was named."""
@@ -146,7 +168,8 @@ class Grounds:
         words = words_of(value)
         if not words:
             return slot.role not in STRICT_ROLES
-        if not is_place and sum(map(_is_function_word, words)) >= PROSE:
+        must_exist = is_place or not self._actions.isdisjoint({"delete", "cancel"})
+        if not must_exist and sum(map(_is_function_word, words)) >= PROSE:
             return True
         wording = self.evidence.wording
         if self._has_words(slot, words) or self._has_words(slot, name_words(value)):
@@ -177,6 +200,8 @@ class Grounds:
         """A booking needs its hour. A search may take whole days, and count them from today."""
         calendar = self.evidence.calendar
         books = "schedule" in self._actions or "add" in self._tool_words
+        if books and not calendar.days and not calendar.zones and not calendar.bounds:
+            return False  # the clock does not say when to book
         if calendar.has(moment, whole_days=not books):
             return True
         is_an_end = not listed_as("ends").isdisjoint(slot.words)
@@ -217,7 +242,9 @@ class Grounds:
         if number == 0:
             is_implied = not listed_as("nought").isdisjoint(self.evidence.wording.words)
             return is_implied or not slot.required
-        return self.evidence.speaks_of_one
+        if slot.role == "quantity":
+            return self.evidence.asks_for_one
+        return not listed_as("single").isdisjoint(self.evidence.wording.words)
 
 
 def _names_a_target(run: str) -> bool:

@@ -16,6 +16,7 @@ FILE_NAME = re.compile(r"[\w*] \. [a-z] [a-z0-9]{1,4} \Z", re.VERBOSE)
 RUN = re.compile(r"""[^\s"“”‘«»<>()\[\]{},;|،؛؟]+""")
 ATTACHED_PARTICLE = re.compile(r"\A (?: [وبلف] | ال | لل ){1,2} (?= [!-~] )", re.VERBOSE)
 SCHEME = re.compile(r"\A (?: https?:// )? (?: www\. )?", re.VERBOSE)
+KINDS_OF_PATH = ("file", "files", "folder", "directory", "document", "الملف", "الملفات", "المجلد")
 NATIONAL_DIGITS = 9  # the last of these are the same with a country's code and without
 MOST_SPLITS = 8  # folders from the end of a path at which it may have been joined
 
@@ -31,6 +32,8 @@ def is_path(text: str) -> bool:
 
 def is_vague(words: list[str]) -> bool:
     """As "the old files" and "it" are. A call that repeats them has not said which."""
+    if " ".join(words) in KINDS_OF_PATH:
+        return True
     tags = [load_lexicon().word(word).tags for word in words]
     is_open = any(each.keys() & {"vague", "pronoun"} for each in tags)
     return is_open and all(each.keys() & {"vague", "pronoun", "article", "topic"} for each in tags)
@@ -120,7 +123,7 @@ class Literals:
 
 
 def _trimmed(run: str) -> str:
-    return run.rstrip(".:!?…") or run
+    return run if run.endswith("/..") else run.rstrip(".:!?…") or run
 
 
 def _digits(number: str) -> str:

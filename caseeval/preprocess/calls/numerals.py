@@ -20,8 +20,6 @@ PIECE = re.compile(
     re.VERBOSE,
 )
 GROUPING = re.compile("[,٬]")
-# "Less than 5" is a limit of 4.
-STEPS = {("less", "than"): -1, ("fewer", "than"): -1, ("more", "than"): 1}
 SUFFIXES = {"k": 1e3, "m": 1e6, "b": 1e9}
 CURRENCY_SIGNS = ("$", "€", "£")
 WHOLE_MONEY = Unit("money", 1)
@@ -186,19 +184,27 @@ def _readings(quantity: Quantity, pieces: list[_Piece], start: int, end: int) ->
     if after in SUFFIXES and pieces[start].in_digits:
         yield _with_unit(number * SUFFIXES[after], pieces, start, end + 1)
         quantity = quantity._replace(doubtful=True)
+    if end == start + 1 and _counts_nothing(before, pieces[start].text):
+        quantity = quantity._replace(doubtful=True)
     yield quantity
+    if 0 < number < 1 and not pieces[start].in_digits:  # "half" is 50%
+        yield Quantity(100 * number, vocabulary().units["%"], doubtful=True)
     if after == "/" and other:
         yield _with_unit(number / other, pieces, start, end + 2)
     if after == "^" and number == 10 and other is not None and abs(other) < 100:
         times = _at(pieces, start - 2).number if before in ("x", "×", "*") else None
         yield _with_unit((times or 1) * 10**other, pieces, start, end + 2)
-    step = STEPS.get((_at(pieces, start - 2).text, before))
-    if step and _at(pieces, start - 3).text not in ("no", "not"):
-        yield quantity._replace(number=number + step, doubtful=True)
     if before == "-":
         yield quantity._replace(number=-number)
     if before in ("[", "(") and "," in pieces[start].text:
         yield from (Quantity(_in_digits(each)) for each in GROUPING.split(pieces[start].text))
+
+
+def _counts_nothing(before: str, word: str) -> bool:
+    """As "first" and "which one" do, and الاثنين, which is Monday."""
+    tags = load_lexicon().exact.get(word, {})
+    is_a_pronoun = word == "one" and before in ("which", "this", "that", "the", "no", "any")
+    return is_a_pronoun or "ordinal_day" in tags or "weekday" in tags
 
 
 def _uncounted(pieces: list[_Piece], at: int) -> Iterator[Quantity]:

@@ -54,6 +54,10 @@ class Wording:
         is_long = len(word) >= SHARED_START
         return word in self._slips or not slips.isdisjoint(self._slips if is_long else self.words)
 
+    def has_in_a_row(self, words: Phrase) -> bool:
+        """The parts of an identifier, in their order."""
+        return self.has_name(words[0]) and self._pairs.issuperset(pairwise(words))
+
     def has_synonym(self, words: Phrase) -> bool:
         """As "dollars" is of "USD", and "UK" of "United Kingdom"."""
         synonyms = vocabulary().synonyms
@@ -120,6 +124,10 @@ class Wording:
         return {form for word in self._bare for form in _forms(word)}
 
     @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        return set(pairwise(self.sequence))
+
+    @cached_property
     def _starts(self) -> set[str]:
         return {start for word in self.words for start in _starts(word)}
 
@@ -131,7 +139,8 @@ class Wording:
     def _sounds(self) -> set[tuple[bool, str]]:
         """Whether each word is Arabic, and its consonants. The lexicon's own words are no names."""
         lexicon = load_lexicon()
-        names = (word for word in self._bare if word.isalpha() and word not in lexicon.exact)
+        unlisted = (word for word in self._bare if word.isalpha() and word not in lexicon.exact)
+        names = (word for word in unlisted if "action" not in lexicon.word(word).tags)
         sounds = {(bool(ARABIC.match(word)), _sound(word)) for word in names}
         return {(is_arabic, sound) for is_arabic, sound in sounds if len(sound) > 1}
 

@@ -1,0 +1,208 @@
+"""Whether a date or time was given, in whatever format and zone the call writes it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, tzinfo
+from functools import cached_property
+
+from caseeval.preprocess.calls.moments import (
+    ANY_YEAR,
+    DAY,
+    Dated,
+    Moment,
+    readings,
+    to_the_minute,
+    written_moments,
+)
+from caseeval.preprocess.dates import When
+from caseeval.preprocess.dates.days import named_period
+from caseeval.preprocess.dates.parts import Parts
+from caseeval.preprocess.dates.phrases import is_year
+from caseeval.preprocess.dates.resolution import resolve
+from caseeval.preprocess.prompt import Prompt
+from caseeval.preprocess.tokens import token_at
+
+MONTHS = {"month": 1, "year": 12}
+ENDS_OF_A_DAY = (time(0), time(23, 59))
+MOST_STARTS = 50  # moments from which a length of time may be counted
+
+
+@dataclass
+class _InZone:
+    """What was said by the clocks of one zone."""
+
+    moments: set[tuple[date, time]] = field(default_factory=set)
+    clocks: set[time] = field(default_factory=set)
+    lone_clocks: set[time] = field(default_factory=set)
+
+
+class Calendar:
+    """The days and times that a text gives."""
+
+    def __init__(self, dated: Dated, now: datetime | None, local: tzinfo | None) -> None:
+        self.now, self.local = now, local
+        self.today = now.date() if now else None
+        self.zones: dict[tzinfo | None, _InZone] = {}
+        self.days: set[date] = set()
+        self.lone_days: set[date] = set()
+        self.bounds: set[date] = set()  # the first and last days of "next week"
+        self.months = {when.parts["month"] for when in dated.dates if "month" in when.parts}
+        for when in dated.dates:
+            with suppress(ValueError, OverflowError):  # a day that does not exist gives nothing
+                self._read(when, dated.prompt)
+        for token in dated.prompt.tokens:
+            if "digits" in token.tags and is_year(token.tags.get("number", 0)):
+                year = int(token.tags["number"])
+                self.bounds |= {date(year, 1, 1), date(year, 12, 31)}
+
+    @cached_property
+    def parts(self) -> dict[str, set[int]]:
+        """The years, months, days, hours and minutes, for arguments that take one alone."""
+        days = self.days or {day for day in [self.today] if day}
+        clocks = [clock for said in self.zones.values() for clock in said.clocks]
+        return {
+            "year": {day.year for day in days | self.bounds},
+            "month": {day.month for day in days} | self.months,
+            "day": {day.day for day in days},
+            "hour": {clock.hour for clock in clocks},
+            "minute": {clock.minute for clock in clocks},
+        }
+
+    def has_day(self, day: date) -> bool:
+        if day == self.today and not self.days:
+            return True
+        return _is_in(day, self.days) or _is_in(day, self.bounds)
+
+    def has(self, moment: Moment, whole_days: bool) -> bool:
+        """With `whole_days`, the start or end of a day stands for the day."""
+        day, clock, _ = moment
+        if clock is None:
+            return day is not None and self.has_day(day)
+        if day is None:
+            return any(clock in said.clocks for said in self.zones.values()) or self._is_now(moment)
+        if whole_days and clock in ENDS_OF_A_DAY and self.has_day(day):
+            return True
+        with suppress(OverflowError):
+            for zone, said in self.zones.items():
+                if any(self._has_wall(wall, said) for wall in self._walls(moment, zone)):
+                    return True
+            return self._is_now(moment)
+        return False
+
+    def follows(self, moment: Moment, lasts: Callable[[float], bool]) -> bool:
+        """Whether it is the end of something that `lasts` so many seconds: "at 3pm for an hour"."""
+        day, clock, _ = moment
+        if clock is None:
+            starts = self._first_days
+            return any(day and lasts(abs(day - start).total_seconds()) for start in starts)
+        for start in self._first_clocks:
+            end = datetime.combine(day or date(ANY_YEAR, 6, 1), clock)
+            length = (end - datetime.combine(end.date(), start)) % DAY
+            with suppress(OverflowError):
+                began = moment._replace(day=day and (end - length).date(), clock=start)
+                if lasts(length.total_seconds()) and self.has(began, whole_days=False):
+                    return True
+        return False
+
+    @cached_property
+    def _first_days(self) -> list[date]:
+        return sorted(self.days | {self.today} if self.today else self.days)[:MOST_STARTS]
+
+    @cached_property
+    def _first_clocks(self) -> list[time]:
+        return sorted({each for said in self.zones.values() for each in said.clocks})[:MOST_STARTS]
+
+    def _is_now(self, moment: Moment) -> bool:
+        if self.now is None:
+            return False
+        now = self.now.astimezone(moment.zone) if moment.zone and self.now.tzinfo else self.now
+        return (
+            moment.clock == to_the_minute(now)
+            and moment.day in (None, now.date())
+            and not self.zones
+        )
+
+    def _walls(self, moment: Moment, zone: tzinfo | None) -> Iterator[datetime]:
+        """The moment as the clocks of `zone` show it. A moment with no offset may be in any."""
+        assert moment.day and moment.clock is not None
+        wall = datetime.combine(moment.day, moment.clock)
+        own, wanted = moment.zone or self.local, zone or self.local
+        if moment.zone is None or wanted is None:
+            yield wall
+        if own and wanted:
+            yield wall.replace(tzinfo=own).astimezone(wanted)
+
+    def _has_wall(self, wall: datetime, said: _InZone) -> bool:
+        """A day and a time that were said together, or one of which was said alone."""
+        day, clock = wall.date(), wall.time()
+        if any((form, clock) in said.moments for form in _with_any_year(day)):
+            return True
+        if clock in said.clocks and _is_in(day, self.lone_days):
+            return True
+        if clock not in said.lone_clocks:
+            return False
+        if self.days or self.bounds or self.now is None:
+            return _is_in(day, self.days)
+        has_passed = clock <= self.now.time()
+        return day == self.now.date() or (has_passed and day == self.now.date() + DAY)
+
+    def _read(self, when: When, prompt: Prompt) -> None:
+        parts = when.parts
+        if "ahead" in parts or "offset" in parts or parts.keys() == {"now"}:
+            self._read_offset(parts)
+        for moment in readings(parts, self.today):
+            self._add(moment)
+        if self.today and "date" in parts and "month" in parts and "year" not in parts:
+            past = readings(parts | {"year": self.today.year}, self.today)  # it may have passed
+            for moment in past:
+                self._add(moment)
+        if "month" in parts and "date" not in parts:
+            year = token_at(prompt.tokens, when.last + 1).tags.get("number", 0)
+            first = date(int(year) if is_year(year) else self._year, parts["month"], 1)
+            self.bounds |= {first, (first + 31 * DAY).replace(day=1) - DAY}
+        if self.today and "weekday" not in parts:
+            self._read_period(parts, self.today)
+
+    @property
+    def _year(self) -> int:
+        return self.today.year if self.today else ANY_YEAR
+
+    def _read_offset(self, parts: Parts) -> None:
+        months = parts.get("offset", parts.get("length", 0)) * MONTHS.get(parts.get("unit", ""), 0)
+        if months and self.today:
+            years, month = divmod(self.today.month - 1 + round(months), 12)
+            self._add(Moment(self.today.replace(self.today.year + years, month + 1), None))
+        value = resolve(parts, self.now).value
+        if isinstance(value, str) and "/" not in value:
+            for moment in written_moments(value, None):
+                self._add(moment._replace(zone=None))
+
+    def _read_period(self, parts: Parts, today: date) -> None:
+        if parts.get("period") == "weekend":  # Friday is the weekend in much of the world
+            friday = today + (4 - today.weekday()) * DAY
+            weeks = (0, 7) if parts.get("shift") == 1 else (7 * parts.get("shift", 0),)
+            self.bounds |= {friday + (week + day) * DAY for week in weeks for day in range(3)}
+        self.bounds.update(named_period(parts, today) or ())
+
+    def _add(self, moment: Moment) -> None:
+        day, clock, zone = moment
+        if day:
+            self.days.add(day)
+        if clock is None:
+            self.lone_days.update([day] if day else [])
+            return
+        said = self.zones.setdefault(zone, _InZone())
+        said.clocks.add(clock)
+        if day:
+            said.moments.add((day, clock))
+        else:
+            said.lone_clocks.add(clock)
+
+
+def _with_any_year(day: date) -> tuple[date, date]:
+    return day, day.replace(year=ANY_YEAR)
+
+
+def _is_in(day: date, days: set[date]) -> bool:
+    return not days.isdisjoint(_with_any_year(day))
