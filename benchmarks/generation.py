@@ -23,7 +23,7 @@ from caseeval.models.types import Model, Reply, Request
 from caseeval.studies.toolcalls.data import load_cases, load_tools
 from caseeval.studies.toolcalls.study import ARMS, agent
 
-CASES = 120
+CASES = 120  # of the English templates and their clear twins, evenly spread
 MAX_TOKENS = 256  # so that one reply that never ends cannot decide the result
 
 
@@ -40,9 +40,9 @@ class Recorder(Model):
         return Reply("Noted.")
 
 
-def raw_requests(dataset: Path | None, limit: int | None = None) -> list[Request]:
+def raw_requests(dataset: Path | None = None) -> list[Request]:
     recorder, registry = Recorder(), load_tools()
-    for case in load_cases(dataset, limit)[0]:
+    for case in load_cases(dataset)[0]:
         agent(case, recorder, ARMS["raw"], registry)
     return recorder.requests
 
@@ -111,7 +111,7 @@ def lengths(replies: list[Reply]) -> str:
 def main(options: argparse.Namespace) -> Iterator[Result]:
     peer_settings = options.peer_sample, options.batch_sizes
     if options.only != "when2call":
-        requests = spread(raw_requests(None, CASES), options.sample)
+        requests = spread(raw_requests(), options.sample or CASES)
         yield from compare("built-in tool cases", requests, 18, *peer_settings)
     if options.only != "built-in":
         path = need_shared() / "data/when2call/when2call_test_llm_judge.jsonl"
