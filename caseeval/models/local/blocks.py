@@ -9,10 +9,14 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from caseeval.models.local.tree import Layout
+
 # Costs, in units of one row attending to one slot.
 FETCH = 6  # copying a slot's keys and values out of the cache
 CPU_START = 1_500  # starting a block
 GPU_START = 100_000
+LEAST_SHARED = 128  # fewer slots are not worth attending over apart
+ALL = np.ones((1, 1), bool)  # every row sees every slot
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,12 @@ class Block:
     rows: slice
     slots: NDArray[np.intp]
     visible: NDArray[np.bool_]  # (rows, slots)
+
+
+@dataclass(frozen=True)
+class Plan:
+    blocks: list[Block]  # each row is in one
+    shared: list[Block]  # more slots that rows see, to be attended over apart and merged in
 
 
 def split(sees: Sequence[int], start_cost: int) -> list[Block]:
@@ -32,9 +42,27 @@ def split(sees: Sequence[int], start_cost: int) -> list[Block]:
     return blocks
 
 
-def trunk(sees: Sequence[int], own_slots: Sequence[int]) -> int:
-    """The set of slots from earlier passes that every row sees."""
-    return reduce(operator.and_, sees) & ~sum(1 << slot for slot in own_slots)
+def plan(layout: Layout, start_cost: int) -> Plan:
+    """Split a pass, and set apart what needs no mask and, mostly, no copy.
+
+    That is the trunk, which all rows see, and long stretches that all of a block's rows see.
+    A row's own slot stays in its block, so that none is left with nothing to attend to.
+    """
+    trunk = reduce(operator.and_, layout.sees) & ~sum(1 << slot for slot in layout.slots)
+    shared = []
+    if trunk.bit_count() >= LEAST_SHARED:
+        shared.append(Block(slice(0, len(layout.slots)), np.flatnonzero(as_mask([trunk])), ALL))
+    else:
+        trunk = 0
+    blocks = []
+    for block in split([seen & ~trunk for seen in layout.sees], start_cost):
+        common = block.visible.all(0) & ~np.isin(block.slots, layout.slots[block.rows])
+        left = np.ones(len(block.slots), bool)
+        for stretch in _stretches(block.slots[common]):
+            shared.append(Block(block.rows, stretch, ALL))
+            left &= (block.slots < stretch[0]) | (block.slots > stretch[-1])
+        blocks.append(Block(block.rows, block.slots[left], block.visible[:, left]))
+    return Plan(blocks, shared)
 
 
 def as_mask(sets: Sequence[int]) -> NDArray[np.bool_]:
@@ -57,3 +85,11 @@ def _groups(sees: Sequence[int], start_cost: int) -> Iterator[slice]:
         union |= seen
         useful += seen.bit_count()
     yield slice(first, len(sees))
+
+
+def _stretches(slots: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """The long runs of adjacent slots."""
+    if len(slots) < LEAST_SHARED:
+        return []
+    runs = np.split(slots, np.flatnonzero(np.diff(slots) > 1) + 1)
+    return [run for run in runs if len(run) >= LEAST_SHARED]

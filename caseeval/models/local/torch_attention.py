@@ -15,7 +15,6 @@ from caseeval.models.local.tree import Layout
 NAME = "caseeval_tree"
 EXTRAS = ("softcap", "s_aux", "position_bias")  # what plain attention does not have
 SPARE_SLOTS = 2048
-LEAST_TRUNK = 128  # a shorter one is not worth attending to separately
 
 
 class Slots:
@@ -62,8 +61,13 @@ class _Part:
         return fetched.view(2, 1, key_heads, -1, head_size)
 
 
+class _Parts(NamedTuple):
+    own: list[_Part]
+    shared: list[_Part]
+
+
 class Pass:
-    """One packed pass. The slots that all its rows see, such as a system prompt, are its trunk."""
+    """One packed pass."""
 
     def __init__(self, layout: Layout, cache: Slots, device: torch.device) -> None:
         self.cache = cache
@@ -73,14 +77,11 @@ class Pass:
         self.read = torch.tensor(layout.read, dtype=torch.long, device=device)
         self._end = max(layout.sees).bit_length()
         self._layer = 0
-        self._parts: dict[tuple[int, ...], list[_Part]] = {}  # by the shape of a layer's heads
-        on_cpu = device.type == "cpu"
-        trunk = blocks.trunk(layout.sees, layout.slots)
-        if not on_cpu or trunk.bit_count() < LEAST_TRUNK:
-            trunk = 0
-        self._trunk = np.flatnonzero(blocks.as_mask([trunk])) if trunk else None
-        start_cost = blocks.CPU_START if on_cpu else blocks.GPU_START
-        self._blocks = blocks.split([seen & ~trunk for seen in layout.sees], start_cost)
+        self._parts: dict[tuple[int, ...], _Parts] = {}  # by the shape of a layer's heads
+        if device.type == "cpu":
+            self._plan = blocks.plan(layout, blocks.CPU_START)
+        else:
+            self._plan = blocks.Plan(blocks.split(layout.sees, blocks.GPU_START), shared=[])
 
     def attend(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
@@ -94,21 +95,20 @@ class Pass:
         # Query heads that share a key head become extra rows, so the keys are not copied for each.
         grouped = query.unflatten(1, (key_heads, group)).transpose(2, 3).flatten(2, 3)
         parts = self._parts_for(buffer, group)
-        if self._trunk is None:
-            output = torch.cat([_attend(part, grouped, buffer, scale) for part in parts], dim=2)
+        if parts.shared:
+            output = _attend_and_merge(parts, grouped, buffer, scale)
         else:
-            output = _merge([_weigh(part, grouped, buffer, scale) for part in parts])
+            output = torch.cat([_attend(part, grouped, buffer, scale) for part in parts.own], dim=2)
         by_row = output.unflatten(2, (self.size, group)).transpose(1, 2)
         return by_row.reshape(1, self.size, -1, head_size)
 
-    def _parts_for(self, buffer: torch.Tensor, group: int) -> list[_Part]:
-        """The blocks, and then the trunk if there is one."""
+    def _parts_for(self, buffer: torch.Tensor, group: int) -> _Parts:
         shape = (*buffer.shape, group)
         if shape not in self._parts:
-            parts = [self._part(block, buffer, group) for block in self._blocks]
-            if self._trunk is not None:
-                parts.append(_Part(slice(None), self._index(self._trunk, buffer), None))
-            self._parts[shape] = parts
+            self._parts[shape] = _Parts(
+                [self._part(block, buffer, group) for block in self._plan.blocks],
+                [self._part(block, buffer, group) for block in self._plan.shared],
+            )
         return self._parts[shape]
 
     def _part(self, block: blocks.Block, buffer: torch.Tensor, group: int) -> _Part:
@@ -175,10 +175,17 @@ def _weigh(
     )
 
 
-def _merge(parts: list[_Attended]) -> torch.Tensor:
-    """One softmax over each row's own slots and the trunk, from the two separate ones."""
-    *own, trunk = parts
-    output = torch.cat([part.output for part in own], dim=2)
-    log_weight = torch.cat([part.log_weight for part in own], dim=2)
-    trunk_share = torch.sigmoid(trunk.log_weight - log_weight)
-    return output.lerp_(trunk.output, trunk_share[..., None].to(output.dtype))
+def _attend_and_merge(
+    parts: _Parts, query: torch.Tensor, buffer: torch.Tensor, scale: float | None
+) -> torch.Tensor:
+    """One softmax over all that each row sees, from separate ones over its parts."""
+    own = [_weigh(part, query, buffer, scale) for part in parts.own]
+    output = torch.cat([attended.output for attended in own], dim=2)
+    log_weight = torch.cat([attended.log_weight for attended in own], dim=2)
+    for part in parts.shared:
+        more = _weigh(part, query, buffer, scale)
+        so_far = log_weight[:, :, part.rows]
+        share = torch.sigmoid(more.log_weight - so_far)
+        output[:, :, part.rows].lerp_(more.output, share[..., None].to(output.dtype))
+        so_far.copy_(torch.logaddexp(so_far, more.log_weight))
+    return output

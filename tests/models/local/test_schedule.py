@@ -62,7 +62,7 @@ def test_replies_are_right_in_a_cache_too_small_for_them(folder, monkeypatch, en
     monkeypatch.setattr(schedule, "LEAST_ROOM", 30)
     monkeypatch.setattr(tree, "CHUNK", 23)
     monkeypatch.setattr(blocks, "CPU_START", 20)
-    monkeypatch.setattr(torch_attention, "LEAST_TRUNK", 4)
+    monkeypatch.setattr(blocks, "LEAST_SHARED", 4)
     monkeypatch.setattr(torch_attention, "SPARE_SLOTS", 1)
     model, plain, prompts = loaded(engine, folder), Plain(engine, folder), some_prompts(10)
     passes = passes_of(model)
