@@ -1,5 +1,7 @@
 """Quicker stand-ins for a PyTorch model's linear layers."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -96,3 +98,10 @@ def _replace(
     # By name, so that no list keeps a replaced layer's weights in memory.
     for name in [name for name, layer in model.named_modules() if chosen(layer)]:
         model.set_submodule(name, stand_in(model.get_submodule(name)))
+        _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep the replaced weights' memory, which is half as much again as the model."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
