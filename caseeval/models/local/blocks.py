@@ -13,7 +13,7 @@ from caseeval.models.local.tree import Layout
 
 # Costs, in units of one row attending to one slot.
 FETCH = 6  # copying a slot's keys and values out of the cache
-CPU_START = 1_500  # starting a block
+CPU_START = 6_000  # starting a block, for which all threads must meet
 GPU_START = 100_000
 LEAST_SHARED = 128  # fewer slots are not worth attending over apart
 ALL = np.ones((1, 1), bool)  # every row sees every slot
@@ -79,7 +79,9 @@ def _groups(sees: Sequence[int], start_cost: int) -> Iterator[slice]:
     for row, seen in enumerate(sees):
         pairs = (row + 1 - first) * (union | seen).bit_count()
         masked = pairs - useful - seen.bit_count()
-        if masked > start_cost + FETCH * (union & seen).bit_count():
+        # What sets a row apart from its neighbour must be fetched, where it could be read in place.
+        apart = (seen ^ sees[max(row - 1, first)]).bit_count()
+        if masked + FETCH * apart > start_cost + FETCH * (union & seen).bit_count():
             yield slice(first, row)
             first, union, useful = row, 0, 0
         union |= seen
