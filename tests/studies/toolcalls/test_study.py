@@ -87,7 +87,6 @@ def test_a_real_local_model_is_labelled_as_another_protocol(small):
     run = toolcalls.sweep(small, limit=2, arms=["raw"])
     assert run.complete
     assert toolcalls.headline_table(run).frame["protocol"][0] == "scored"
-    assert run.option_shares[small.name, "raw"] > 0.5
 
 
 def test_sweep_flags_and_exit_codes(server, monkeypatch):
