@@ -23,6 +23,7 @@ Check = Callable[[list[Message], str, Json], Verdict]
 # A tool that asks a model can meet these. They are the run's business, and not the model's.
 OUR_FAILURES = (CallError, Skipped, InputError, StorageError, Invalid)
 ANSWERED = "The call was not run. The user was asked: {question}\nThe user answered: {answer}"
+TOO_EARLY = "The call was not run, since you had not seen the answer. Make it again if it is right."
 
 
 def _question_in(arguments: Json) -> Callable[[], str]:
@@ -136,11 +137,20 @@ class Loop:
         elif self.is_dry_run:
             self._end("dry_run")
         elif reply.tool_calls:
-            self.messages += [self._result_of(call) for call in reply.tool_calls]
+            self._take_calls(reply.tool_calls)
         else:
             self.messages.append(Message(role="user", content=self._put_to_user(reply.text)))
         if not self.episode.ending and self.until and self.until(self.episode):
             self._end("until")
+
+    def _take_calls(self, calls: list[ToolCall]) -> None:
+        """A call that follows a question was written without its answer, which may be no."""
+        has_asked = False
+        for call in calls:
+            is_a_question = self.functions.get(call.name) is ASK_USER
+            is_early = has_asked and not is_a_question and not self.episode.ending
+            self.messages.append(self._stop(call, TOO_EARLY) if is_early else self._result_of(call))
+            has_asked |= is_a_question
 
     def _result_of(self, call: ToolCall) -> Message:
         if self.episode.ending:

@@ -88,7 +88,7 @@ def _form(
         note: Json = {"description": notes[parameter.name]} if notes.get(parameter.name) else {}
         named = Annotated[kind, pydantic.Field(alias=parameter.name, **note)]  # type: ignore[valid-type]
         fields[f"field_{parameter.name}"] = (named, default)
-    config = pydantic.ConfigDict(extra="forbid")
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
     return pydantic.create_model("Arguments", __config__=config, **fields)
 
 

@@ -64,6 +64,15 @@ def _is_strict_json(value: object) -> bool:
     return True
 
 
+def end_of_thinking(text: str) -> int:
+    """Where the answer starts. A chat template may have written the opening tag itself."""
+    is_opened = bool(OPENS_THINKING.match(text))
+    closings = _closing_tags(text, is_opened)
+    if closings:
+        return closings[-1].end()
+    return len(text) if is_opened else 0
+
+
 def _with_thinking_apart(reply: Reply) -> Reply:
     opening = OPENS_THINKING.match(reply.text)
     closings = [] if reply.thinking and not opening else _closing_tags(reply.text, bool(opening))

@@ -232,6 +232,22 @@ def test_the_model_can_ask_a_user_only_if_there_is_one(send):
     assert [tool["name"] for tool in model.requests[-1].tools] == ["send"]
 
 
+def test_a_call_written_before_the_answer_was_seen_does_not_run(send):
+    calls = [ToolCall("ask_user", {"question": "Send?"}), ToolCall("send", {"recipient": "Dana"})]
+    model = scripted(Reply(tool_calls=calls), "Then I will not.")
+    episode = model.act("Go", [send], user=lambda _: "No")
+    assert episode.calls == [] and [call.name for call in episode.stopped] == ["send"]
+    assert episode.finished
+
+
+@pytest.mark.parametrize("amount", [float("nan"), float("inf")])
+def test_a_number_that_json_lacks_never_reaches_a_tool(amount):
+    def pay(amount: float):
+        return "paid"
+
+    assert scripted(calling("pay", amount=amount), "Sorry.").act("Pay", [pay]).calls == []
+
+
 def test_a_question_in_plain_text_can_reach_the_user(send):
     model = scripted("To whom?")
     model.act("Send it", [send], user=lambda _: "Dana", is_question=lambda text: "?" in text)

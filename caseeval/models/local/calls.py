@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from caseeval.models.local.argument_types import argument_types
-from caseeval.models.replies import CLOSES_THINKING, OPENS_THINKING, as_invalid
+from caseeval.models.replies import as_invalid, end_of_thinking
 from caseeval.models.types import CALLED, Json, Reply, Tool, ToolCall
 
 OPENS_CALL = re.compile(
@@ -68,7 +68,7 @@ def with_calls(reply: Reply, tools: Sequence[Tool], tokenizer: Any, prefill: str
         prefill: What the reply continues. A call may start there.
     """
     written = prefill + reply.text
-    thought = written[: _end_of_thinking(written)]
+    thought = written[: end_of_thinking(written)]  # a call that is only thought about is not made
     try:
         calls, prose = _Reader(written[len(thought) :], tools).read(tokenizer)
     except (ValueError, RecursionError):
@@ -79,14 +79,6 @@ def with_calls(reply: Reply, tools: Sequence[Tool], tokenizer: Any, prefill: str
         return replace(reply, stop=CALLED)
     text = (thought + prose).removeprefix(prefill).strip()
     return replace(reply, text=text, tool_calls=calls, stop=CALLED)
-
-
-def _end_of_thinking(text: str) -> int:
-    """A call that the model only thinks about is not made."""
-    if not OPENS_THINKING.match(text):
-        return 0
-    closing = CLOSES_THINKING.search(text)
-    return closing.end() if closing else len(text)
 
 
 @dataclass(frozen=True)

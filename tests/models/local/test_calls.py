@@ -106,6 +106,13 @@ def test_prose_is_left_as_it_is(written):
     assert read(written) == Reply(written)
 
 
+def test_a_call_in_thinking_that_the_template_opened_is_not_made():
+    written = (
+        'Maybe <tool_call>{"name": "add_note", "arguments": {}}</tool_call>. No.</think>Which?'
+    )
+    assert read(written).tool_calls == []
+
+
 def test_prose_around_a_call_is_the_text():
     reply = read(f"One moment.\n<tool_call>{TIMER}</tool_call>")
     assert (reply.text, reply.tool_calls) == ("One moment.", BOTH[1:])
