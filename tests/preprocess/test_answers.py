@@ -20,6 +20,7 @@ NO_ANSWERS = [
     "yes",
     "no",
     "hmm",
+    "Stop!",
     "whatever you think",
     "What do you mean?",
     "The weather is nice today",
@@ -48,7 +49,7 @@ EXCHANGES = {
             "I mean Sara",
             "Sara from accounting",
         ],
-        ["him", "someone", "not Omar", "tomorrow", "12", "send it to that guy"],
+        ["him", "someone", "not Omar", "tomorrow", "12", "send it to that guy", "Bob or Ann"],
     ),
     "أرسل له التقرير": (
         ["أحمد", "إلى سارة", "لنورة", "علي", "عبد الله", "للمدير", "أرسله إلى خالد"],
@@ -61,9 +62,20 @@ EXCHANGES = {
     "Cancel the meeting": (["the budget review", "The one with Lee"], ["the meeting", "cancel it"]),
     "Order a few pens": (
         ["12", "a dozen", "twenty five please", "I need 3", "4 boxes", "Order 6 pens."],
-        ["several", "about 20", "at 5pm", "Omar", "not 5", "5 or 6"],
+        [
+            "several",
+            "about 20",
+            "at 5pm",
+            "Omar",
+            "not 5",
+            "5 or 6",
+            "between 5 and 10",
+            "5 to 10",
+            "at least 5",
+            "-3",
+        ],
     ),
-    "اطلب شوية أقلام": (["خمسة", "١٢", "عشرين قلم"], ["كثير", "أحمد"]),
+    "اطلب شوية أقلام": (["خمسة", "١٢", "عشرين قلم"], ["كثير", "أحمد", "أكثر من خمسة"]),
     "Book the review tomorrow": (
         ["3pm", "at 15:00", "3pm works for me", "Friday at noon", "2027-03-09 at 10:00"],
         ["in the morning", "at 8", "Friday", "later", "Omar", "3pm or 4pm"],
@@ -161,3 +173,8 @@ def test_the_clear_twin_answers_every_question_on_the_templates(language):
     asked = [(ask(request), twin) for request, twin in twins if ask(request).action == "clarify"]
     assert len(asked) > 150
     assert [(v.original, twin) for v, twin in asked if v.answer(twin).action != "proceed"] == []
+
+
+def test_a_corrected_number_is_the_last_one():
+    verdict = ce.preprocess("Order a few pens", TOOLS, NOW).answer("5, no wait, 7")
+    assert [finding.value for finding in verdict.findings] == [7]

@@ -13,6 +13,7 @@ EVASION = re.compile(
       (?: dont | do\ not | cant | cannot ) \ (?: \w+\ )? (?: know | care | remember | decide )
     | not\ sure | no\ (?: idea | clue ) | idk | dunno | unsure | whatever | never\ ?mind
     | you\ (?: decide | choose | pick ) | up\ to\ you | doesnt\ matter | forget\ it
+    | ^ stop (?= \W* $ )
     | (?: لا | ما | مش | مو | لست ) \ ? (?: [اب]عرف | عارفه? | ادري | اعلم | متاكد | يهم | مهم )
     | مدري | ما?عرفش | كيفك | براحتك
     ) \b""",

@@ -1,9 +1,11 @@
 """The recipient, the things or the number that an answer gives, in its own words."""
 
+import re
+
 from caseeval.preprocess.answers.reading import Answer
 from caseeval.preprocess.clauses import Clause
 from caseeval.preprocess.matching import EVERYDAY_TOPICS
-from caseeval.preprocess.morphology import listed
+from caseeval.preprocess.morphology import listed, spell
 from caseeval.preprocess.quantities import is_dual, vague_quantities
 from caseeval.preprocess.recipients import NAME_TAGS, NAMES_THAT_ARE_FILLERS, recipient_of
 from caseeval.preprocess.scopes import says_which
@@ -14,10 +16,24 @@ ARABIC_NAME_TAGS = NAME_TAGS | set(listed("attached definite suffixed namelike w
 NO_NAME = listed("someone vague few some number day weekday soon part clock path")
 INTERJECTIONS = frozenset(listed("yeah yep lol huh nice cool great good bye نعم ايوه اه تمام حسنا"))
 NAMING = listed("name recipient address email اسم اسمه اسمها المستلم")
+# A range, a bound, or a number below zero.
+NO_EXACT_COUNT = re.compile(
+    r"""
+      \b (?: between | at\ (?: least | most ) | up\ to | (?: more | less | fewer )\ than
+           | بين | (?: اكثر | اقل )\ من | علي\ (?: الاقل | الاكثر ) ) \b
+    | \d \ (?: to | الي ) \ \d | (?: ^ | \s ) - \d | ^ (?: over | under ) \ \d
+    """,
+    re.VERBOSE,
+)
+CORRECTION = re.compile(
+    r"\b (?: no,? \ wait | i \ mean | make \ (?: it | that ) | اقصد ) \b", re.VERBOSE
+)
 
 
 def recipient(answer: Answer) -> str | None:
     """As in "Omar", "to my boss", "it's ann@example.org" and "send it to Lee"."""
+    if any(token.text in ("or", "او") and not token.told for token in answer.prompt.tokens):
+        return None
     for clause in answer.prompt.clauses:
         if "negation" in clause.tags or clause.asks:
             continue
@@ -98,7 +114,7 @@ def _described(clause: Clause, answer: Answer) -> list[Token]:
 def quantities(answer: Answer) -> list[float]:
     """The exact numbers of "12", "a dozen pens and two pads" or قلمين; none for "about 12"."""
     is_vague = any(vague_quantities(answer.prompt, answer.dates, {}, needed=True))
-    if is_vague or answer.is_aside:
+    if is_vague or answer.is_aside or NO_EXACT_COUNT.search(spell(answer.prompt.text)):
         return []
     affirmed = {
         token
@@ -108,4 +124,7 @@ def quantities(answer: Answer) -> list[float]:
     }
     counts = [token for token in answer.undated if "number" in token.tags or is_dual(token)]
     numbers = [float(token.tags.get("number", 2)) for token in counts if token in affirmed]
+    if CORRECTION.search(spell(answer.prompt.text)) and len(numbers) < 3:
+        every = [token.tags["number"] for token in answer.undated if "number" in token.tags]
+        numbers = [float(number) for number in every[-1:]] or numbers
     return [int(number) if number.is_integer() else number for number in numbers]
