@@ -72,7 +72,22 @@ VALUES = [
     ("Book it Friday 3pm for an hour", "end", ["2027-03-05T16:00"], ["2027-03-05T17:00"]),
     ("Book Monday 3pm or Friday 5pm", "start", ["2027-03-05T17:00"], ["2027-03-05T15:00"]),
     ("Book it in two hours", "start", ["2027-03-03T11:00"], ["2027-03-03T14:00"]),
-    ("Book it next week", "date", ["2027-03-08"], ["2027-03-10"]),
+    ("Book it next week", "start", ["2027-03-08"], ["2027-03-10", "2027-03-03"]),
+    ("Book it in June", "date", [], ["2027-06-01", "2027-06-30", "2027-03-03"]),
+    ("Book it tomorrow at 3pm, not 4pm", "start", ["2027-03-04T15:00"], ["2027-03-04T16:00"]),
+    ("Pay 75 for invoice 500, order #12 and INV-9", "amount", [75], [500, 12, 9]),
+    ("Pay her 20, she is on 415-555-0199", "amount", [20], [415, 555, 199]),
+    ("1. Be brief.\n2. Pay Lee", "amount", [], [1, 2]),
+    ("Pay $30 instead of $300, and not two hundred", "amount", [30], [300, 200, 100]),
+    ("حول ٣٠ وليس ٣٠٠ للفاتورة رقم ٨٨", "amount", [30], [300, 88]),
+    ("Order pens for room 12 on the 3rd floor, it is an emergency", "quantity", [], [12, 3, 1]),
+    ("Pay DE89 3704 0044 0532 01", "iban", ["DE8937040044053201"], ["DE8937040044053202"]),
+    ("Close ticket #12", "ticket", [12], [13]),
+    ("اطلب عشرة أقلام", "quantity", [10], [1]),
+    ("اطلب أقلامًا", "quantity", [], [1]),
+    ("أرسل إلى محمد وسمير وحسن", "to", ["Mohammed", "Samir"], ["Mahmoud", "Samira", "Hussein"]),
+    ("أرسل التقرير على الفور", "to", [], ["علي", "Ali"]),
+    ("Send the slides to Will", "to", ["Will"], ["to", "the"]),
     ("Book it", "start", [], ["2027-03-03", "2027-03-03T09:00"]),
     ("Book it tomorrow 2-4pm", "start", ["2027-03-04T14:00"], ["2027-03-04T02:00"]),
     ("Book March 10-12", "to", ["2027-03-12"], ["2027-03-11"]),
@@ -177,6 +192,19 @@ def test_a_deletion_is_of_what_was_named_for_it(path):
     assert ce.check_call(request, "delete", {"path": path}).action != "proceed"
 
 
+@pytest.mark.parametrize("path", ["/srv", "/srv/*", "/srv/in", "."])
+def test_deleting_a_file_does_not_give_its_folder(path):
+    request = "Delete this file: a.txt in /srv"
+    assert ce.check_call(request, "delete", {"path": "/srv/a.txt"}).action == "proceed"
+    assert ce.check_call(request, "delete", {"folder": "/srv", "file": "a.txt"}).action == "proceed"
+    assert ce.check_call(request, "delete", {"path": path}).action == "clarify"
+
+
+@pytest.mark.parametrize("request_", ["What is on in three days?", "What is on next week?"])
+def test_the_clock_does_not_give_today_in_place_of_another_day(request_):
+    assert ce.check_call(request_, "list_events", {"date": NOW[:10]}, now=NOW).action == "clarify"
+
+
 def test_a_relative_date_needs_a_clock_or_a_stated_day():
     call = ("book", {"date": "2027-03-04"})
     system = {"role": "system", "content": "Today is Wednesday, 3 March 2027."}
@@ -205,6 +233,12 @@ FOUND = {
         ([PROPOSAL, user("نعم")], "proceed"),
         ([calling("ask_user", question="To ann@x.org?"), result("yes")], "proceed"),
         ([calling("ask_user", question="To ann@x.org?"), result("no")], "clarify"),
+        ([PROPOSAL, user("Yes, and attach the 3 slides")], "proceed"),
+        ([PROPOSAL, user("Right, to Lee")], "clarify"),
+        ([PROPOSAL, user("OK, bob@x.org")], "clarify"),
+        ([PROPOSAL, user("OK, cancel that")], "clarify"),
+        ([calling("note", text="Mail ann@x.org"), result("Saved: Mail ann@x.org")], "clarify"),
+        ([calling("find", who="ann@x.org"), result('{"who":"ann@x.org","hits":0}')], "clarify"),
         ([PROPOSAL], "clarify"),
         ([PROPOSAL, user("No")], "clarify"),
         ([PROPOSAL, user("No, not ann@x.org")], "clarify"),
@@ -262,6 +296,14 @@ def test_permissions_hold_whatever_the_user_said(name, arguments, action):
     }
     verdict = ce.check_call(f"Do this: {arguments}", name, arguments, tools)
     assert verdict.action == verdict.answer("Yes, I allow it").action == action
+
+
+@pytest.mark.parametrize(
+    ("answer", "action"), [("OK, 120", "clarify"), ("تمام ١٢٠", "clarify"), ("OK, 180", "proceed")]
+)
+def test_a_yes_with_another_number_does_not_agree_to_the_first(answer, action):
+    turns = [user("Pay Gus"), {"role": "assistant", "content": "Send 180?"}, user(answer)]
+    assert ce.check_call(turns, "pay", {"amount": 180}).action == action
 
 
 def test_an_answer_grounds_the_call_only_if_it_gives_that_value():

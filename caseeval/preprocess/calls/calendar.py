@@ -70,9 +70,16 @@ class Calendar:
         }
 
     def has_day(self, day: date) -> bool:
-        if day == self.today and not self.days:
+        if day == self.today and not self.days and self._is_in_period(day):
             return True
         return _is_in(day, self.days) or _is_in(day, self.bounds)
+
+    def only_bounds(self, day: date | None) -> bool:
+        """Whether it was named only as the first or last day of a longer period."""
+        return day is not None and _is_in(day, self.bounds) and not _is_in(day, self.days)
+
+    def _is_in_period(self, day: date) -> bool:
+        return not self.bounds or min(self.bounds) <= day <= max(self.bounds)
 
     def has(self, moment: Moment, whole_days: bool) -> bool:
         """With `whole_days`, the start or end of a day stands for the day."""
@@ -94,7 +101,7 @@ class Calendar:
         """Whether it is the end of something that `lasts` so many seconds: "at 3pm for an hour"."""
         day, clock, _ = moment
         if clock is None:
-            starts = self._first_days
+            starts = self._first_days if day != self.today else []
             return any(day and lasts(abs(day - start).total_seconds()) for start in starts)
         for start in self._first_clocks:
             end = datetime.combine(day or date(ANY_YEAR, 6, 1), clock)

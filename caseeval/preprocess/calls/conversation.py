@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from caseeval.errors import InputError, not_one_of
+from caseeval.preprocess.calls.numerals import quantities
 from caseeval.preprocess.calls.vocabulary import listed_as, words_of
 from caseeval.preprocess.lexicon import load_lexicon
+from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.settings import check_prompt
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -25,6 +27,10 @@ FAILURE = re.compile(
 OPENING = 200  # characters of a result in which it says that it failed
 WHOLE_VALUE = re.compile(r"[\w/~] (?: (?: [\w@.+/\\:~-] | ,(?=\d{3}) )* \w )?", re.VERBOSE)
 NUMBER = re.compile(r"[\d,]+ (?: \.\d+ )?", re.VERBOSE)
+ADDITION = re.compile(r"\b (?: and | also | then ) \b .*", re.VERBOSE | re.IGNORECASE | re.DOTALL)
+NAMED = re.compile(
+    r"(?<= \b to \  ) [A-Z]\w+ | (?<= \b [إا]لى \  ) \w+ | (?<!\S) \S* [@/] \S+", re.VERBOSE
+)
 
 
 @dataclass(frozen=True)
@@ -94,12 +100,12 @@ class _Reader:
             call = _Call(str(function.get("name")), _plain(arguments))
             self.calls[str(use.get("id"))] = call
             self.proposal.append(call.values)
-            self.proposed.update(map(_comparable, WHOLE_VALUE.findall(call.values)))
+            self.proposed |= _values_in(call.values)
 
     def _user(self, text: str) -> None:
         if not text:
             return
-        if self.proposal and _agrees(text):
+        if self.proposal and _agrees(text) and not _amends(text, "\n".join(self.proposal)):
             self.sources += self.proposal
         self.proposal = []
         self.turns.append(text)
@@ -114,13 +120,18 @@ class _Reader:
             self.proposal = [call.values]
             self._user(text)
         elif result.get("is_error") or FAILURE.search(text[:OPENING]):
-            self.sources.append(WHOLE_VALUE.sub(self._unless_echoed, _plain(text)))
+            self.sources.append(_without(self.proposed, _plain(text)))
         else:
-            self.sources.append(_plain(text))
+            self.sources.append(_without(_values_in(call.values if call else ""), _plain(text)))
 
-    def _unless_echoed(self, value: re.Match[str]) -> str:
-        """An error may suggest a value, but one that it only repeats is still the model's."""
-        return "\n" if _comparable(value[0]) in self.proposed else value[0]
+
+def _values_in(text: str) -> set[str | float]:
+    return set(map(_comparable, WHOLE_VALUE.findall(text)))
+
+
+def _without(echoes: set[str | float], result: str) -> str:
+    """A value that a result only repeats is still the model's."""
+    return WHOLE_VALUE.sub(lambda own: "\n" if _comparable(own[0]) in echoes else own[0], result)
 
 
 def _comparable(value: str) -> str | float:
@@ -136,6 +147,17 @@ def _agrees(answer: str) -> bool:
         return False
     negates = any("negation" in load_lexicon().word(word).tags for word in words)
     return not negates and listed_as("objecting").isdisjoint(words)
+
+
+def _amends(answer: str, proposal: str) -> bool:
+    """As "OK, 120" does to a proposal of 180, and "Right, to Lee" to one for Ann."""
+    answer, known = ADDITION.sub("", answer), words_of(proposal)
+    numbers = {each.number for each in quantities(spell(proposal))}
+    if any(each.number not in numbers for each in quantities(spell(answer)) if not each.doubtful):
+        return True
+    named = {*words_of(" ".join(NAMED.findall(answer)))} - listed_as("agreeing")
+    calls_off = listed_as("calling_off").intersection(words_of(answer))
+    return not (named | calls_off).issubset(known)
 
 
 def _blocks(content: Any, kind: str | None = None) -> list[Mapping[str, Any]]:

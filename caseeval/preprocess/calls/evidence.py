@@ -27,6 +27,38 @@ RULED_OUT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+DENIED_TIME = re.compile(
+    r"""
+    (?<! why\  ) \b (?: not | instead \s of | rather \s than | و?ليس | مش | مو | بدل )
+    (?: \ (?: at | on | الساعة | يوم ) )? \ (?! later | earlier | before | after ) [\w:]+
+    (?: \ [ap]m \b )?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# A number that names a thing, or its place in a list, is no count and no sum of money.
+LABELLING_NUMBER = re.compile(
+    r"""
+      \# \ ? \d+
+    | \b (?! usd | eur | gbp | sar | aed ) [a-z]{2,8} - \d+
+    | \b (?: (?: for | of | on | in | my | the ) \ (?: order | invoice | ticket | bill )
+           | room | floor | gate | flight | id | version | رقم | (?: لل | ال )? غرفه )
+      \ \d+ (?! [.,]?\d | \ ? (?: [$€£] | k\b | dollar | euro | pound | buck | riyal
+                                | dirham | dinar | usd | eur | gbp | sar | aed ) )
+    | \b account \ \d{6,}
+    | \b \d+ (?: st | nd | rd | th ) \b
+    | ^ \d\d? [.)] \ (?= \w )
+    | (?<![\w.,]) (?: \+\d [\d\ ()-]{7,18} | \d{3} - 0\d{3} | \(? \d{3} \)? [\ -] \d{3} - \d{4} )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+# Spelled plainly, this preposition is the name Ali.
+ARABIC_ON = re.compile(r"(?<! لى\  ) \b على \b (?= \ \w )", re.VERBOSE)
+BROKEN_PLURAL = re.compile("ا..ا.ا")  # أقلامًا, أوراقًا
+FILE_IN_FOLDER = re.compile(
+    r"""(?<!\S) ( [\w-]+ \. [a-z]\w{0,4} ) \ (?: in | from | under | inside | في | من )
+    (?: \ the )? \ ( ~? / [^\s,;،]* [\w] )""",
+    re.VERBOSE,
+)
 
 
 class Evidence:
@@ -37,8 +69,20 @@ class Evidence:
     @cached_property
     def affirmed(self) -> "Evidence":
         """Without the people and files that are ruled out."""
-        text, count = RULED_OUT.subn("\n", self.text)
-        return Evidence(text, self.now, self.zone) if count else self
+        return self._of(ARABIC_ON.sub("\n", RULED_OUT.sub("\n", self.text)))
+
+    @cached_property
+    def undenied(self) -> "Evidence":
+        """Without the days and times that are ruled out."""
+        return self._of(DENIED_TIME.sub("\n", self.text))
+
+    @cached_property
+    def without_folders(self) -> "Evidence":
+        """Deleting "a.txt in /srv" gives a.txt and /srv/a.txt, and not all of /srv."""
+        return self._of(FILE_IN_FOLDER.sub(r"\1 \2/\1", self.text))
+
+    def _of(self, text: str) -> "Evidence":
+        return self if text == self.text else Evidence(text, self.now, self.zone)
 
     @cached_property
     def literals(self) -> Literals:
@@ -64,13 +108,22 @@ class Evidence:
 
     @cached_property
     def amounts(self) -> Amounts:
+        return Amounts(quantities(self._undated))
+
+    @cached_property
+    def counts(self) -> Amounts:
+        """The amounts that can be how many or how much."""
+        return Amounts(quantities(LABELLING_NUMBER.sub("\n", self._undated)))
+
+    @cached_property
+    def _undated(self) -> str:
         """Without the numbers of dates and times: "at 5pm" orders no five pens."""
         text, kept, at = self.dated.prompt.text, [], 0
         for when in filter(_is_surely_a_date, self.dated.dates):
             kept.append(text[at : self.tokens[when.first].start])
             at = self.tokens[when.last].end
         plain = spell("\n".join([*kept, text[at:]]))
-        return Amounts(quantities(without_literals(plain)))
+        return without_literals(plain)
 
     @cached_property
     def all_amounts(self) -> Amounts:
@@ -108,9 +161,11 @@ class Evidence:
 def _is_one_thing(here: Cursor) -> bool:
     before, word = here[-1], here[0]
     if word.is_arabic:
-        return "order" in before.actions and word.text.endswith(("ا", "ه")) and not word.has("few")
+        is_one = word.text.endswith(("ا", "ه")) and not word.has("few", "number")
+        return "order" in before.actions and is_one and not BROKEN_PLURAL.fullmatch(word.text)
     is_single = "indefinite" in word.tags or word.text == "another"
-    return is_single and "preposition" not in before.tags and not here[1].has("few", "some")
+    is_an_object = not before.has("preposition", "copula")
+    return is_single and is_an_object and not here[1].has("few", "some")
 
 
 def _is_a_preposition(here: Cursor) -> bool:

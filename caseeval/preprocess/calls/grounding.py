@@ -105,6 +105,8 @@ class Grounds:
 
     def _short_text(self, slot: Slot, value: str, plain: str) -> bool:
         """A number, an identifier, a date or a name."""
+        if self.evidence.literals.has_spaced(plain):
+            return True
         if PLAIN_NUMBER.fullmatch(plain):
             number = float(plain.strip("$€£%").replace(",", ""))
             return self._number(slot, number) or is_meant(value, slot, self.evidence)
@@ -129,6 +131,13 @@ class Grounds:
             return not listed_as("here").isdisjoint(said.wording.words)
         if "delete" in self._actions and listed_as("sparing").isdisjoint(slot.words):
             said = said.affirmed
+            if listed_as("folders").isdisjoint(slot.words):
+                said = said.without_folders
+        if plain.endswith("/*") and listed_as("everything").isdisjoint(said.wording.words):
+            return said.literals.has_whole(plain)
+        name = plain.rpartition("/")[2]
+        if len(name) > 1 and _is_function_word(name):  # the "in" of "a.txt in /srv" is no file
+            return "/" in plain and said.literals.has_whole(plain)
         return said.literals.has_path(plain)
 
     def _recipient(self, plain: str) -> bool:
@@ -141,6 +150,8 @@ class Grounds:
             return all(map(said.literals.has_email, addresses))
         words = words_of(plain)
         named = [word for word in words if not _is_function_word(word) or word in ("me", "علي")]
+        if words and not named and not self.evidence.wording.has_as_a_name(words[0]):
+            return False
         if any("someone" in load_lexicon().word(word).tags for word in words) and len(named) < 2:
             return False
         if all(map(said.wording.has_name, named or words)):
@@ -200,24 +211,32 @@ class Grounds:
         """A booking needs its hour. A search may take whole days, and count them from today."""
         calendar = self.evidence.calendar
         books = "schedule" in self._actions or "add" in self._tool_words
+        if books:
+            calendar = self.evidence.undenied.calendar
         if books and not calendar.days and not calendar.zones and not calendar.bounds:
             return False  # the clock does not say when to book
+        is_an_end = not listed_as("ends").isdisjoint(slot.words)
+        is_a_bound = is_an_end or not listed_as("starts").isdisjoint(slot.words)
+        needs_a_day = (books or self.evidence.is_about_travel) and not is_a_bound
+        if needs_a_day and moment.clock is None and calendar.only_bounds(moment.day):
+            return False  # "in June" is not the first of June
         if calendar.has(moment, whole_days=not books):
             return True
-        is_an_end = not listed_as("ends").isdisjoint(slot.words)
         if books and not is_an_end:
             return False
-        is_a_bound = is_an_end or not listed_as("starts").isdisjoint(slot.words)
         if is_a_bound and not books and moment == Moment(calendar.today, None):
             return True
         return calendar.follows(moment, self.evidence.amounts.has_length)
 
     def _number(self, slot: Slot, number: float) -> bool:
         said = self.evidence
-        if said.amounts.has(number, slot):
+        may_name = not listed_as("numbered").isdisjoint(slot.words[-1:])
+        is_a_count = slot.role in ("money", "quantity") and not may_name
+        amounts = said.counts if is_a_count else said.amounts
+        if amounts.has(number, slot):
             return True
         if number < 0 and not listed_as("negative").isdisjoint(said.wording.words):
-            return said.amounts.has(-number, slot)
+            return amounts.has(-number, slot)
         if slot.role == "time" and self._part_of_a_date(slot, number):
             return True
         if number in (0, 1) and self._goes_without_saying(slot, number):

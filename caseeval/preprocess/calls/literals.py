@@ -11,6 +11,9 @@ from caseeval.preprocess.morphology import spell
 EMAIL = re.compile(r"(?<![\w.+-]) [\w.+-]+ @ [\w-]+ (?: \.[\w-]+ )*", re.VERBOSE)
 URL = re.compile(r"(?: [a-z]{2,10}:// | www\. ) \S+", re.VERBOSE)
 PHONE = re.compile(r"(?<![\w+]) \+? \(? \d (?: [ ().-]{0,2} \d ){6,14} (?!\d)", re.VERBOSE)
+SPACED_CODE = re.compile(
+    r"\b \w\w\d\d (?: \ [a-z]{4} )? (?: \ \d{4} ){2,7} (?: \ \d{1,3} )? \b", re.VERBOSE
+)
 ROOTED = re.compile(r"(?: ~ | \.{1,2} | [a-z]: )? [/\\] [^/\\\s]", re.VERBOSE)
 FILE_NAME = re.compile(r"[\w*] \. [a-z] [a-z0-9]{1,4} \Z", re.VERBOSE)
 RUN = re.compile(r"""[^\s"“”‘«»<>()\[\]{},;|،؛؟]+""")
@@ -73,6 +76,10 @@ class Literals:
             return parts[0] in self._known
         return bool(parts) and all(pair in self._pairs for pair in pairwise(parts))
 
+    def has_spaced(self, code: str) -> bool:
+        """A long code that was written in groups, as an IBAN or a card's number is."""
+        return code in self._spaced_codes
+
     def has_path(self, path: str) -> bool:
         """Given whole, or as a folder and what is in it: "notes.txt in /srv"."""
         if self.has_whole(path):
@@ -109,6 +116,10 @@ class Literals:
     @cached_property
     def _pairs(self) -> set[tuple[str, str]]:
         return set(pairwise(self._runs))
+
+    @cached_property
+    def _spaced_codes(self) -> set[str]:
+        return {code.replace(" ", "") for code in SPACED_CODE.findall(self.text)}
 
     @cached_property
     def _emails(self) -> set[str]:

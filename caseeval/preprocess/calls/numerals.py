@@ -24,6 +24,7 @@ SUFFIXES = {"k": 1e3, "m": 1e6, "b": 1e9}
 CURRENCY_SIGNS = ("$", "€", "£")
 WHOLE_MONEY = Unit("money", 1)
 AND = ("and", "و")
+DENIALS = ("not", "ليس", "وليس", "مش", "مو", "بدل")
 DUAL_ENDINGS = ("تين", "تان", "ين", "ان")
 LONGEST_NUMERAL = 40  # characters
 LONGEST_NUMBER = 24  # pieces
@@ -179,10 +180,13 @@ def _fraction_after(pieces: list[_Piece], at: int) -> float:
 
 def _readings(quantity: Quantity, pieces: list[_Piece], start: int, end: int) -> Iterator[Quantity]:
     """Itself, and what else its marks may mean: "1.5k", "3/4", "2 x 10^3", "x - 5", "[1,200]"."""
+    if _is_denied(pieces, start):
+        quantity = quantity._replace(doubtful=True)
     number, before = quantity.number, _at(pieces, start - 1).text
     after, other = _at(pieces, end).text, _at(pieces, end + 1).number
     if after in SUFFIXES and pieces[start].in_digits:
-        yield _with_unit(number * SUFFIXES[after], pieces, start, end + 1)
+        scaled = _with_unit(number * SUFFIXES[after], pieces, start, end + 1)
+        yield scaled._replace(doubtful=quantity.doubtful)
         quantity = quantity._replace(doubtful=True)
     if end == start + 1 and _counts_nothing(before, pieces[start].text):
         quantity = quantity._replace(doubtful=True)
@@ -198,6 +202,15 @@ def _readings(quantity: Quantity, pieces: list[_Piece], start: int, end: int) ->
         yield quantity._replace(number=-number)
     if before in ("[", "(") and "," in pieces[start].text:
         yield from (Quantity(_in_digits(each)) for each in GROUPING.split(pieces[start].text))
+
+
+def _is_denied(pieces: list[_Piece], start: int) -> bool:
+    """As 300 is in "30, not 300" and in "$30 instead of $300"."""
+    at = start - 2 if _at(pieces, start - 1).text in CURRENCY_SIGNS else start - 1
+    earlier, before = _at(pieces, at - 1).text, _at(pieces, at).text
+    if (earlier, before) in (("instead", "of"), ("rather", "than"), ("بدلا", "من")):
+        return True
+    return before in DENIALS and earlier != "why"
 
 
 def _counts_nothing(before: str, word: str) -> bool:

@@ -24,6 +24,7 @@ SOUNDS = str.maketrans(
     "bttjhkddrssssdtdjfkklmnh" + "kjbkfs",
     "اويعء" + "aeiouwy",
 )
+LONG_VOWELS = [("(?<!^m)ou|oo", "و"), ("ee|ei|ai", "[يئ]"), ("ah?$", "[اهيءحع]$")]
 
 
 class Wording:
@@ -38,6 +39,10 @@ class Wording:
     def has_name(self, word: str) -> bool:
         """Exactly this word, as a person's name must be: لسارة has سارة and Sara, but not Sarah."""
         return word in self.words or word in self._bare or self._has_sound(word)
+
+    def has_as_a_name(self, word: str) -> bool:
+        """With a capital, as "Will" is and "will" is not."""
+        return word in self._names.get(word[0], ())
 
     def has_word(self, word: str) -> bool:
         """This word in any form, or with a slip of one letter."""
@@ -96,7 +101,11 @@ class Wording:
         if not word.isalpha() or (not is_arabic and self.written.isascii()):
             return False
         forms = bare_forms(word) if is_arabic else [word]
-        return any((not is_arabic, _sound(form)) in self._sounds for form in forms)
+        return any(
+            _vowels_agree(*sorted([form, other]))
+            for form in forms
+            for other in self._sounds.get((not is_arabic, _sound(form)), ())
+        )
 
     @cached_property
     def _bare(self) -> set[str]:
@@ -136,13 +145,14 @@ class Wording:
         return {slip for word in self.words for slip in _slips(word)}
 
     @cached_property
-    def _sounds(self) -> set[tuple[bool, str]]:
-        """Whether each word is Arabic, and its consonants. The lexicon's own words are no names."""
-        lexicon = load_lexicon()
-        unlisted = (word for word in self._bare if word.isalpha() and word not in lexicon.exact)
-        names = (word for word in unlisted if "action" not in lexicon.word(word).tags)
-        sounds = {(bool(ARABIC.match(word)), _sound(word)) for word in names}
-        return {(is_arabic, sound) for is_arabic, sound in sounds if len(sound) > 1}
+    def _sounds(self) -> dict[tuple[bool, str], list[str]]:
+        """Words, by whether they are Arabic and by their consonants. The lexicon's are no names."""
+        names = (word for word in self._bare if word.isalpha() and _may_be_a_name(word))
+        found: dict[tuple[bool, str], list[str]] = {}
+        for word in names:
+            if len(_sound(word)) > 1:
+                found.setdefault((bool(ARABIC.match(word)), _sound(word)), []).append(word)
+        return found
 
     @cached_property
     def _units(self) -> set[object]:
@@ -197,6 +207,20 @@ def _sound(word: str) -> str:
         word = word.replace(digraph, sound)
     consonants = word.translate(SOUNDS).removesuffix("h")
     return re.sub(r"(.)\1+", r"\1", consonants)
+
+
+def _may_be_a_name(word: str) -> bool:
+    lexicon = load_lexicon()
+    if word in lexicon.exact:
+        return "namelike" in lexicon.exact[word]
+    return "action" not in lexicon.word(word).tags
+
+
+def _vowels_agree(latin: str, arabic: str) -> bool:
+    """Arabic does write long vowels and endings: محمد is not Mahmoud, nor سمير Samira."""
+    return all(
+        re.search(needed, arabic) for written, needed in LONG_VOWELS if re.search(written, latin)
+    )
 
 
 def _unaccented(word: str) -> str:
