@@ -101,7 +101,17 @@ def run(
         Pace(parallel, parallel_models, scheduler),
         Filing(label, out, overwrite, about),
     )
-    return _carry_out(plan)
+    result = _carry_out(plan)
+    listed = models if isinstance(models, list | tuple) else [models]
+    _unload_own_models(plan, given=[*listed, judge])
+    return result
+
+
+def _unload_own_models(plan: Plan, given: list[Any]) -> None:
+    """A model that was loaded from a spec is out of the caller's reach, and may hold gigabytes."""
+    for model in plan.experiment.models_and_judge:
+        if model not in given:
+            model.close()
 
 
 def _carry_out(plan: Plan) -> Run:

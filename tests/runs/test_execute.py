@@ -149,3 +149,10 @@ def test_a_timed_arm_that_asks_nothing_is_timed_again_when_its_output_changes(ca
     for output in ("yes", "no"):
         run("mock", arms={"a": lambda item, model, own=output: own}, label="timed", timing=True)
     assert "Showing the timings" not in capsys.readouterr().err
+
+
+def test_a_run_unloads_the_models_that_it_loaded_and_no_others(monkeypatch):
+    closed = []
+    monkeypatch.setattr(ce.Mock, "close", lambda model: closed.append(model.name))
+    run(["mock:loaded", ce.Mock(name="given")])
+    assert closed == ["mock:loaded"]
