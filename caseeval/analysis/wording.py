@@ -182,8 +182,9 @@ def _unusable_counts(finding: Finding) -> str:
     of_baseline, of_arm = finding.difference.unusable
     if not (of_baseline or of_arm):
         return ""
+    replies = "1 reply" if of_arm == 1 else f"{of_arm} replies"
     return (
-        f'; {of_arm} replies of "{finding.arm}" and {of_baseline} of "{finding.baseline}" were '
+        f'; {replies} of "{finding.arm}" and {of_baseline} of "{finding.baseline}" were '
         "unusable (invalid or truncated)"
     )
 

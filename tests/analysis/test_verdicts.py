@@ -66,7 +66,7 @@ def test_the_command_takes_the_direction():
 
 def test_unusable_replies_are_said_to_decide_only_when_they_do():
     few = ce.compare(made([0] * 20, ["invalid"] + [1] * 19)).sentence
-    assert '1 replies of "other"' in few
+    assert '1 reply of "other"' in few
     assert "decide" not in few
     assert "they decide the verdict" in ce.compare(made(["invalid"] * 9 + [1], [1] * 10)).sentence
 
