@@ -16,11 +16,12 @@ def planned_usage(request: Request) -> Usage:
 def filler(request: Request) -> Reply:
     """Text as long as a reply may be, so that later calls that quote it are sized too.
 
-    It never calls a tool, since an arm may execute the call.
+    Given tools it says one word and calls none, since an arm may execute the call.
     """
     if request.options or request.schema:
         return Mock().complete(replace(request, tools=None))
-    return Mock("and " * (request.max_tokens or 1)).complete(request)
+    words = 1 if request.tools else request.max_tokens or 1
+    return Mock("and " * words).complete(request)
 
 
 def estimate(model: Model, planned: list[Usage]) -> Json:
