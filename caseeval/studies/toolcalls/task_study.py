@@ -145,7 +145,7 @@ def tasks_obstacle(sweep: Run) -> str | None:
 
 def _unable(models: list[Model], offline: bool | None) -> list[str]:
     for model in models:
-        if model.local:  # its chat template decides, and must not be downloaded when offline
+        if model.works_offline:  # its chat template decides, and offline it must not be downloaded
             model.prepare(bool(offline))
     return [model.name for model in models if not model.can_call_tools]
 
