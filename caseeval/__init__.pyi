@@ -13,6 +13,7 @@ from .models import load_model as load_model
 from .models.messages import Reply as Reply
 from .models.messages import ToolCall as ToolCall
 from .models.mock import Mock as Mock
+from .models.model import Model as Model
 from .pages import explore as explore
 from .pages import write_report as write_report
 from .pages.run_list import list_runs as list_runs
@@ -23,6 +24,7 @@ from .report.figures import save_figure as save_figure
 from .report.tables import Table as Table
 from .runs.items import grid as grid
 from .runs.load import load_run as load_run
+from .runs.stored import stored as stored
 from .studies.decisions.decider import load_calibration as load_calibration
 
 __version__: str

@@ -18,7 +18,7 @@ from caseeval.runs.settings import Arm, Filing, GradeFunction, Grading, Pace, Se
 def run(
     items: Iterable[Mapping[str, Any]],
     arms: Mapping[str, Arm],
-    models: Models,
+    models: Models | None,
     grade: GradeFunction,
     label: str | None = None,
     *,
@@ -50,7 +50,8 @@ def run(
     Args:
         items: Dicts, as from `read_items`. An `id` pairs an item across runs.
         arms: By name, each a `function(item, model) -> output`.
-        models: A spec such as "openai:gpt-5.4", a model, or a list of either.
+        models: A spec such as "openai:gpt-5.4", a model, or a list of either. With None the arms
+            are given no model. Any other that a trial asks joins the run by itself.
         grade: A `function(item, output) -> {name: score}`. The judge, if any, comes third.
         label: Saves reports/<label>.json.
         parallel: Calls at once, for each model.
@@ -79,7 +80,7 @@ def run(
     >>> arms = {"direct": lambda item, model: model.ask(item["question"]).text}
     >>> ce.run(items, arms, "local", lambda item, output: {"correct": output == item["answer"]})
     """
-    judge_model = load_judge(judge, base_url, models) if judge else None
+    judge_model = load_judge(judge, base_url, models or ()) if judge else None
     experiment = Experiment(
         identified(items),
         arms,

@@ -2,12 +2,12 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from caseeval.errors import UNFINISHED, Status
-from caseeval.models.messages import CallError, Json, Reply, Request, Skipped
+from caseeval.models.messages import ARGUMENTS, CallError, Json, Reply, Request, Skipped
 
 Mark = bool | float | str | None
 
@@ -29,10 +29,24 @@ class Call:
     request: Request
     reply: Reply
     is_judge: bool = False  # the grader asked, and not the arm
+    helper: str | None = None  # who was asked, unless that is the trial's own model or judge
+    is_redacted: bool = False  # its file has it without a secret
+
+    @property
+    def is_to_a_function(self) -> bool:
+        return any(own["role"] == ARGUMENTS for own in self.request.messages[:1])
 
     def to_json(self) -> Json:
         fields = {"key": self.key, "request": self.request.to_json(), "reply": self.reply.to_json()}
-        return {**fields, "judge": True} if self.is_judge else fields
+        marks = {"judge": self.is_judge, "helper": self.helper, "redacted": self.is_redacted}
+        return fields | {name: value for name, value in marks.items() if value}
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Call":
+        request, reply = Request(**data["request"]), Reply.from_json(data["reply"])
+        return cls(
+            data["key"], request, reply, "judge" in data, data.get("helper"), "redacted" in data
+        )
 
 
 class Place(NamedTuple):
@@ -81,6 +95,18 @@ class Trial:
 
     def fail(self, failure: CallError | Skipped) -> None:
         self.end("skipped" if isinstance(failure, Skipped) else "error", str(failure))
+
+
+def with_inner(calls: Iterable[Call]) -> Iterator[Call]:
+    """Each call, and after it those that were made in order to answer it."""
+    for call in calls:
+        yield call
+        for inner in call.reply.within:
+            yield from with_inner([replace(Call.from_json(inner), is_judge=call.is_judge)])
+
+
+def calls_of(trials: Iterable[Trial]) -> Iterator[Call]:
+    return with_inner(call for trial in trials for call in trial.calls)
 
 
 def replies_of(calls: Iterable[Call]) -> dict[str, Reply]:

@@ -26,7 +26,18 @@ def plain(value: Any) -> Any:
         return [plain(part) for part in value]
     if isinstance(value, set | frozenset):
         return [plain(part) for part in sorted(value, key=str)]
-    return plain(vars(value)) if dataclasses.is_dataclass(value) else str(value)
+    if not dataclasses.is_dataclass(value):
+        return str(value)
+    unshown = {own.name for own in dataclasses.fields(value) if not own.repr}
+    return plain({name: part for name, part in vars(value).items() if name not in unshown})
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    """Whether its lists and dicts go deeper than that, as they do if one holds itself."""
+    if not isinstance(value, dict | list | tuple):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return not levels or any(is_deeper(part, levels - 1) for part in parts)
 
 
 def well_formed(value: Any) -> Any:

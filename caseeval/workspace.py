@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 import uuid
 import zlib
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from typing import Any
 from caseeval.errors import InputError, StorageError
 
 SUBFOLDER = "CASEEVAL_SUBFOLDER"
+STORE = "CASEEVAL_STORE"
 
 
 def root() -> Path:
@@ -45,10 +47,10 @@ def figures() -> Path:
     return root() / "figures" / os.environ.get(SUBFOLDER, "")
 
 
-def state() -> Path:
+def state(make: bool = True) -> Path:
     """The folder for the call store and the locks. It keeps itself out of git."""
-    folder = root() / ".caseeval"
-    if not (folder / ".gitignore").exists():
+    folder = root() / Path(os.environ.get(STORE, "")).expanduser() / ".caseeval"
+    if make and not (folder / ".gitignore").exists():
         write(folder / ".gitignore", "*\n")
     return folder
 
@@ -103,15 +105,26 @@ def write(path: str | Path, content: str | bytes | Iterable[str]) -> Path:
     return path
 
 
-def write_formats(stem: Path, contents: Mapping[str, str | bytes]) -> None:
-    """Write a figure or table, by suffix. What that would change is first copied to earlier/."""
-    paths = {Path(f"{stem}.{kind}"): _as_bytes(content) for kind, content in contents.items()}
-    before = {path: path.read_bytes() for path in paths if path.is_file()}
-    if any(content != paths[path] for path, content in before.items()):
-        version = zlib.crc32(b"".join(before.values()))
-        for path, content in before.items():
-            write(stem.parent / "earlier" / f"{stem.name}.{version:08x}{path.suffix}", content)
-    for path, content in paths.items():
+def keep(*paths: Path, as_name: str | None = None) -> None:
+    """The one rule: what a write would lose is copied first, and that is said.
+
+    The copies go in earlier/, under one mark since they belong together; or beside, `as_name`.
+    """
+    contents = {path: path.read_bytes() for path in paths if path.is_file()}
+    mark = f"{zlib.crc32(b''.join(contents.values())):08x}"
+    for path, content in contents.items():
+        name = f"{as_name}-{mark}" if as_name else f"earlier/{path.stem}.{mark}"
+        kept = write(path.parent / f"{name}{path.suffix}", content)
+    if contents:
+        print(f"The earlier {path.name} is kept as {shown(kept)}.", file=sys.stderr)
+
+
+def replace(contents: Mapping[Path, str | bytes]) -> None:
+    """Write files that belong together. If that would change any, they are kept first."""
+    files = {located(path): _as_bytes(content) for path, content in contents.items()}
+    if any(path.is_file() and path.read_bytes() != content for path, content in files.items()):
+        keep(*files)
+    for path, content in files.items():
         write(path, content)
 
 

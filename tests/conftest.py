@@ -8,6 +8,7 @@ from loopback import Server
 from support import SHARED, SMALL
 
 import caseeval as ce
+from caseeval.models.hosted.providers import PROVIDERS
 from caseeval.runs.lane import lane
 
 settings.register_profile(
@@ -41,8 +42,8 @@ def interruptible():
 
 @pytest.fixture
 def server(monkeypatch):
-    for provider in ("anthropic", "openai", "openrouter", "minimax", "moonshot"):
-        monkeypatch.setenv(f"{provider.upper()}_API_KEY", f"secret-for-{provider}")
+    for provider in (own for own in PROVIDERS.values() if own.needs_key):
+        monkeypatch.setenv(provider.keys[0], f"secret-for-{provider.name}")
     monkeypatch.setattr(lane, "BACKOFF", lambda state: 0.001)
     with Server() as running:
         yield running

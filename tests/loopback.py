@@ -49,6 +49,11 @@ def said(text, **fields):
     return {"type": "message", "id": "msg_1", "role": "assistant", "content": content, **fields}
 
 
+def stream(*events):
+    lines = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return 200, lines.encode(), {"content-type": "text/event-stream"}
+
+
 def fault(status, text="fault", **headers):
     return (
         status,
@@ -59,9 +64,15 @@ def fault(status, text="fault", **headers):
 
 def rejection(provider, headers, body):
     if (
-        provider not in ("compatible", "omlx")
+        provider not in ("compatible", "omlx", "ollama", "vllm")
         and headers.get("authorization") != f"Bearer secret-for-{provider}"
     ):
+        if provider == "gemini":
+            return (
+                400,
+                [{"error": {"message": "API key not valid. Please pass a valid API key."}}],
+                {},
+            )
         return fault(401, f"Incorrect key: {headers.get('authorization')}")
     if "input" not in body and service_rules.is_only_on_responses(provider, body["model"]):
         return fault(404, "This model is only supported in v1/responses")
@@ -105,7 +116,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         answer = answer or usual_answer(provider, body)
         status, payload, extra = answer if isinstance(answer, tuple) else (200, answer, {})
-        data = json.dumps(payload).encode()
+        data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         self.send_response(status)
         for name, value in {
             "content-type": "application/json",

@@ -10,7 +10,7 @@ ANTHROPIC_WIRE = ("anthropic", "minimax")
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 RESPONSES_FIELDS = {
     *("model", "input", "instructions", "tools", "text", "reasoning", "store", "include"),
-    *("max_output_tokens", "temperature", "top_p", "service_tier", "metadata"),
+    *("max_output_tokens", "temperature", "top_p", "service_tier", "metadata", "stream"),
 }
 
 
@@ -62,12 +62,21 @@ def messages_rules(headers, body):
 
 def chat_rules(provider, body):
     turns = body["messages"]
+    most = 5 if re.search(r"gpt-[56]", body["model"]) else 11 if provider == "compatible" else 20
     return {
-        "max_tokens": "max_tokens" in body if provider == "openai" else "max_tokens" not in body,
-        "top_logprobs": body.get("top_logprobs", 0) > (11 if provider == "compatible" else 20),
+        "max_tokens": ("max_tokens" in body) == (provider in ("openai", "azure")),
+        "top_logprobs": body.get("top_logprobs", 0) > most,
+        "reasoning_content": provider == "deepseek"
+        and any("reasoning_content" not in turn for turn in turns if turn.get("tool_calls")),
+        "thought_signature": provider == "gemini"
+        and any(
+            "extra_content" not in use for own in turns for use in own.get("tool_calls", [])[:1]
+        ),
         "logprobs": "top_logprobs" in body and not body.get("logprobs"),
         "stop": len(body.get("stop", ())) > 4,
-        "field in a message": any(turn.keys() & {"output", "thought"} for turn in turns),
+        "field in a message": any(
+            turn.keys() & {"output", "thought", "original"} for turn in turns
+        ),
         "strict schema": breaks_strict_mode(body.get("response_format", {}).get("json_schema")),
         **dict.fromkeys(openai_conversation_faults(turns), True),
     }
@@ -92,10 +101,15 @@ def model_rules(provider, body):
         thinking = body.get("thinking", {}).get("type")
         yield "temperature beside top_p", len(samplers) > 1
         yield "temperature while thinking", samplers and thinking in ("enabled", "adaptive")
-        yield "thinking", thinking == "disabled" and "opus-5-5" in model
+        yield "thinking", thinking == "disabled" and re.search(r"(opus|sonnet)-5-[56]", model)
+        yield "thinking", thinking == "between_tools" and "sonnet-5-5" not in model
+        yield "logprobs", "logprobs" in body
         yield "thinking", thinking == "adaptive" and "haiku-4-5" in model
         yield "thinking", thinking == "enabled" and is_fixed
     limit = next((body[name] for name in LIMITS if name in body), 0)
+    if re.search(r"minimax/minimax-m2|sonnet-5\.5|gemini-3", model):
+        effort = body.get("reasoning_effort") or body.get("reasoning", {}).get("effort")
+        yield "reasoning.effort", effort == "none"
     if model.startswith("openai/"):
         yield "max_tokens", limit < 16
         yield "temperature", samplers and "gpt-5.4" in model
@@ -107,7 +121,7 @@ def model_rules(provider, body):
             "tools with reasoning; use /v1/responses",
             reasons and body.keys() >= {"tools", "messages"},
         )
-        yield "reasoning_effort", not reasons and "astra" in model
+        yield "reasoning_effort", not reasons and re.search(r"astra|6\.[12]-sol", model)
         yield "temperature while reasoning", reasons and samplers
         yield "logprobs", reasons and "logprobs" in body
         yield "max_completion_tokens", usual != "none" and limit == 1

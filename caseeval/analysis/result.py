@@ -153,7 +153,7 @@ class Scale:
     @classmethod
     def of(cls, metric: Score) -> Self:
         unit = " points" if metric.is_rate else f" {metric.unit}".rstrip()
-        if metric.lower_is_better is False or metric.is_cost:
+        if metric.lower_is_better is False:
             return cls(metric.name, metric.is_rate, unit)
         return cls(metric.name, metric.is_rate, unit, rise="rose", fall="fell")
 
@@ -171,7 +171,12 @@ class Scale:
         return self.change(value).lstrip("+")
 
     def span(self, low: float, high: float) -> str:
-        return f"{self.change(low)} to {self.change(high)}"
+        """An interval. Points go without saying, and seconds and USD do not."""
+        return f"{self.change(low)} to {self.change(high)}{'' if self.is_rate else self.unit}"
+
+    def extent(self, changes: Sequence[float]) -> str:
+        """As in "+1.0 to +5.0 points"."""
+        return f"{self.change(min(changes))} to {self.change(max(changes))}{self.unit}"
 
     def amount(self, value: float) -> str:
         """As in "5.0 points"."""

@@ -269,8 +269,6 @@ def report(runs: tuple[str, ...], output: Path | None, **settings: Any) -> None:
     Give one or more runs, by label or file; or one table of probabilities, saved calibration or
     executed notebook.
     """
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, so {output} must end in .html.")
     first = Path(runs[0])
     if len(runs) == 1 and first.suffix == ".ipynb" and first.is_file():
         from caseeval.notebooks.export import export

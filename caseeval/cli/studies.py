@@ -67,7 +67,7 @@ def generate(out: Path | None, language: str, controls: bool, seed: int) -> None
     cases = studies.toolcalls.generate(seed, language, controls)
     lines = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
     if out:
-        workspace.write(out, lines)
+        workspace.replace({out: lines})
     else:
         click.echo(lines.encode(), nl=False)
 
@@ -96,7 +96,7 @@ def deterministic(dataset: str | None, tools: Path | None, out: Path | None) -> 
     """Measure the preprocessor alone, with no model."""
     result = studies.toolcalls.deterministic(dataset, tools)
     if out:
-        workspace.write(out, json.dumps(result.to_json(), ensure_ascii=False, indent=1) + "\n")
+        workspace.replace({out: json.dumps(result.to_json(), ensure_ascii=False, indent=1) + "\n"})
     click.echo(repr(result))
 
 

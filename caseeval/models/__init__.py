@@ -1,6 +1,6 @@
 """Models, named as PROVIDER:MODEL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, not_one_of
@@ -8,7 +8,7 @@ from caseeval.models.claude_cli import ClaudeCommand
 from caseeval.models.hosted.model import Hosted
 from caseeval.models.hosted.providers import PRESETS, PROVIDERS, is_loopback
 from caseeval.models.mock import Mock
-from caseeval.models.model import Model
+from caseeval.models.model import Model, NoModel
 
 __all__ = ["Models", "load_judge", "load_model", "load_models"]
 
@@ -55,8 +55,10 @@ def load_model(spec: str, base_url: str | None = None, **settings: Any) -> Model
     return Hosted(PROVIDERS[provider], name, base_url, **settings)
 
 
-def load_models(models: Models, base_url: str | None = None) -> list[Model]:
+def load_models(models: Models | None, base_url: str | None = None) -> list[Model]:
     """Load a model, a list, comma-separated specs or a `preset:NAME`."""
+    if models is None:
+        return [NoModel()]
     listed = _listed(models)
     providers = _hosted_providers(listed)
     if base_url and len(providers) > 1 and not is_loopback(base_url):
@@ -65,6 +67,8 @@ def load_models(models: Models, base_url: str | None = None) -> list[Model]:
             "Run them apart, or give each its own address with load_model(spec, base_url)."
         )
     loaded = [load_model(entry, base_url) if isinstance(entry, str) else entry for entry in listed]
+    for model in loaded:
+        Model.prepare(model, offline=True)
     names = [model.name for model in loaded]
     if not names or len(set(names)) < len(names):
         raise InputError(
@@ -89,9 +93,13 @@ def load_judge(judge: Models, base_url: str | None = None, models: Models = ()) 
 
 def _listed(models: Models) -> list[str | Model]:
     listed: list[str | Model] = []
-    for entry in [models] if isinstance(models, str | Model) else models:
+    for entry in (
+        models if isinstance(models, Iterable) and not isinstance(models, str) else [models]
+    ):
         if isinstance(entry, Model):
             listed.append(entry)
+        elif not isinstance(entry, str):
+            raise InputError(f'A model is a spec such as "local", or a Model, not {entry!r:.80}.')
         else:
             listed += [spec for part in entry.split(",") for spec in _expanded(part.strip())]
     return listed

@@ -14,6 +14,7 @@ from caseeval.models.results import as_json, as_text, described
 from caseeval.models.tools import BadArguments, Function, as_function, waited_for
 from caseeval.preprocess import Verdict, check_call, local_time
 from caseeval.preprocess.guard import Guard
+from caseeval.redaction import Secrets
 
 User = Callable[[str], Any]
 Check = Callable[[list[Message], str, Json], Verdict]
@@ -131,6 +132,7 @@ class Episode:
         questions: What the user was asked, by the model or by the check.
         answers: What the user replied.
         ending: Why the loop ended.
+        messages: The conversation without `system`. Add a message, and give it to `act` to go on.
     """
 
     text: str = ""
@@ -139,6 +141,7 @@ class Episode:
     questions: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
     ending: Ending | None = None  # None while it goes on
+    messages: list[Message] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def finished(self) -> bool:
@@ -169,6 +172,7 @@ class Loop:
     episode: Episode = field(default_factory=Episode)
 
     def run(self, max_turns: int) -> Episode:
+        self.episode.messages = self.messages
         for _ in range(max_turns):
             self._take_turn()
             if self.episode.ending:
@@ -188,8 +192,8 @@ class Loop:
             self._end("dry_run")
         elif reply.tool_calls:
             self._take_calls(reply.tool_calls)
-        else:
-            self.messages.append(Message(role="user", content=self._put_to_user(reply.text)))
+        elif (answer := self._put_to_user(reply.text)) is not None:
+            self.messages.append(Message(role="user", content=answer))
         if not self.episode.ending and self.until and self.until(self.episode):
             self._end("until")
 
@@ -242,7 +246,7 @@ class Loop:
         except OUR_FAILURES:
             raise
         except Exception as error:
-            result, is_error = described(error), True
+            result, is_error = Secrets()(described(error)), True
         self.episode.calls.append(Step(call.name, call.arguments, result, is_error))
         message = call.answered(result, is_error)
         made = Message(role="assistant", content="", tool_calls=[call.as_use()])

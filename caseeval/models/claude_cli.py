@@ -7,11 +7,12 @@ import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 
 from caseeval.errors import InputError
 from caseeval.models import replies, settings
 from caseeval.models.hosted import anthropic_messages
-from caseeval.models.messages import CallError, Json, Reply, Request, Usage
+from caseeval.models.messages import CallError, Json, Reply, Request, Usage, text_of
 from caseeval.models.model import Model
 from caseeval.models.replies import status_of
 from caseeval.models.settings import Accepts, accepted_by
@@ -46,6 +47,7 @@ DEFAULT_SYSTEM = "You are a helpful assistant."
 
 class ClaudeCommand(Model):
     accepts: Accepts
+    is_users = False
     can_call_tools = False
     caps_tokens = False
     parallel = 4
@@ -70,10 +72,12 @@ class ClaudeCommand(Model):
             )
 
     def complete(self, request: Request) -> Reply:
-        if request.tools or len(request.messages) > 1:
+        turns = [own for own in request.messages if own["role"] != "system"]
+        if request.tools or len(turns) != 1:
             raise InputError(
                 "`claude -p` takes one prompt and no tools of yours. Use anthropic:MODEL for this."
             )
+        request = replace(request, messages=turns, system="\n\n".join(request.instructions))
         fitted, adjusted = settings.fit(request, self.accepts)
         sent, _ = replies.adapt(fitted, enforces_schema=False)
         start = time.perf_counter()
@@ -102,7 +106,7 @@ class ClaudeCommand(Model):
         try:
             return subprocess.run(
                 [*COMMAND, "--model", self.model, *effort, "--system-prompt", system],
-                input=request.messages[0]["content"],
+                input=text_of(request.messages[0], self.name),
                 capture_output=True,
                 encoding="utf-8",
                 env=environment,

@@ -20,8 +20,13 @@ ID_LENGTH = 9  # Mistral's templates accept nothing but nine letters or digits
 
 
 MAX_TOKENS = 1024
+CACHE_MARKS: dict[str, Json] = {
+    "cache_control": {"cache_control": {"type": "ephemeral"}},
+    "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
+}
 CALLED = "tool_calls"  # the `stop` of a reply that calls a tool, or tries to
-
+ARGUMENTS = "arguments"  # the role of the one message to a stored function
+RETURNED = "returned"  # the `stop` of its reply, where that stands for a Python value
 
 # retry and throttle pass; fail ends this trial; fatal ends this model's part in the run
 Severity = Literal["retry", "throttle", "fail", "fatal"]
@@ -51,6 +56,7 @@ class Message(TypedDict):
     content: Any  # text, or a list of the provider's own blocks
     tool_calls: NotRequired[list[ToolUse]]
     thought: NotRequired[Json]  # reasoning that its provider wants back unchanged
+    original: NotRequired[Json]  # the `provider`, and the `turn` as it wrote it; in no key
     tool_call_id: NotRequired[str]
     is_error: NotRequired[bool]
 
@@ -135,14 +141,43 @@ class Request:
     stop: list[str] | None = None
     top_p: float | None = None
     reasoning: str | None = None  # none, low, medium or high
+    cached: str | None = None  # "tools", or "system" with them: what other requests open with too
+
+    @property
+    def instructions(self) -> list[str]:
+        """The system prompt, and any system messages."""
+        inline = (as_text(own["content"]) for own in self.messages if own["role"] == "system")
+        return [text for text in (self.system, *inline) if text]
 
     def to_json(self) -> Json:
         """Only the fields that are set, so that a new field leaves stored calls' keys alone."""
-        return {
+        fields = {
             name: value
             for name, value in vars(self).items()
             if value is not None and value is not False and value != ""
         }
+        return fields | {"messages": list(map(without_original, self.messages))}
+
+
+def without_original(message: Message) -> Message:
+    if "original" not in message:
+        return message
+    return cast(Message, {name: own for name, own in message.items() if name != "original"})
+
+
+def text_of(message: Message, model: str) -> str:
+    """Its content, for a model that reads only text."""
+    content = message.get("content") or ""
+    if not isinstance(content, list):
+        return as_text(content)
+    for part in content:
+        if not isinstance(part, dict) or part.get("type") != "text":
+            kind = part.get("type") if isinstance(part, dict) else type(part).__name__
+            raise InputError(
+                f'{model} reads only text, and a message has a part of type "{kind}". Leave it '
+                "out, or use a hosted model that takes it."
+            )
+    return "".join(part["text"] for part in content)
 
 
 @dataclass(frozen=True)
@@ -166,11 +201,14 @@ class Reply:
     raw: Json | None = None  # the provider's message, unchanged
     served: str | None = None  # the model id that the provider reports
     cost: float | None = None  # USD; None is unknown
-    latency: float = 0.0  # seconds
+    latency: float = 0.0  # seconds; 0 if it was not measured
     batched: bool = False
     stored: bool = False
     unmetered: bool = False  # the provider gave no token counts that can be believed
     adjusted: list[str] = field(default_factory=list)  # each setting that was not used as asked
+    provider: str | None = None  # that wrote `raw`
+    saved: float = 0.0  # USD that the prompt cache took off the cost; below 0 where it was written
+    within: list[Json] = field(default_factory=list)  # the calls that the user's own code made
 
     @property
     def probabilities(self) -> list[float]:
@@ -195,6 +233,8 @@ class Reply:
             message["tool_calls"] = [call.as_use() for call in self.tool_calls]
         if thought := _thought(self.raw or {}):
             message["thought"] = thought
+        if self.provider and self.raw:
+            message["original"] = {"provider": self.provider, "turn": self.raw}
         return message
 
     def as_result(self) -> str:
@@ -214,7 +254,7 @@ class Reply:
 
 def _thought(raw: Json) -> Json:
     """The reasoning in a provider's message: signed blocks, or fields beside the content."""
-    beside = ("reasoning_content", "reasoning_details", "output")
+    beside = ("reasoning_content", "reasoning_details", "output")  # users' stored keys hold these
     thought: Json = {name: raw[name] for name in beside if name in raw}
     blocks = raw["content"] if isinstance(raw.get("content"), list) else []
     if signed := [block for block in blocks if "thinking" in block.get("type", "")]:

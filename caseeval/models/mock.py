@@ -35,6 +35,7 @@ class Mock(Model):
     """
 
     accepts = accepted_by("mock")
+    is_users = False
     can_score = True
     works_offline = True
     caveat = "mock model, not a finding"

@@ -1,19 +1,22 @@
-"""The probability on all the options together. Scores are normalized over it, however small."""
+"""`Model`: what an arm asks, and the class to extend for a system of one's own."""
 
 from __future__ import annotations
 
+import inspect
 import math
+import time
 import warnings
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import partial, wraps
 from statistics import median
-from typing import Any
+from typing import Any, Self, TypeVar, cast
 
 from caseeval import schemas
 from caseeval.errors import InputError
-from caseeval.models import settings
+from caseeval.models import settings, tie
 from caseeval.models.agent import Episode
 from caseeval.models.messages import (
     CALLED,
@@ -27,8 +30,10 @@ from caseeval.models.messages import (
     as_tool,
 )
 from caseeval.models.settings import Accepts
+from caseeval.workspace import digest
 
-ENOUGH = 0.5
+Method = TypeVar("Method", bound=Callable[..., Any])
+ENOUGH = 0.5  # of the probability, on all the options together
 REMEDY = (
     "The model would mostly write something else, so the scores may be noise. Word the options as "
     "it would write them, or prefill the start of the reply."
@@ -52,14 +57,41 @@ def as_percent(share: float) -> str:
     return f"{min(share, 0.49) if share < ENOUGH else share:.0%}"
 
 
+def joining(method: Method) -> Method:
+    """During a trial the method runs on that trial's view of the model, and is recorded."""
+
+    @wraps(method)
+    def call(model: Model, *given: Any, **named: Any) -> Any:
+        joined = model.in_trial()
+        if joined is model:
+            return method(model, *given, **named)
+        return getattr(joined, method.__name__)(*given, **named)
+
+    return cast(Method, call)
+
+
 class Model:
-    """A model. An adapter supplies `complete`; the runner wraps it and overrides `send`.
+    """A model. For a system of your own, give a subclass a `name` and `complete(request)`.
+
+    Its stored replies are found by its name, the code of `complete`, and the texts and numbers that
+    it was made with. Change its `version` when anything else would change a reply. An exception in
+    `complete` fails that trial.
 
     An arm asks what a model can do: `can_score`, `can_prefill`, `can_call_tools` and
     `enforces_schema`. `accepts.reasoning` has the levels of reasoning that it takes.
+
+    >>> class Shouter(ce.Model):
+    ...     name = "shouter"
+    ...     def complete(self, request):
+    ...         return ce.Reply(request.messages[-1]["content"].upper(), cost=0)
+    >>> Shouter().ask("hello").text
+    'HELLO'
     """
 
     name: str
+    version: Any = ""
+    is_users = True  # its `complete` is the user's code, which may fail, or ask other models
+    is_function = False  # no language model, so a run's settings mean nothing to it
     local = False  # runs in this process, so local models take turns
     is_default = False  # asked for as bare `local`, so a saved run's model may take its place
     can_score = False
@@ -73,7 +105,15 @@ class Model:
     accepts: Accepts | None = None  # with none, stop, top_p and reasoning are refused
     parallel = 8
     caveat: str | None = None  # shown beside every number, for a mock or a stand-in
+    _made_of: str
 
+    def __new__(cls, *given: Any, **named: Any) -> Self:
+        model = super().__new__(cls)
+        if cls.identity is Model.identity and cls.is_users:
+            model._made_of = _fingerprint(cls.complete, dict(enumerate(given)) | named)
+        return model
+
+    @joining
     def ask(
         self,
         prompt: str | Sequence[Message | Json],
@@ -131,6 +171,7 @@ class Model:
         [reply] = self.send([request], allow_cut=allow_cut)
         return reply
 
+    @joining
     def act(
         self,
         prompt: str | Sequence[Message | Json],
@@ -173,7 +214,7 @@ class Model:
             max_tokens: In place of the run's, for each turn.
             stop, top_p, reasoning: As in `ask`, for each turn.
 
-        Returns an episode, with `.text`, `.calls`, `.stopped`, `.questions` and `.finished`.
+        Returns an episode, with `.text`, `.calls`, `.stopped`, `.questions` and `.messages`.
 
         >>> def stock(item: str) -> int:
         ...     "Count an item in the storeroom."
@@ -214,6 +255,7 @@ class Model:
         )
         return loop.run(max_turns)
 
+    @joining
     def score(
         self,
         prompts: str | Sequence[str],
@@ -260,29 +302,53 @@ class Model:
         is_rectangular = len({len(row) for row in rows}) <= 1
         return np.array(rows) if is_rectangular else rows
 
+    @joining
     def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
         replies = self.complete_all(requests)
         return [forgive_cut(reply) for reply in replies] if allow_cut else replies
 
+    def in_trial(self) -> Model:
+        return tie.joined(self)
+
     def complete_all(self, requests: list[Request]) -> list[Reply]:
-        return [self.complete(request) for request in requests]
+        return list(map(self.answer, requests))
+
+    def answer(self, request: Request) -> Reply:
+        """`complete`, with its time taken. What it did not count is unknown, and not 0."""
+        start = time.perf_counter()
+        reply: object = self.complete(request)
+        seconds = time.perf_counter() - start
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if not isinstance(reply, Reply):
+            raise InputError(f"{self.name}.complete must return a Reply, not {reply!r:.80}.")
+        if reply.latency and not self.is_users:
+            return reply
+        is_uncounted = self.is_users and reply.usage == Usage()
+        return replace(reply, latency=seconds, unmetered=reply.unmetered or is_uncounted)
 
     def complete(self, request: Request) -> Reply:
-        raise NotImplementedError
+        """The reply to `request.messages` and `request.system`, as `Reply(text, cost=)`."""
+        raise InputError(f"{type(self).__name__} needs a method complete(self, request) -> Reply.")
 
     def identity(self) -> Json:
         """Everything besides the request that decides a reply. It is part of a call's key."""
-        raise NotImplementedError
+        return {"model": self.name, "version": self.version, "made_of": self._made_of}
+
+    def check_same(self, other: Model) -> None:
+        """Refuse another that has this one's identity, if it can be seen to differ."""
 
     def key_parts(self, request: Request) -> list[Any]:
         """What decides the reply to this request, and not to all. It joins the call's key."""
         return []
 
     def price(self, usage: Usage) -> float | None:
-        return 0.0
+        """USD, if that can be said before a call."""
+        return None if self.is_users else 0.0
 
     def prepare(self, offline: bool) -> None:
         """Report a missing key, program or download before the first call."""
+        if not isinstance(getattr(self, "name", None), str):
+            raise InputError(f'{type(self).__name__} needs a name, as in name = "my-system".')
 
     def cancel(self) -> None:
         """Abandon the calls that are waiting, where that is possible."""
@@ -311,6 +377,25 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+
+class NoModel(Model):
+    """Stands in a run of systems that are no model of ours. Its arms are given None."""
+
+    name = "system"
+    is_users = False
+    is_function = works_offline = True
+
+    def identity(self) -> Json:
+        return {"provider": "none"}
+
+
+def _fingerprint(complete: Callable[..., Any], arguments: Json | dict[Any, Any]) -> str:
+    source = complete.__qualname__
+    with suppress(OSError, TypeError):
+        source = inspect.getsource(complete)
+    plain = {str(at): own for at, own in arguments.items() if isinstance(own, str | int | float)}
+    return digest([source, plain])
 
 
 def forgive_cut(reply: Reply) -> Reply:

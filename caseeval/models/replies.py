@@ -12,6 +12,7 @@ from typing import Any
 
 from caseeval.errors import ReplyStatus
 from caseeval.models.messages import (
+    RETURNED,
     CallError,
     Json,
     Message,
@@ -60,6 +61,8 @@ SCHEMA_RULE = "Reply with only a JSON {kind} that fits this schema: {schema}"
 
 def sound(reply: Reply, request: Request) -> Reply:
     """The reply with its thinking apart, an id on each call, and only numbers that can be kept."""
+    if reply.stop == RETURNED:
+        return reply
     reply = _with_thinking_apart(reply)
     if reply.status == "ok" and not request.options:
         reply = _rechecked(reply, request)
@@ -277,7 +280,7 @@ def _may_be_silent(reply: Reply, request: Request) -> bool:
 
 def _check_encodable(request: Request) -> None:
     try:
-        json.dumps(vars(request), ensure_ascii=False, allow_nan=False).encode()
+        json.dumps(request.to_json(), ensure_ascii=False, allow_nan=False).encode()
     except UnicodeEncodeError as error:
         character = f"U+{ord(error.object[error.start]):04X}"
         raise CallError(

@@ -18,7 +18,7 @@ CONVERTERS = ("as_result", "model_dump", "to_dict", "tolist")  # ours, pydantic,
 
 def as_json(result: Any) -> Any:
     """A copy in plain JSON values, with sets in order and with no object's address."""
-    result = _unwrapped(result)
+    result = unwrapped(result)
     if result is None or isinstance(result, str | bool | int):
         return result
     if isinstance(result, float):
@@ -44,7 +44,7 @@ def described(error: Exception) -> str:
     return ADDRESS.sub("", f"{type(error).__name__}: {said}")
 
 
-def _unwrapped(result: Any) -> Any:
+def unwrapped(result: Any) -> Any:
     """The built-in value that an object stands for, or else the object."""
     if isinstance(result, type):
         return result.__name__

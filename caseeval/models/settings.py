@@ -10,13 +10,15 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.models.messages import Json, Reply, Request
+from caseeval.models.messages import CallError, Json, Reply, Request
 
 EFFORTS = ("low", "medium", "high")
 LEVELS = ("none", *EFFORTS)
 ANY_NUMBER = 1000
+SHORT = 16  # tokens, under which a reply has no room for reasoning
 CHOICES = {
     "sampling": ("always", "unless reasoning", "never"),
+    "caching": ("unmarked", "cache_control", "breakpoint"),
     "responses": ("never", "tools with reasoning", "always"),
 }
 NEVER_THINKS: dict[str, Json] = {"none": {}}
@@ -34,6 +36,8 @@ BUDGETED = {
 }
 ROUTED_EFFORT = {level: {"reasoning": {"effort": level}} for level in LEVELS}
 FROM_GPT_5_5 = r"gpt-(5\.([5-9]|\d\d)|[6-9])"
+FROM_GPT_6_1 = r"gpt-(6\.[1-9]|[7-9]|[\d.]+-astra)"
+ALWAYS_THINKS = r"claude-(opus-5[-.][5-9]|sonnet-5[-.][6-9]|[a-z]+-[6-9]\b|fable|mythos)"
 FROM_CLAUDE_4_7 = r"claude-[a-z]+-(4[-.][7-9]|[5-9])\b"
 
 
@@ -49,7 +53,7 @@ def sampling(request: Request) -> Json:
 
 @dataclass(frozen=True)
 class Accepts:
-    """The settings that a model takes. `fitting` says what becomes of the others."""
+    """The settings that a model takes. `fit` says what becomes of the others."""
 
     sampling: Literal["always", "unless reasoning", "never"] = "always"  # temperature and top_p
     both_samplers: bool = True  # takes those two together
@@ -57,6 +61,8 @@ class Accepts:
     blank_stops: bool = True  # also one that is only white space
     least_tokens: int | None = 1  # the lowest token limit; None if it takes no limit
     logprobs: bool = True
+    top_logprobs: int = 20  # the most candidates that it lists
+    caching: Literal["unmarked", "cache_control", "breakpoint"] = "unmarked"  # of a shared prefix
     reasoning: Mapping[str, Json] = field(default_factory=dict)  # by level, the fields that set it
     reasons_by_default: bool = False
     may_ignore_reasoning: bool = False  # an unknown server takes the field, whatever it then does
@@ -76,37 +82,53 @@ CLAUDE = Accepts(
     both_samplers=False,
     stops=ANY_NUMBER,
     blank_stops=False,
+    logprobs=False,
+    caching="cache_control",
     reasoning=THINKING_OFF | ADAPTIVE,
 )
+CLAUDE_5 = replace(CLAUDE, sampling="never", reasons_by_default=True)
 # These answer at once, unless they are asked to reason.
-GPT_5_1 = Accepts(sampling="unless reasoning", stops=0, reasoning=_effort(*LEVELS))
+GPT_5_1 = Accepts(sampling="unless reasoning", stops=0, top_logprobs=5, reasoning=_effort(*LEVELS))
 GPT_5_4 = replace(GPT_5_1, responses="tools with reasoning")
-GPT_5_6 = replace(GPT_5_4, sampling="never", least_tokens=16, reasons_by_default=True)
-ALWAYS_REASONS = replace(GPT_5_6, reasoning=_effort(*EFFORTS), logprobs=False)
+GPT_5_5 = replace(GPT_5_4, sampling="never", least_tokens=16, reasons_by_default=True)
+GPT_5_6 = replace(GPT_5_5, caching="breakpoint")
+ALWAYS_REASONS = replace(GPT_5_5, reasoning=_effort(*EFFORTS), logprobs=False)
 NO_CHAT = replace(ALWAYS_REASONS, responses="always")
 ROUTED = Accepts(reasoning=ROUTED_EFFORT)
+ROUTED_GPT = replace(ROUTED, sampling="never", stops=0, least_tokens=16, top_logprobs=5)
+ROUTED_CLAUDE = replace(CLAUDE, reasoning=ROUTED_EFFORT)
+MUST_REASON: Json = {
+    "reasoning": {level: ROUTED_EFFORT[level] for level in EFFORTS},
+    "reasons_by_default": True,
+    "logprobs": False,
+}
+GEMINI = Accepts(reasoning=_effort(*EFFORTS), reasons_by_default=True)
+DEEPSEEK = Accepts(
+    sampling="unless reasoning",
+    reasoning=THINKING_OFF | {"high": {"thinking": {"type": "enabled"}}},
+    reasons_by_default=True,
+)
 KIMI = Accepts(sampling="never", reasons_by_default=True)
 MINIMAX = Accepts(sampling="never", stops=0)  # its reports of what it takes conflict
 SERVER = Accepts(reasoning=_effort(*LEVELS), may_ignore_reasoning=True)
 COMMAND = Accepts(sampling="never", stops=0, least_tokens=None)
 # The first row whose pattern starts PROVIDER:MODEL applies.
 TABLE = (
+    (rf"anthropic:{ALWAYS_THINKS}", replace(CLAUDE_5, reasoning=ADAPTIVE)),
     (
-        r"anthropic:claude-(opus-5-[5-9]|opus-[6-9]|fable|mythos)",
-        replace(CLAUDE, sampling="never", reasoning=ADAPTIVE, reasons_by_default=True),
+        r"anthropic:claude-sonnet-5-5",
+        replace(CLAUDE_5, reasoning={"none": {"thinking": {"type": "between_tools"}}} | ADAPTIVE),
     ),
-    (
-        r"anthropic:claude-[a-z]+-[5-9]\b",
-        replace(CLAUDE, sampling="never", reasons_by_default=True),
-    ),
+    (r"anthropic:claude-[a-z]+-5\b", CLAUDE_5),
     (rf"anthropic:{FROM_CLAUDE_4_7}", replace(CLAUDE, sampling="never")),
     (r"anthropic:claude-(3|[a-z]+-4(?!-6))", replace(CLAUDE, reasoning=THINKING_OFF | BUDGETED)),
     (r"anthropic:", CLAUDE),
     (r"openai:gpt-5-pro\b", replace(NO_CHAT, reasoning=_effort("high"))),
     (r"openai:gpt-5\.2-pro\b", replace(NO_CHAT, reasoning=_effort("medium", "high"))),
     (r"openai:(gpt-[5-9]|o\d).*-(pro|codex|deep-research)\b", NO_CHAT),
-    (r"openai:gpt-[\d.]+-astra", ALWAYS_REASONS),
-    (r"openai:gpt-[\d.]+-chat", Accepts(stops=0)),
+    (r"openai:gpt-[\d.]+-chat", Accepts(stops=0, top_logprobs=5)),
+    (rf"openai:{FROM_GPT_6_1}", replace(ALWAYS_REASONS, caching="breakpoint")),
+    (r"openai:gpt-5\.5", GPT_5_5),
     (rf"openai:{FROM_GPT_5_5}", GPT_5_6),
     (r"openai:gpt-5\.4", GPT_5_4),
     (r"openai:gpt-5\.", GPT_5_1),
@@ -114,21 +136,39 @@ TABLE = (
     (r"openai:(ft:|chat)?gpt-[34]", Accepts(reasoning=NEVER_THINKS)),
     (r"openai:", SERVER),
     (
-        r"openrouter:openai/(gpt-[5-9]|o\d)",
-        replace(ROUTED, sampling="never", stops=0, least_tokens=16),
+        rf"openrouter:openai/({FROM_GPT_6_1}|gpt-5(?!\.)|o\d|.*-(pro|codex)\b)",
+        replace(ROUTED_GPT, **MUST_REASON),
+    ),
+    (rf"openrouter:openai/{FROM_GPT_5_5}", replace(ROUTED_GPT, reasons_by_default=True)),
+    (r"openrouter:openai/gpt-5", ROUTED_GPT),
+    (
+        rf"openrouter:anthropic/({ALWAYS_THINKS}|claude-sonnet-5[-.]5)",
+        replace(CLAUDE_5, **MUST_REASON),
+    ),
+    (r"openrouter:anthropic/claude-[a-z]+-5\b", replace(CLAUDE_5, reasoning=ROUTED_EFFORT)),
+    (rf"openrouter:anthropic/{FROM_CLAUDE_4_7}", replace(ROUTED_CLAUDE, sampling="never")),
+    (r"openrouter:anthropic/", ROUTED_CLAUDE),
+    (
+        r"openrouter:(minimax/minimax-m2|moonshotai/kimi-k[3-9]|google/gemini-(2\.5-pro|[3-9])"
+        r"|openai/gpt-oss|deepseek/deepseek-r1|.*-thinking)",
+        replace(ROUTED, **MUST_REASON),
     ),
     (r"openrouter:openai/", replace(ROUTED, least_tokens=16)),
     (
-        rf"openrouter:anthropic/{FROM_CLAUDE_4_7}",
-        replace(CLAUDE, sampling="never", reasoning=ROUTED_EFFORT),
+        r"openrouter:(moonshotai/kimi-k2\.[5-9]|z-ai/glm-[5-9]|qwen/qwen3\.[5-9])",
+        replace(ROUTED, reasons_by_default=True),
     ),
-    (r"openrouter:anthropic/", replace(CLAUDE, reasoning=ROUTED_EFFORT)),
     (r"openrouter:", ROUTED),
     (r"moonshot:kimi-k[3-9]", replace(KIMI, reasoning=_effort("low", "high"))),
     (r"moonshot:kimi-k2\.[56]", replace(KIMI, reasoning=THINKING_OFF)),
     (r"moonshot:", KIMI),
     (r"minimax:minimax-m3", replace(MINIMAX, reasoning=NEVER_THINKS)),
-    (r"minimax:", MINIMAX),
+    (r"minimax:", replace(MINIMAX, reasons_by_default=True)),
+    (r"gemini:gemini-2\.5-flash", replace(GEMINI, reasoning=_effort(*LEVELS))),
+    (r"gemini:gemini-(2\.5|[3-9])", GEMINI),
+    (r"deepseek:deepseek-chat", replace(DEEPSEEK, reasons_by_default=False)),
+    (r"deepseek:deepseek-reasoner", replace(DEEPSEEK, reasoning={"high": {}}, logprobs=False)),
+    (r"deepseek:", DEEPSEEK),
     (r"cc:.*haiku", COMMAND),
     (r"cc:", replace(COMMAND, reasoning={level: {} for level in EFFORTS})),
     (r"(local|torch|mlx):", Accepts(stops=ANY_NUMBER, reasoning=NEVER_THINKS)),
@@ -138,7 +178,7 @@ TABLE = (
 
 
 def accepted_by(provider: str, model: str = "") -> Accepts:
-    spec = f"{provider}:{model}".lower()
+    spec = f"{provider}:{model}".lower().replace("azure:", "openai:", 1)
     return next(accepts for pattern, accepts in TABLE if re.match(pattern, spec))
 
 
@@ -219,7 +259,13 @@ def _fit_reasoning(request: Request, accepts: Accepts) -> Fitted:
     if request.reasoning:
         doubt = f'reasoning="{request.reasoning}" was sent to a server that may ignore it'
         return request, [doubt] if accepts.may_ignore_reasoning else []
-    is_short = request.max_tokens and request.max_tokens < (accepts.least_tokens or 0)
+    is_short = request.max_tokens and request.max_tokens < SHORT
+    if is_short and accepts.reasons_by_default and not accepts.reasons_unless_told:
+        raise CallError(
+            f"The model always reasons, which would use up max_tokens={request.max_tokens}, so "
+            "nothing was sent. Give it room, or use another model.",
+            "fatal",
+        )
     if (request.options or is_short) and accepts.reasons_unless_told:
         note = "reasoning was turned off, since it would have used up a reply of a few tokens"
         return replace(request, reasoning="none"), [note]

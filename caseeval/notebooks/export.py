@@ -21,8 +21,8 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
 from caseeval import workspace
-from caseeval.report.html import label_cells, render_template
-from caseeval.report.redaction import Redactor
+from caseeval.redaction import Redactor
+from caseeval.report.html import label_cells, page_path, render_template
 
 PROGRESS = re.compile(r"\d+%\|.*\||trial/s|s/trial|^\s*$")
 # Python shows a warning between its file and its line of code. A cell's file is a temporary one.
@@ -49,7 +49,7 @@ def export(path: Path, output: Path | None = None, source: Path | None = None) -
     """
     from pygments.formatters import HtmlFormatter
 
-    output = output or path.with_suffix(".html")
+    output = page_path(output or path.with_suffix(".html"))
     folders = [path.parent, source.parent if source else workspace.root() / "notebooks"]
     cells = cells_html(clean(nbformat.read(path, as_version=4)), folders, output)
     colours = HtmlFormatter().get_style_defs(".highlight")

@@ -18,7 +18,7 @@ from caseeval.pages.requests import what_was_compared
 from caseeval.readers.frames import PARQUET_SUFFIXES
 from caseeval.readers.tables import JSON_SUFFIXES, read_table
 from caseeval.report.explorer import Reading
-from caseeval.report.html import Page, Sections, default_path
+from caseeval.report.html import Page, Sections, default_path, page_path
 from caseeval.runs.file import is_run_file
 from caseeval.runs.load import Source, load_runs
 from caseeval.runs.run import Run
@@ -89,6 +89,7 @@ def write_report(
     >>> write_report("brevity", by=["topic"])
     >>> write_report("predictions.csv", fit_rows=500)
     """
+    output = page_path(output) if output else None
     first = sources[0] if len(sources) == 1 else None
     only = workspace.located(first) if isinstance(first, str | Path) else None
     if only and is_calibration_file(only):

@@ -19,8 +19,8 @@ from caseeval.analysis.result import Result, Scale, caveats_of, interval_name
 from caseeval.errors import InputError, not_one_of
 from caseeval.pages.explorer import NO_METRIC, Panel, panels
 from caseeval.pages.texts import groupings
+from caseeval.redaction import without_homes
 from caseeval.report.html import Folded, Sections
-from caseeval.report.redaction import without_homes
 from caseeval.report.tables import Table
 from caseeval.runs.run import Run
 from caseeval.scores import Score

@@ -23,7 +23,7 @@ from caseeval.runs.file import is_run_file, read_run
 from caseeval.runs.methods import UNCHECKED
 from caseeval.runs.record import package_hash
 from caseeval.runs.run import Run
-from caseeval.trial import replies_of
+from caseeval.trial import calls_of, replies_of
 from caseeval.values import well_formed
 
 COLUMNS = [
@@ -226,7 +226,7 @@ def facts_of(path: Path) -> dict[str, Any]:
 
 
 def _is_priced(run: Run) -> bool:
-    replies = replies_of(call for trial in run.trials for call in trial.calls)
+    replies = replies_of(calls_of(run.trials))
     return not run.is_imported and all(reply.cost is not None for reply in replies.values())
 
 

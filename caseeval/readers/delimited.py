@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from caseeval.errors import InputError
 from caseeval.names import TRUTH_VALUES, fold
-from caseeval.readers.files import MAX_FIELD, read_text
+from caseeval.readers.files import MAX_BYTES, MAX_FIELD, read_text
 
 # Not all of names.ASKED: a row of data such as "problem,question" would be taken for the header.
 USUAL_COLUMNS = (
@@ -204,7 +204,7 @@ def read_delimited(
     path: Path, expect: Collection[str], has_header: bool = True
 ) -> tuple[list[Line], str]:
     """The file's rows and its separator. Only a quoted cell keeps the spaces around it."""
-    csv.field_size_limit(MAX_FIELD)
+    csv.field_size_limit(MAX_BYTES if "item" in expect else MAX_FIELD)  # an output has no limit
     text = _text(path)
     if has_header:  # without one, a line that starts with # may be the first item
         text = _without_comments(text, expect)

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 
 from caseeval.direction import Span, html_lines
+from caseeval.redaction import Redactor
 from caseeval.report.explorer import shortened
-from caseeval.report.redaction import Redactor
 
 TOKEN = re.compile(r"\w+[ \t]*|[^\w\s][ \t]*|\s+")
 LONGEST = 20_000  # characters of a request

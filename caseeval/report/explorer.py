@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from caseeval.report.redaction import Redactor
+from caseeval.redaction import Redactor
 
 LONGEST_TEXT = 50_000  # characters
 Text = int  # a place in `Texts`

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
-from caseeval.report.redaction import Redactor
+from caseeval.redaction import Redactor
 from caseeval.report.tables import safe_csv
 
 WIDTHS = {"one": 3.3, "two": 6.9}  # a paper's columns, in inches
@@ -150,7 +150,7 @@ def save_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> 
     contents: dict[str, str | bytes] = {kind: render(figure, kind) for kind in FORMATS}
     if data is not None:
         contents["csv"] = safe_csv(data)
-    workspace.write_formats(stem, contents)
+    workspace.replace({Path(f"{stem}.{kind}"): own for kind, own in contents.items()})
     return Path(f"{stem}.png")
 
 

@@ -19,10 +19,11 @@ from markupsafe import Markup
 
 from caseeval import workspace
 from caseeval.direction import direction, isolated
+from caseeval.errors import InputError
+from caseeval.redaction import Redactor
 from caseeval.report.differences import Requests
 from caseeval.report.explorer import Trials, script_json
 from caseeval.report.figures import Plot, render
-from caseeval.report.redaction import Redactor
 from caseeval.report.tables import Table
 from caseeval.values import well_formed
 
@@ -75,6 +76,9 @@ class Page:
 
         >>> run.explore().save("failures.html")
         """
+        path = page_path(path)
+        if path.is_file() and not _is_earlier_copy(path, self):
+            workspace.keep(path)
         return workspace.write(path, self._html(is_framed=False))
 
     def _html(self, is_framed: bool) -> str:
@@ -94,6 +98,12 @@ class Page:
             f"style=\"width:100%;height:100%;border:0\" srcdoc='{page}'>{UNTRUSTED}</iframe>"
             "</div>"
         )
+
+
+def page_path(path: str | Path) -> Path:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so {path} must end in .html.")
+    return workspace.located(path)
 
 
 def default_path(name: str, page: Page) -> Path:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from caseeval import workspace
 from caseeval.direction import direction, isolated
+from caseeval.redaction import Secrets
 
 Format = str | Callable[[Any], str]
 PERCENT = "{:.1%}"
@@ -30,8 +31,6 @@ LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "−": "$-$",
         "\N{EN DASH}": "--",
-        "\n": " ",
-        "\r": " ",
     }
 )
 QUOTED = re.compile(r'"([^"]*)"')  # LaTeX prints a straight quotation mark as a closing one
@@ -62,8 +61,8 @@ def p_value(p: float) -> str:
 
 def safe_csv(frame: pd.DataFrame) -> str:
     """CSV in which a text that a spreadsheet would run has a leading apostrophe."""
-    inert = frame.map(_spreadsheet_text).rename(columns=_spreadsheet_text)
-    return inert.to_csv(index=False, lineterminator="\n")
+    inert = frame.map(Secrets().throughout).map(_spreadsheet_text)
+    return inert.rename(columns=_spreadsheet_text).to_csv(index=False, lineterminator="\n")
 
 
 @dataclass(repr=False, eq=False)
@@ -98,7 +97,7 @@ class Table:
             ]
             for name in self.frame
         }
-        return pd.DataFrame(columns, dtype=object)
+        return pd.DataFrame(Secrets().throughout(columns), dtype=object)
 
     def to_markdown(self) -> str:
         inert = self._written(_markdown_text, bold="**{}**").rename(columns=_markdown_text)
@@ -122,7 +121,7 @@ class Table:
         """Write reports/tables/<name> as .md, .csv and .tex."""
         stem = workspace.reports() / "tables" / workspace.file_name(name)
         contents = {"md": self.to_markdown() + "\n", "csv": self.to_csv(), "tex": self.to_latex()}
-        workspace.write_formats(stem, contents)
+        workspace.replace({Path(f"{stem}.{kind}"): own for kind, own in contents.items()})
         return self
 
     def _written(self, inert: Callable[[str], str], bold: str) -> pd.DataFrame:
@@ -189,7 +188,7 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return text.translate(LATEX_ESCAPES)
+    return TERMINAL_CODES.sub(" ", text).translate(LATEX_ESCAPES)
 
 
 def _latex_row(cells: Iterable[str]) -> str:
@@ -206,6 +205,7 @@ def _html_row(tag: str, texts: Iterable[str], markup: Iterable[str]) -> str:
 
 def write_sheet(path: Path, rows: list[dict[str, str]]) -> None:
     """Write CSV if the name ends so, and else a workbook."""
+    rows = Secrets().throughout(rows)
     whole = pd.DataFrame([list(map(_printable, row.values())) for row in rows])
     whole.columns = list(map(_printable, rows[0]))
     cells = whole.map(_fitting)

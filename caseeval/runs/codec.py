@@ -24,19 +24,34 @@ class Unkept(Exception):
     """The value had a type that cannot be rebuilt. The argument is that type's name."""
 
 
-def encode(value: Any) -> Any:
-    """JSON values stay as they are. Any other is {"$type": its type, "value": its content}."""
+class WithoutSecret:
+    """What is left of a value that held a secret. It is written, but cannot be rebuilt."""
+
+    def __init__(self, left: Any) -> None:
+        self.left = left
+
+    def tolist(self) -> Any:  # which is how `plain` opens an object
+        return self.left
+
+
+def encode(value: Any, stand_in: Callable[[Any], Any] | None = None) -> Any:
+    """JSON values stay as they are. Any other is {"$type": its type, "value": its content}.
+
+    `stand_in` gives the content for a type that cannot be rebuilt.
+    """
     kind = type(value)
     if value is None or kind in (str, bool, int) or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
-        return [encode(part) for part in value]
+        return [encode(part, stand_in) for part in value]
     if kind in (dict, Row) and TAG not in value and all(type(key) is str for key in value):
-        return {key: encode(part) for key, part in value.items()}
+        return {key: encode(part, stand_in) for key, part in value.items()}
     if kind.__module__ == "numpy" and kind.__name__ != "ndarray" and hasattr(value, "item"):
         return encode(value.item())
     name, content = _taken_apart(value)
-    return {TAG: name, "value": encode(content)}
+    if name == UNKEPT and stand_in:
+        name, content = kind.__name__, stand_in(value)
+    return {TAG: name, "value": encode(content, stand_in)}
 
 
 def decode(value: Any) -> Any:
@@ -62,13 +77,15 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
         return kind.__name__, sorted(value, key=str)
     if kind is float or kind in AS_TEXT:
         return kind.__name__, str(value)
+    if kind is bytes:
+        return "bytes", value.hex()
     if kind is Reply:
         return "Reply", value.to_json()
     if kind in (ToolCall, Episode, Step):
         return kind.__name__, asdict(value)
     if (kind.__module__, kind.__name__) == ("numpy", "ndarray"):
         return "ndarray", {"object": value.tolist(), "dtype": str(value.dtype)}
-    return UNKEPT, kind.__name__
+    return UNKEPT, "text with a secret" if kind is WithoutSecret else kind.__name__
 
 
 def _array(arguments: dict[str, Any]) -> Any:
@@ -79,6 +96,7 @@ def _array(arguments: dict[str, Any]) -> Any:
 
 BUILDERS: dict[str, Callable[[Any], Any]] = {
     **{kind.__name__: kind for kind in (dict, tuple, set, frozenset, float, Decimal, Fraction)},
+    "bytes": bytes.fromhex,
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
     "Reply": Reply.from_json,

@@ -1,37 +1,29 @@
-"""The same trials on Dask, in shards.
+"""The same trials on Dask, in shards. `relay` gives the workers the caller's store and budget."""
 
-So a caller that is killed loses only the calls in flight, and its workers stop by themselves.
-"""
-
-import json
 import threading
 import traceback
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import Any
 
-from distributed import Client, Event, Queue, as_completed, get_client, get_worker
+from distributed import Client, as_completed, get_client, get_worker
 
-from caseeval.errors import InputError, StorageError
-from caseeval.models.messages import Reply
+from caseeval.errors import InputError
+from caseeval.models.messages import Json, Reply
 from caseeval.models.model import Model
-from caseeval.runs.lane.lane import Lane, Lanes
-from caseeval.runs.lane.store import STOPPED, Store
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.lanes import Lanes
+from caseeval.runs.lane.store import STOPPED
 from caseeval.runs.plan import Experiment
+from caseeval.runs.relay import RemoteBudget, halt_of, serving
 from caseeval.runs.schedule import Schedule
 from caseeval.runs.settings import Spending
 from caseeval.trial import Trial, replies_of
-from caseeval.values import plain
 
 SHARD = 64  # items; a killed worker's shard runs again elsewhere
-
-
-PATIENCE = 60  # seconds that a worker waits for the caller's receipt
-END = ""
 
 
 def run_on_cluster(
@@ -42,8 +34,7 @@ def run_on_cluster(
     on_trial: Callable[[Trial], None],
 ) -> None:
     # What the local store can finish never leaves this machine.
-    for lane in lanes.all:
-        lane.mode = "stored"
+    lanes.serve_only_stored()
     Schedule(experiment, lanes).run(trials)
     waiting = [trial for trial in trials if not trial.is_finished]
     for trial in trials:
@@ -54,8 +45,8 @@ def run_on_cluster(
     with _connect(address) as client:
         for name, lane in lanes.by_model.items():
             own = [trial for trial in waiting if trial.model == name]
-            with receiving(lane.store, client) as channel:
-                _Dispatch(client, channel, experiment, lane, on_trial).run(own)
+            with serving(lanes.budget, client) as channel:
+                _Dispatch(client, channel, experiment, lanes, lane, on_trial).run(own)
 
 
 def _connect(address: str) -> Any:
@@ -75,101 +66,59 @@ def _connect(address: str) -> Any:
     return client
 
 
-@dataclass(frozen=True)
-class _Sent:
-    trials: list[Trial]
-    reserved: float  # USD
-    had_all_that_was_left: bool
-
-
+@dataclass
 class _Dispatch:
     """Hands out one model's trials, with no more shards out than there are slots."""
 
-    def __init__(
-        self,
-        client: Any,
-        channel: str,
-        experiment: Experiment,
-        lane: Lane,
-        on_trial: Callable[[Trial], None],
-    ) -> None:
-        self.client = client
-        self.channel = channel
-        self.experiment = experiment
-        self.lane = lane
-        self.on_trial = on_trial
-        threads = sum(client.nthreads().values())
-        self.slots = threads if lane.model.local else min(threads, lane.parallel)
-        self.queue: deque[list[Trial]] = deque()
-        self.sent: dict[Any, _Sent] = {}  # by future
+    client: Any
+    channel: str
+    experiment: Experiment
+    lanes: Lanes
+    lane: Lane
+    on_trial: Callable[[Trial], None]
+    sent: dict[Any, list[Trial]] = field(default_factory=dict)  # by future
 
     def run(self, trials: list[Trial]) -> None:
-        self.queue.extend(_cut(trials, self.slots))
+        lane, threads = self.lane, sum(self.client.nthreads().values())
+        slots = threads if lane.model.local else min(threads, lane.parallel)
+        queue = deque(_cut(trials, slots))
         try:
-            while self._fill_slots():
+            while self.sent or (queue and not lane.stopped):
+                while queue and len(self.sent) < slots and not lane.stopped:
+                    self._send(queue.popleft(), lane.parallel // (1 if lane.model.local else slots))
                 self._settle(next(as_completed(list(self.sent), loop=self.client.loop)))
-        finally:
-            # After a mistake or an interrupt the other shards stop, and hand back their shares.
-            Event(halt_name(self.channel), self.client).set()
+        finally:  # After a mistake or an interrupt the other shards stop.
+            halt_of(self.channel, self.client).set()
             for future in list(self.sent):
                 with suppress(Exception):
                     self._settle(future)
-        for trial in chain.from_iterable(self.queue):
-            if not trial.is_finished:
-                trial.error = self.lane.stopped
+        for trial in chain.from_iterable(queue):
+            trial.error = lane.stopped
 
-    def _fill_slots(self) -> bool:
-        """Returns whether any shard is out."""
-        while self.queue and len(self.sent) < self.slots and not self.lane.stopped:
-            self._send(self.queue.popleft())
-        return bool(self.sent)
-
-    def _send(self, trials: list[Trial]) -> None:
-        lane, budget = self.lane, self.lane.budget
-        # The shard's share of what is left is reserved here first, like any single call's.
-        ways = min(self.slots - len(self.sent), len(self.queue) + 1)
-        share = None
-        if budget.cap is not None:
-            share = max(0.0, budget.cap - lane.store.spent(budget.label)) / ways
-            lane.store.charge(budget.label, share)
+    def _send(self, trials: list[Trial], parallel: int) -> None:
         items = {trial.item: self.experiment.items[trial.item] for trial in trials}
         shard = Shard(
-            replace(self.experiment, items=items, models=[lane.model]),
+            replace(self.experiment, items=items, models=[self.lane.model]),
             trials=[Trial(*trial.place) for trial in trials],
             known=replies_of(call for trial in trials for call in trial.calls),
-            parallel=lane.parallel if lane.model.local else lane.parallel // self.slots,
-            cap=share,
+            parallel=parallel,
+            cap=self.lanes.budget.cap,
             channel=self.channel,
         )
-        sent = _Sent(trials, share or 0.0, had_all_that_was_left=ways == 1 and not self.sent)
-        self.sent[self.client.submit(run_shard, shard, pure=False)] = sent
+        self.sent[self.client.submit(run_shard, shard, pure=False)] = trials
 
     def _settle(self, future: Any) -> None:
-        lane, sent = self.lane, self.sent.pop(future)
+        trials = self.sent.pop(future)
         outcome: Outcome = future.result()
-        lane.store.charge(lane.budget.label, outcome.spent - sent.reserved)
-        self._take_back(sent.trials, outcome.trials)
+        for trial, result in zip(trials, outcome.trials, strict=True):
+            vars(trial).update(vars(result))
+        self.lanes.helpers |= outcome.helpers
         if outcome.error:
             raise outcome.error
-        if outcome.capped:  # only its share may have run out: fewer shards at once get larger ones
-            self.queue.appendleft(sent.trials)
-            self.slots = max(1, self.slots // 2)
-            if sent.had_all_that_was_left:
-                lane.stop(lane.budget.refusal)
-            return
         if outcome.stopped:
-            lane.stop(outcome.stopped)
-        for trial in sent.trials:
+            self.lane.stop(outcome.stopped)
+        for trial in trials:
             self.on_trial(trial)
-
-    def _take_back(self, trials: list[Trial], results: list[Trial]) -> None:
-        for trial, result in zip(trials, results, strict=True):
-            vars(trial).update(vars(result))
-        replies = replies_of(call for trial in trials for call in trial.calls)
-        self.lane.store.adopt(replies)  # those from the worker's own store were never relayed
-        for reply in replies.values():
-            if not reply.stored:
-                self.lane.count(reply)
 
 
 def _cut(trials: list[Trial], slots: int) -> list[list[Trial]]:
@@ -185,17 +134,16 @@ class Shard:
     trials: list[Trial]
     known: dict[str, Reply]  # replies that the caller already has for these trials
     parallel: int
-    cap: float | None  # its share of what may still be spent
+    cap: float | None
     channel: str
 
 
 @dataclass
 class Outcome:
     trials: list[Trial]
-    spent: float = 0.0
-    capped: bool = False
+    helpers: Json = field(default_factory=dict)
     stopped: str | None = None
-    error: Exception | None = None  # not raised, so that the spend comes back with it
+    error: Exception | None = None  # not raised, so that the finished trials come back with it
 
 
 def run_shard(shard: Shard) -> Outcome:
@@ -210,22 +158,13 @@ def run_shard(shard: Shard) -> Outcome:
 
 def _run(shard: Shard, outcome: Outcome) -> None:
     model, *judges = _resident(shard.experiment.models_and_judge)
-    store, ledger = RelayingStore(shard.channel, get_client()), f"shard-{uuid.uuid4().hex}"
-    lanes = Lanes.open(
-        store,
-        [model],
-        judges[0] if judges else None,
-        label=ledger,
-        spending=Spending(max_cost=shard.cap),
-        parallel=shard.parallel,
-        known=shard.known,
-    )
+    budget, spending = RemoteBudget(shard.channel, shard.cap), Spending(max_cost=shard.cap)
+    judge = judges[0] if judges else None
+    lanes = Lanes(budget, [model], judge, spending, shard.parallel, known=shard.known)
+    outcome.helpers = lanes.helpers
     with lanes, _stopped_on_halt(lanes, shard.channel):
-        try:
-            Schedule(shard.experiment, lanes).run(shard.trials)
-            outcome.stopped = lanes.by_model[model.name].stopped
-        finally:
-            outcome.spent, outcome.capped = store.spent(ledger), lanes.budget.reached
+        Schedule(shard.experiment, lanes).run(shard.trials)
+        outcome.stopped = lanes.by_model[model.name].stopped
 
 
 def _resident(models: list[Model]) -> list[Model]:
@@ -241,7 +180,7 @@ def _resident(models: list[Model]) -> list[Model]:
 
 @contextmanager
 def _stopped_on_halt(lanes: Lanes, channel: str) -> Iterator[None]:
-    halt, done = Event(halt_name(channel), get_client()), threading.Event()
+    halt, done = halt_of(channel, get_client()), threading.Event()
 
     def watch() -> None:
         while not halt.is_set():
@@ -255,57 +194,3 @@ def _stopped_on_halt(lanes: Lanes, channel: str) -> Iterator[None]:
         yield
     finally:
         done.set()
-
-
-class RelayingStore(Store):
-    """A worker's own store, which also delivers to the caller's."""
-
-    def __init__(self, channel: str, client: Any) -> None:
-        super().__init__()
-        self._client = client
-        self._queue = Queue(channel, client)
-
-    def put(self, key: str, reply: Reply, label: str = "", usd: float = 0.0) -> None:
-        super().put(key, reply, label, usd)
-        receipt = Event(f"receipt-{uuid.uuid4().hex}", self._client)
-        self._queue.put(json.dumps([receipt.name, key, reply.to_json()], default=plain))
-        if not receipt.wait(PATIENCE):
-            raise StorageError(
-                f"A worker got no answer from this process for {PATIENCE} s, and stopped. Run it "
-                "again: finished calls are kept."
-            )
-        receipt.clear()
-
-
-@contextmanager
-def receiving(store: Store, client: Any) -> Iterator[str]:
-    """Store what the workers deliver. Gives the channel's name, and raises if the store failed."""
-    channel = f"replies-{uuid.uuid4().hex}"
-    queue = Queue(channel, client)
-    failures: list[StorageError] = []
-
-    def receive() -> None:
-        while (parcel := queue.get()) != END:
-            receipt, key, reply = json.loads(parcel)
-            try:
-                store.put(key, Reply.from_json(reply))
-            except StorageError as error:
-                failures.append(error)
-                Event(halt_name(channel), client).set()
-            Event(receipt, client).set()
-
-    receiver = threading.Thread(target=receive, daemon=True)
-    receiver.start()
-    try:
-        yield channel
-    finally:
-        queue.put(END)
-        receiver.join(PATIENCE)
-        queue.close()
-    if failures:
-        raise failures[0]
-
-
-def halt_name(channel: str) -> str:
-    """The Dask event that stops every shard on this channel."""
-    return f"halt-{channel}"

@@ -9,6 +9,7 @@ from typing import Any, cast
 import pandas as pd
 
 from caseeval.errors import InputError
+from caseeval.redaction import Secrets
 from caseeval.runs.record import Record
 from caseeval.scores import CONVENTIONAL
 from caseeval.values import as_text, well_formed
@@ -37,14 +38,16 @@ def _writable(
     frame: pd.DataFrame, keeps: Callable[[list[Any]], bool] | None = None
 ) -> pd.DataFrame:
     """Each column of Python objects as text, unless the format `keeps` its cells as they are."""
-    writable = frame.rename(columns=str)
+    writable, secrets = frame.rename(columns=str), Secrets()
     for name, column in writable.items():
+        if column.dtype == "str":
+            writable[name] = column.map(secrets, na_action="ignore")
         if column.dtype != object:
             continue
-        cells = column.where(column.notna(), None).tolist()
+        cells = secrets.throughout(column.where(column.notna(), None).tolist())
         if not (keeps and keeps(cells)):
-            texts = [None if cell is None else well_formed(as_text(cell)) for cell in cells]
-            writable[name] = pd.Series(texts, column.index, dtype=object)
+            cells = [None if own is None else secrets(well_formed(as_text(own))) for own in cells]
+        writable[name] = pd.Series(cells, column.index, dtype=object)
     return writable
 
 

@@ -1,10 +1,9 @@
 """The run file, and its earlier formats. See docs/formats.md."""
 
+import glob
 import json
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ from filelock import FileLock
 from caseeval import workspace
 from caseeval.errors import InputError
 from caseeval.models.hosted.providers import PROVIDERS
-from caseeval.models.messages import Json, Message, Reply, Request
+from caseeval.models.messages import Json, Message
 from caseeval.readers.files import read_text
 from caseeval.readers.rows import Row
+from caseeval.redaction import Secrets, remember
 from caseeval.runs import codec
 from caseeval.runs.record import grader_of
 from caseeval.runs.run import Run
@@ -30,7 +30,7 @@ SHARES_BY_NAME = ("safe", "f1", "fields_correct")  # format 2 took these for sha
 
 
 NAME = "caseeval-run"
-FORMAT = 3
+FORMAT = 4  # 4 only added keys to 3
 MAX_BYTES = 4_000_000_000
 SHARED_FIELDS = ("system", "tools", "schema")  # of a request; each is kept among the parts
 _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=plain)
@@ -134,7 +134,53 @@ def read_run(path: Path) -> Run:
 
 
 def write(run: Run, path: Path) -> Path:
-    return workspace.write(path, _text(run))
+    """A secret is rare, so a run is searched part by part only once its text has shown one."""
+    secrets = Secrets()
+
+    def checked(lines: Iterator[str]) -> Iterator[str]:
+        for line in lines:
+            if secrets(line) != line:
+                raise _HoldsASecret
+            yield line
+
+    try:
+        return workspace.write(path, checked(_text(run)))
+    except _HoldsASecret:
+        return workspace.write(path, _text(_shareable(run, secrets)))
+
+
+class _HoldsASecret(Exception):
+    pass
+
+
+def _shareable(run: Run, secrets: Secrets) -> Run:
+    """Without its secrets. What lost one is marked, so that no grader takes it for the original."""
+
+    def shared(value: Any) -> Any:
+        whole = plain(value)
+        return value if (left := secrets.throughout(whole)) == whole else codec.WithoutSecret(left)
+
+    def of_call(call: Call) -> Call:
+        whole = plain(call.to_json())
+        left = secrets.throughout(whole)
+        return call if left == whole else Call.from_json(left | {"redacted": True})
+
+    def of_trial(trial: Trial) -> Trial:
+        texts = {
+            name: secrets.throughout(vars(trial)[name]) for name in ("output", "scores", "error")
+        }
+        is_whole = texts["output"] == trial.output
+        exact = (
+            secrets.throughout(trial.exact) if is_whole else codec.encode(codec.WithoutSecret(None))
+        )
+        return replace(trial, **texts, exact=exact, calls=list(map(of_call, trial.calls)))
+
+    items = {
+        name: Row({key: shared(value) for key, value in item.items()}, item.where)
+        for name, item in run.items.items()
+    }
+    record = secrets.throughout(plain(run.record))
+    return replace(run, record=record, items=items, trials=list(map(of_trial, run.trials)))
 
 
 def _text(run: Run) -> Iterator[str]:
@@ -197,8 +243,9 @@ def _packed(trial: Trial, parts: _Parts) -> Json:
     calls = []
     previous: list[Message] = []
     for call in trial.calls:
-        packed, messages = call.to_json(), call.request.messages
-        request, kept = packed["request"], _shared_length(previous, messages)
+        packed = call.to_json()
+        request, messages = packed["request"], packed["request"]["messages"]
+        kept = _shared_length(previous, messages)
         request["messages"] = [parts.number(message) for message in messages[kept:]]
         request |= {name: parts.number(request[name]) for name in SHARED_FIELDS if name in request}
         if kept:
@@ -215,6 +262,7 @@ def _shared_length(one: list[Message], other: list[Message]) -> int:
 
 def _run(data: Json, path: Path) -> Run:
     items = {name: Row(item, f"item {name}") for name, item in data["items"].items()}
+    remember(data["record"].get("design"))  # an earlier format kept a model's settings whole
     unkept = {}
     for name, fields in data["exact_items"].items():
         for key, value in fields.items():
@@ -246,8 +294,7 @@ def _unpacked(trial: Json, parts: list[Any]) -> Trial:
         messages = previous[: request.pop("continues", 0)] + [parts[n] for n in request["messages"]]
         request |= {name: parts[request[name]] for name in SHARED_FIELDS if name in request}
         request["messages"] = previous = messages
-        reply = Reply.from_json(call["reply"])
-        calls.append(Call(call["key"], Request(**request), reply, call.get("judge", False)))
+        calls.append(Call.from_json(call))
     trial["calls"] = calls
     return Trial(**trial)
 
@@ -275,39 +322,30 @@ def save(run: Run, destination: Destination, began: float) -> None:
 
 
 def _holds_more(earlier: Run, run: Run) -> bool:
-    """True after a prompt was edited, a reply was replaced, or a rerun got less far."""
-    now = {trial.place: trial for trial in run.trials}
+    """True after an arm or the grader was edited, a reply was replaced, or a rerun got less far."""
+    now, secrets = {trial.place: trial for trial in run.trials}, Secrets()
     return any(
-        not _is_repeated(before, now.get(before.place))
+        not _is_repeated(before, now.get(before.place), secrets)
         for before in earlier.trials
         if before.is_finished
     )
 
 
-def _is_repeated(before: Trial, now: Trial | None) -> bool:
-    if now is None or not now.is_finished or len(now.calls) != len(before.calls):
-        return False
-    # An arm that asks from several threads records its calls in any order.
-    by_key = {call.key: call for call in now.calls}
-    return all(call.key in by_key and _same_reply(call, by_key[call.key]) for call in before.calls)
+def _is_repeated(before: Trial, now: Trial | None, secrets: Secrets) -> bool:
+    def content(trial: Trial) -> list[Any]:
+        # An arm that asks from several threads records its calls in any order.
+        replies = {own.key: [own.reply.text, own.reply.latency] for own in trial.calls}
+        scores = {name: trial.scores.get(name) for name in before.scores}
+        return [trial.status, trial.output, scores, replies]
 
-
-def _same_reply(one: Call, other: Call) -> bool:
-    return vars(one.reply) | {"stored": True} == vars(other.reply) | {"stored": True}
+    return now is not None and content(before) in (content(now), secrets.throughout(content(now)))
 
 
 def _keep(earlier: Run, path: Path) -> None:
-    if not path.exists():
-        return
-    content = path.read_bytes()
     date = earlier.record["created"].replace(":", "")[:17]
-    kept = path.with_name(f"{path.stem}.{date}-{zlib.crc32(content):08x}.json")
-    workspace.write(kept, content)
-    _keep_out_of_git(earlier, kept)
-    print(
-        f"The earlier run had replies that this one lacks; it is kept as {workspace.shown(kept)}.",
-        file=sys.stderr,
-    )
+    workspace.keep(path, as_name=f"{path.stem}.{date}")
+    for kept in path.parent.glob(f"{glob.escape(path.stem)}.{date}-*.json"):
+        _keep_out_of_git(earlier, kept)
 
 
 def _keep_out_of_git(run: Run, path: Path) -> None:

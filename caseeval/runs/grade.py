@@ -12,12 +12,13 @@ from caseeval.graders.judge import NoVerdict
 from caseeval.graders.rubrics import Criterion
 from caseeval.graders.stock import MAKERS, StockGrader
 from caseeval.models.messages import CallError, Reply, Skipped
-from caseeval.runs.execute import Answer, TrialModel, blamed_on, result_of
+from caseeval.runs.calls import Caller
+from caseeval.runs.execute import Answer, blamed_on, result_of
 from caseeval.runs.items import GradedItem, Items
-from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.record import without_provider
 from caseeval.runs.settings import Grading, Settings
-from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark, Trial
+from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark
 from caseeval.values import plain
 
 REJECTED = "The grader rejected the output: "
@@ -30,8 +31,7 @@ class Grader:
     grading: Grading
     items: Items
     seed: int
-    judge: Lane | None = None
-    is_dry_run: bool = False
+    lanes: Lanes
     unkept_fields: Mapping[str, str] = field(default_factory=dict)
     fields_read: set[str] = field(default_factory=set)
 
@@ -39,36 +39,28 @@ class Grader:
         """Give the trial its scores. A judge's failure is not the model's, so it is left out."""
         trial = answer.trial
         item = GradedItem(self.items[trial.item], self.fields_read, self.unkept_fields)
-        judge = self._judge_for(trial)
-        with blamed_on(trial, item, f'the grader of arm "{trial.arm}"', self.is_dry_run):
+        settings = Settings(seed=self.seed, max_tokens=self.grading.judge_max_tokens)
+        caller = Caller(self.lanes, trial, settings, self.lanes.judge, is_judge=True)
+        culprit = f'the grader of arm "{trial.arm}"'
+        with blamed_on(trial, item, culprit, self.lanes.spending.dry_run):
             try:
-                self._score(answer, item, judge)
+                self._score(answer, item, caller)
             except NoVerdict as silence:
                 trial.fail(silence)
-            except Exception:
-                if not (judge and _judges_failure(judge)):
+            except Exception as error:
+                if caller.must_stop(error):
                     raise
-            finally:
-                if judge:
-                    judge.raise_swallowed()
-            if judge and (failure := _judges_failure(judge)):
+            if failure := _judges_failure(caller):
                 trial.fail(failure)
 
-    def _judge_for(self, trial: Trial) -> TrialModel | None:
-        if not self.judge:
-            return None
-        settings = Settings(seed=self.seed, max_tokens=self.grading.judge_max_tokens)
-        return TrialModel(self.judge, trial, settings, is_judge=True)
-
-    def _score(self, answer: Answer, item: GradedItem, judge: TrialModel | None) -> None:
-        trial = answer.trial
-        arguments = (item, answer.output, judge) if judge else (item, answer.output)
+    def _score(self, answer: Answer, item: GradedItem, caller: Caller) -> None:
+        trial, judge = answer.trial, [caller.model] if self.lanes.judge else []
         try:
-            given = result_of(self.grading.grade, *arguments)
+            given = caller.run(result_of, self.grading.grade, item, answer.output, *judge)
         except Invalid as error:
             trial.end("invalid", f"{REJECTED}{error}")
         else:
-            trial.scores = _checked(given, has_judge=judge is not None)
+            trial.scores = _checked(given, has_judge=bool(judge or trial.judge_calls))
             _check_declared(trial.scores, self.grading.lower_is_better)
             trial.status, trial.error = "ok", None
 
@@ -92,7 +84,7 @@ def self_judging(judge: str, models: Iterable[str]) -> str:
     return f"{judge} judges its own answers, and judges tend to favour their own."
 
 
-def _judges_failure(judge: TrialModel) -> CallError | Skipped | None:
+def _judges_failure(judge: Caller) -> CallError | Skipped | None:
     if judge.failure or not judge.unusable:
         return judge.failure
     return CallError(_remedy(judge.unusable))

@@ -14,6 +14,7 @@ from caseeval.errors import InputError, at_least, not_one_of
 from caseeval.names import ASKED, CLUSTERS, GOLDS, NO_VALUE, blank, fold
 from caseeval.readers.rows import Row
 from caseeval.readers.tables import read_table
+from caseeval.redaction import Secrets
 from caseeval.runs.regrade import check_has_replies, ungraded
 from caseeval.runs.run import Run
 from caseeval.trial import Place, Trial
@@ -44,12 +45,13 @@ class RowId(NamedTuple):
 def row_ids(run: Run) -> list[RowId]:
     """Each trial's, in order."""
     draw, *_ = run.draws
-    contents = {item: digest(plain(fields)) for item, fields in readable_items(run).items()}
+    shared = Secrets().throughout  # as its file has it
+    contents = {item: digest(shared(plain(fields))) for item, fields in readable_items(run).items()}
     return [
         RowId(
             draw,
             place=digest([trial.place, contents[trial.item]], 10),
-            output=digest([trial.place, trial.output], 4),
+            output=digest([trial.place, shared(trial.output)], 4),
         )
         for trial in run.trials
     ]

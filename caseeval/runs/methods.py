@@ -6,10 +6,10 @@ from statistics import median
 
 from caseeval.models.hosted.batch_api import is_from_a_batch
 from caseeval.models.messages import Json
-from caseeval.models.model import ENOUGH, REMEDY, as_percent, share_of
+from caseeval.models.model import ENOUGH, REMEDY, NoModel, as_percent, share_of
 from caseeval.runs.record import Record, judges_of, rule_described
 from caseeval.scores import Score
-from caseeval.trial import Trial, replies_of
+from caseeval.trial import Trial, calls_of, replies_of
 
 UNCHECKED = "the judge is unchecked against people's labels"
 
@@ -35,6 +35,7 @@ def methods(
         _what_was_run(record, item_count=len({trial.item for trial in trials})),
         rule_described(record.get("stopping")),
         _selection(record),
+        _helpers(record),
         _decoding(design["settings"]),
         adjustment_note(trials),
         f"Outputs were graded {_grader(record)}.",
@@ -60,11 +61,17 @@ def _what_was_run(record: Record, item_count: int) -> str:
     if name := record["about"].get("dataset"):
         data = f"{name}, {data}"
     models = ", ".join(_described(name, identity) for name, identity in design["models"].items())
+    given = "" if models == NoModel.name else f" with {models}"
     times = "once" if repeats == 1 else f"{repeats} times"
     return (
         f"On {record['created'][:10]} we ran {arm_count} ({', '.join(arms)}) on {item_count} items "
-        f"({data}) with {models}, {times} each."
+        f"({data}){given}, {times} each."
     )
+
+
+def _helpers(record: Record) -> str:
+    helpers = ", ".join(_described(*own) for own in record.get("helpers", {}).items())
+    return helpers and f"The trials also called {helpers}."
 
 
 def _selection(record: Record) -> str:
@@ -73,6 +80,8 @@ def _selection(record: Record) -> str:
 
 
 def _described(name: str, identity: Json) -> str:
+    if "function" in identity:
+        return f"the function {name}"
     if "precision" not in identity:
         return name
     revision = identity["revision"][:12]
@@ -91,10 +100,10 @@ def _decoding(settings: Json) -> str:
 
 
 def _grader(record: Record) -> str:
-    judges = list(judges_of(record))
+    judges = [*list(judges_of(record))[-1:], *record.get("helper_judges", ())]
     if not judges:
         return record.get("stock_grader", "by code")
-    parts = [f"with {judges[-1]} as judge"]
+    parts = [f"with {' and '.join(judges)} as judge"]
     if rubric := record.get("rubric"):
         parts.append("from {} to {}".format(*rubric["scale"]) if rubric["scale"] else "yes or no")
         parts.append("against a reference" if rubric["reference"] else "with no reference")
@@ -103,7 +112,7 @@ def _grader(record: Record) -> str:
 
 
 def _batching(trials: Sequence[Trial]) -> str:
-    replies = replies_of(call for trial in trials for call in trial.calls)
+    replies = replies_of(calls_of(trials))
     batched = sum(map(is_from_a_batch, replies.values()))
     if not batched:
         return ""
@@ -137,7 +146,7 @@ def _failures(trials: Sequence[Trial], metrics: Sequence[Score]) -> str:
 def adjustment_note(trials: Sequence[Trial]) -> str:
     """One sentence, or nothing if every setting was honoured."""
     counts = Counter(
-        ("the judge" if call.is_judge else trial.model, note)
+        (call.helper or ("the judge" if call.is_judge else trial.model), note)
         for trial in trials
         for call in trial.calls
         for note in call.reply.adjusted

@@ -13,10 +13,11 @@ from caseeval.models import load_model
 from caseeval.models.messages import Json
 from caseeval.models.model import Model
 from caseeval.readers.rows import Row
+from caseeval.redaction import Secrets
 from caseeval.runs.file import Destination, read_run
 from caseeval.runs.grade import check_grading
 from caseeval.runs.items import differing_fields
-from caseeval.runs.lane.lane import make_ready
+from caseeval.runs.lane.lanes import make_ready
 from caseeval.runs.record import Design, Record, make_design, make_record
 from caseeval.runs.run import Run
 from caseeval.runs.settings import Arm, Filing, Grading, Pace, Settings, Spending
@@ -178,7 +179,7 @@ def _earlier(path: Path, may_be_damaged: bool) -> Run | None:
 
 def _check_grows(earlier: Run, experiment: Experiment, design: Design) -> None:
     """Under one label a run may gain items, arms, models and repeats, and may lose nothing."""
-    changes = list(_changes(earlier, experiment, plain(design)))
+    changes = list(_changes(earlier, experiment, Secrets().throughout(plain(design))))
     if changes:
         assert earlier.path
         raise InputError(
@@ -190,7 +191,7 @@ def _check_grows(earlier: Run, experiment: Experiment, design: Design) -> None:
 
 
 def _changes(earlier: Run, experiment: Experiment, design: Design) -> Iterator[str]:
-    before = earlier.record["design"]
+    before = Secrets().throughout(earlier.record["design"])
     if before["dataset"] != design["dataset"] and (item := _lost_item(earlier, experiment)):
         yield f'dataset (item "{item}" is changed or gone)'
     if arms := [arm for arm in before["arms"] if arm not in design["arms"]]:
@@ -208,9 +209,13 @@ def _changes(earlier: Run, experiment: Experiment, design: Design) -> Iterator[s
 
 def _lost_item(earlier: Run, experiment: Experiment) -> str | None:
     """An earlier item that is gone, or that has lost or changed a field."""
+    secrets = Secrets()
     for name, before in earlier.items.items():
         now = experiment.items.get(name)
-        if now is None or before.keys() - now.keys() or differing_fields(before, now, before):
+        if now is None or before.keys() - now.keys():
+            return name
+        differing = differing_fields(before, now, before)
+        if any(secrets.throughout(plain(now[field])) != before[field] for field in differing):
             return name
     return None
 

@@ -20,6 +20,7 @@ from caseeval.names import name_key
 from caseeval.runs.items import Factors, Items, factors_of
 from caseeval.runs.settings import Arm, Grading, Settings
 from caseeval.scores import CONVENTIONAL, COSTS, GradedBy, Score
+from caseeval.trial import Trial, calls_of
 from caseeval.values import as_text, plain
 from caseeval.workspace import digest
 
@@ -172,6 +173,9 @@ class Record(TypedDict, total=False):
     selection: list[str]  # the conditions of `Run.where`, in words
     cut_from: list[str]  # a hash of the ids of the items before each such cut
     stopping: Stopping  # of a run that was to stop when clear
+    helpers: dict[str, Json]  # the identity of each other model or function that was asked
+    helper_judges: list[str]  # the models among those that the grader asked
+    uncalled: list[str]  # the arms that made no call, so that nothing is known of their cost
     regraded_from: str  # a label
     # Only of another tool's results:
     texts: dict[str, Json]  # what the log says of each item, besides what identifies it
@@ -248,6 +252,22 @@ def graded_by(record: Record, grading: Grading) -> Record:
     return graded
 
 
+def with_helpers(record: Record, trials: Sequence[Trial], joined: Json) -> Record:
+    """The record with whom the trials asked unannounced. `joined` is the lanes' account."""
+    record, calls = record.copy(), [call for call in calls_of(trials) if call.helper]
+    known = record.get("helpers", {}) | {name: own["identity"] for name, own in joined.items()}
+    caveats = {name: own["caveat"] for name, own in joined.items() if own["caveat"]}
+    record["caveats"] = record.get("caveats", {}) | caveats
+    names = {str(call.helper) for call in calls}
+    judges = {str(call.helper) for call in calls if call.is_judge and not call.is_to_a_function}
+    called = {trial.arm for trial in trials if trial.arm_calls}
+    record["helpers"] = {name: known.get(name, {}) for name in sorted(names)}
+    record["helper_judges"] = sorted(judges)
+    record["uncalled"] = sorted({trial.arm for trial in trials} - called)
+    record["grader"] = grader_of(record)
+    return record
+
+
 def declaring(scores: Iterable[Score]) -> Record:
     """What a grader or a reader knows of its scores, as a record holds it."""
     record = Record(lower_is_better={}, bounds={})
@@ -277,9 +297,11 @@ def grader_of(record: Record) -> dict[str, str]:
             f"{name} {as_text(own)}" for name, own in rubric.items() if own is not None
         )
         rule = f"by a rubric ({given})"
-    judge = ""
-    for name, identity in judges_of(record).items():
-        judge = "@".join(filter(None, [without_provider(name), identity.get("revision")]))
+    helpers = [(name, record["helpers"][name]) for name in record.get("helper_judges", ())]
+    judge = " and ".join(
+        "@".join(filter(None, [without_provider(name), identity.get("revision")]))
+        for name, identity in [*list(judges_of(record).items())[-1:], *helpers]
+    )
     return GradedBy(rule, judge, record.get("source", {}).get("grader", ""))._asdict()
 
 

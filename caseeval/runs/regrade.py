@@ -3,7 +3,7 @@
 import inspect
 import time
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -21,14 +21,15 @@ from caseeval.runs.file import Destination, read_run, save
 from caseeval.runs.grade import Grader, check_grading
 from caseeval.runs.items import copied
 from caseeval.runs.lane.batch_rounds import in_rounds
-from caseeval.runs.lane.lane import Lanes, make_ready
-from caseeval.runs.lane.store import MemoryStore, Store
-from caseeval.runs.record import Record, graded_by, judges_of
+from caseeval.runs.lane.budget import Budget
+from caseeval.runs.lane.lanes import Lanes, make_ready
+from caseeval.runs.lane.store import Store
+from caseeval.runs.record import Record, graded_by, judges_of, with_helpers
 from caseeval.runs.run import Run
 from caseeval.runs.schedule import Crew, Progress
 from caseeval.runs.settings import Filing, GradeFunction, Grading, Pace, Spending
 from caseeval.scores import CONVENTIONAL
-from caseeval.trial import Trial, replies_of, report_unfinished, score_names
+from caseeval.trial import Call, Trial, report_unfinished, score_names
 
 
 def regraded(run: Run, grading: Grading, spending: Spending, pace: Pace, filing: Filing) -> Run:
@@ -37,12 +38,14 @@ def regraded(run: Run, grading: Grading, spending: Spending, pace: Pace, filing:
     _check(run, grading)
     destination = _destination(run, filing)
     earlier = destination.earlier.trials if destination and destination.earlier else []
-    known = replies_of(call for trial in [*earlier, *run.trials] for call in trial.judge_calls)
+    known = [call for trial in [*earlier, *run.trials] for call in trial.judge_calls]
     result = replace(
         run, label=filing.label or run.label, trials=list(map(ungraded, run.trials)), path=None
     )
-    result.estimate = _grade_all(result, grading, spending, pace, known)
-    result.record = graded_by(run.record, grading)
+    lanes = _lanes(result.label, grading.judge, spending, pace, known)
+    _grade_all(result, grading, lanes)
+    result.estimate = lanes.estimate() if spending.dry_run else []
+    result.record = with_helpers(graded_by(run.record, grading), result.trials, lanes.helpers)
     result.record["regraded_from"] = run.label
     if run.is_imported:
         _carry_over(run, result)
@@ -112,25 +115,26 @@ def _destination(run: Run, filing: Filing) -> Destination | None:
     return Destination(path, earlier, filing.overwrite)
 
 
-def _grade_all(
-    run: Run, grading: Grading, spending: Spending, pace: Pace, known: Mapping[str, Reply]
-) -> list[Json]:
-    """Grade the trials in place. Returns the estimate of a dry run that would ask a judge."""
-    answered = [trial for trial in run.trials if trial.answered]
-    judge = grading.judge
-    if judge and not isinstance(judge, RecordedJudge):
+def _lanes(
+    label: str, judge: Model | None, spending: Spending, pace: Pace, known: Sequence[Call]
+) -> Lanes:
+    store, is_new = Store(), judge is not None and not isinstance(judge, RecordedJudge)
+    if judge and is_new:
         make_ready([judge], spending)
-        store = Store()
-    else:
-        store, spending = MemoryStore(), Spending()
+    replies = store.reconciled(known, adopts=is_new and not spending.dry_run)
+    budget = Budget(store, label, spending.max_cost)
+    lanes = Lanes(budget, [], judge, spending, pace.parallel, known=replies)
+    if lanes.judge and not is_new:
+        lanes.judge.mode = "recorded"
+    return lanes
+
+
+def _grade_all(run: Run, grading: Grading, lanes: Lanes) -> None:
+    """Grade the trials in place."""
+    answered = [trial for trial in run.trials if trial.answered]
     seed = 0 if run.is_imported else run.record["design"]["settings"]["seed"]
-    lanes = Lanes.open(
-        store, [], judge, label=run.label, spending=spending, parallel=pace.parallel, known=known
-    )
     with lanes, Progress(run.label, len(answered), lanes) as progress:
-        grader = Grader(
-            grading, run.full_items, seed, lanes.judge, spending.dry_run, run.unkept_fields
-        )
+        grader = Grader(grading, run.full_items, seed, lanes, run.unkept_fields)
 
         def grade_and_report(answer: Answer) -> None:
             grader.grade(answer)
@@ -143,7 +147,6 @@ def _grade_all(
             crew.finish(grade_and_report, answers[1:], lanes.judge.threads if lanes.judge else 1)
 
         in_rounds(answered, lanes, attempt, anew=ungraded)
-    return [lane.estimate() for lane in lanes.all] if spending.dry_run else []
 
 
 def _carry_over(imported: Run, result: Run) -> None:
@@ -194,6 +197,8 @@ def _output(trial: Trial) -> Any:
 
 class RecordedJudge(Model):
     """Stands for the judge that graded a run. It has the recorded replies, and no others."""
+
+    is_users = False
 
     def __init__(self, record: Record) -> None:
         *_, (self.name, self._identity) = judges_of(record).items()

@@ -18,11 +18,11 @@ from caseeval.models.model import Model
 from caseeval.readers.rows import Row
 from caseeval.runs.items import Factors, factors_in
 from caseeval.runs.methods import Shares, methods, option_shares, share_warning, unchecked_note
-from caseeval.runs.record import TABLE, Record, declared, stopping_notes, why_stopped
+from caseeval.runs.record import TABLE, Record, declared, judges_of, stopping_notes, why_stopped
 from caseeval.runs.settings import Filing, GradeFunction, Grading, Pace, Spending
 from caseeval.runs.transcript import Transcript
 from caseeval.scores import EXTRACTED, READING, Score
-from caseeval.trial import Trial, replies_of
+from caseeval.trial import Trial, calls_of, replies_of
 from caseeval.values import well_formed
 from caseeval.workspace import digest
 
@@ -88,8 +88,14 @@ class Run:
     @property
     def cost(self) -> float:
         """USD for the calls whose price is known. A call that arms share counts once."""
-        replies = replies_of(call for trial in self.trials for call in trial.calls)
-        return sum(reply.cost or 0.0 for reply in replies.values())
+        return sum(reply.cost or 0.0 for reply in replies_of(calls_of(self.trials)).values())
+
+    @property
+    def usage(self) -> pd.DataFrame:
+        """Calls, tokens and USD by model and function, with what prompt caching saved."""
+        from caseeval.runs.table import usage
+
+        return usage(self.trials, judge=", ".join(judges_of(self.record)))
 
     @property
     def about(self) -> Json:
@@ -396,10 +402,14 @@ class Run:
         return f"{title}. {self.caveat}".strip()
 
     def __repr__(self) -> str:
-        return "\n".join([self._title(), self.summary().to_markdown(index=False), *self.notes])
+        tables = "\n\n".join(own.to_markdown(index=False) for own in self._tables())
+        return "\n".join([self._title(), tables, *self.notes])
+
+    def _tables(self) -> list[pd.DataFrame]:
+        return [self.summary(), self.usage] if self.record.get("helpers") else [self.summary()]
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(index=False, border=0)
+        table = "".join(own.to_html(index=False, border=0) for own in self._tables())
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         body = f"<p>{escape(self._title())}</p>{table}{notes}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

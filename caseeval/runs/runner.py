@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from caseeval.errors import InputError, StorageError
-from caseeval.models.messages import Reply
 from caseeval.runs.file import save
-from caseeval.runs.lane.lane import Lanes
+from caseeval.runs.lane.budget import Budget
+from caseeval.runs.lane.lanes import Lanes, Redacted
 from caseeval.runs.lane.store import Store
 from caseeval.runs.methods import adjustment_note, share_warning
 from caseeval.runs.plan import Experiment, Plan
+from caseeval.runs.record import with_helpers
 from caseeval.runs.run import Run
 from caseeval.runs.schedule import Crew, Progress, Schedule
 from caseeval.trial import Trial, leave_out_silent_models, replies_of, report_unfinished
@@ -33,17 +34,19 @@ def carry_out(plan: Plan, rule: Rule) -> Run:
     with _open_lanes(plan) as lanes:
         try:
             _fill_run(result, plan, lanes, rule)
+            lanes.redacted.check(result.trials, lanes.budget.store)
         except BaseException as stop:
             if not plan.spending.dry_run:
-                _save_what_there_is(result, plan, began)
+                _save_what_there_is(result, plan, lanes, began)
             if isinstance(stop, KeyboardInterrupt):
                 print(INTERRUPTED, file=sys.stderr)
                 stop._render_traceback_ = list  # type: ignore[attr-defined]  # IPython shows none
             raise
     if plan.spending.dry_run:
-        result.estimate = [lane.estimate() for lane in lanes.all]
+        result.estimate = lanes.estimate()
         return result
     leave_out_silent_models(result.trials)
+    result.record = with_helpers(result.record, result.trials, lanes.helpers)
     save(result, plan, began)
     report_unfinished(result.trials)
     for warning in filter(
@@ -55,23 +58,21 @@ def carry_out(plan: Plan, rule: Rule) -> Run:
 
 def _open_lanes(plan: Plan) -> Lanes:
     experiment = plan.experiment
-    return Lanes.open(
-        Store(),
+    earlier = plan.earlier.trials if plan.earlier else []
+    is_timed = plan.earlier and plan.earlier.record["design"]["settings"]["timing"]
+    # A timed arm's replies belong to their own trials, and never go into the store.
+    calls = [call for trial in earlier for call in trial.calls if call.is_judge or not is_timed]
+    store = Store().open()
+    return Lanes(
+        Budget(store, plan.label, plan.spending.max_cost),
         experiment.models,
         experiment.grading.judge,
-        label=plan.label,
-        spending=plan.spending,
-        parallel=plan.pace.parallel,
-        timing=experiment.settings.timing,
-        known=_reusable_replies(plan.earlier) if plan.earlier else {},
+        plan.spending,
+        plan.pace.parallel,
+        experiment.settings.timing,
+        known=store.reconciled(calls, adopts=not plan.spending.dry_run),
+        redacted=Redacted(earlier),
     )
-
-
-def _reusable_replies(earlier: Run) -> dict[str, Reply]:
-    """A timed arm's replies belong to their own trials, and never go into the store."""
-    is_timed = earlier.record["design"]["settings"]["timing"]
-    calls = (call for trial in earlier.trials for call in trial.calls)
-    return replies_of(call for call in calls if call.is_judge or not is_timed)
 
 
 def _fill_run(result: Run, plan: Plan, lanes: Lanes, rule: Rule) -> None:
@@ -124,12 +125,13 @@ def _reuse_timings(result: Run, plan: Plan, lanes: Lanes) -> bool:
     return True
 
 
-def _save_what_there_is(result: Run, plan: Plan, began: float) -> None:
+def _save_what_there_is(result: Run, plan: Plan, lanes: Lanes, began: float) -> None:
     # Copies, because a thread that outlives an interrupt may still write to its trial.
     trials: list[Trial] = [replace(trial, calls=list(trial.calls)) for trial in result.trials]
     if any(trial.scores for trial in trials):
         with suppress(StorageError):  # what stopped the run is the error to show
-            save(replace(result, trials=trials), plan, began)
+            record = with_helpers(result.record, trials, lanes.helpers)
+            save(replace(result, record=record, trials=trials), plan, began)
 
 
 class _Changed(Exception):
@@ -145,7 +147,7 @@ def replay(earlier: Run, experiment: Experiment, lanes: Lanes) -> list[Trial] | 
 
     def replay_one(trial: Trial) -> None:
         before = timed[trial.place]
-        schedule.fill(lanes.by_model[trial.model].replaying(replies_of(before.arm_calls)), trial)
+        schedule.fill(lanes.by_model[trial.model], trial, replies_of(before.arm_calls))
         if not _did_the_same(before, trial):
             raise _Changed
         trial.seconds, trial.calls = before.seconds, before.arm_calls + trial.judge_calls

@@ -5,18 +5,21 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Self, TypeVar
 
 from tqdm import tqdm
 
+from caseeval.models.messages import Reply
+from caseeval.runs.calls import Caller
 from caseeval.runs.execute import execute
 from caseeval.runs.grade import Grader
 from caseeval.runs.items import check_filled
 from caseeval.runs.lane.batch_rounds import in_rounds, is_waiting
-from caseeval.runs.lane.lane import Lane, Lanes
+from caseeval.runs.lane.lane import Lane
+from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.plan import Experiment
 from caseeval.trial import Trial
 
@@ -95,7 +98,7 @@ class Progress:
         self._bar = tqdm(
             desc=label, total=total, unit="trial", delay=1, mininterval=interval, smoothing=0
         )
-        self._lanes = lanes.all
+        self._budget = lanes.budget
         self._errors = 0
         self._lock = threading.Lock()
 
@@ -111,8 +114,8 @@ class Progress:
             self._bar.update()
 
     def _spend(self) -> str:
-        paid = sum(lane.paid for lane in self._lanes)
-        if not any(lane.unpriced for lane in self._lanes):
+        paid = self._budget.paid
+        if not self._budget.unpriced:
             return f"${paid:.4f}"
         return f"${paid:.4f} + unknown" if paid else "unknown"
 
@@ -135,13 +138,7 @@ class Schedule:
         self.experiment = experiment
         self.lanes = lanes
         self.on_trial = on_trial
-        self.grader = Grader(
-            experiment.grading,
-            experiment.items,
-            experiment.settings.seed,
-            lanes.judge,
-            is_dry_run=any(lane.mode == "dry" for lane in lanes.all),
-        )
+        self.grader = Grader(experiment.grading, experiment.items, experiment.settings.seed, lanes)
         self._crew = Crew(on_crash=lanes.stop)
 
     def run(self, trials: list[Trial], parallel_models: int | None = None) -> None:
@@ -157,11 +154,12 @@ class Schedule:
         at_once = 1 if self.experiment.settings.timing else parallel_models or len(queues)
         self._crew.finish(partial(self._take_turns, trials), queues, at_once)
 
-    def fill(self, lane: Lane, trial: Trial) -> None:
+    def fill(self, lane: Lane, trial: Trial, replayed: Mapping[str, Reply] | None = None) -> None:
         """Grading follows at once, since a grader may read what its arm has left, as a file."""
         experiment = self.experiment
         item, arm = experiment.items[trial.item], experiment.arms[trial.arm]
-        if answer := execute(trial, item, arm, lane, experiment.settings):
+        caller = Caller(self.lanes, trial, experiment.settings, lane, replayed=replayed)
+        if answer := execute(trial, item, arm, caller, experiment.settings.timing):
             self.grader.grade(answer)
 
     def _take_turns(self, trials: list[Trial], queue: list[Lane]) -> None:

@@ -13,20 +13,31 @@ from typing import Any
 import pandas as pd
 
 from caseeval.errors import UNFINISHED, UNUSABLE, InputError, not_one_of
-from caseeval.models.hosted.batch_api import is_from_a_batch
-from caseeval.models.messages import Json, Reply
+from caseeval.models.messages import Json
 from caseeval.models.model import as_percent
 from caseeval.names import CLUSTERS, blank, fold, name_key, spelled_as
 from caseeval.readers.scores import PLACE
+from caseeval.redaction import Secrets
 from caseeval.runs.items import Factors, Items
 from caseeval.runs.methods import ON_OPTIONS, Shares
 from caseeval.runs.record import Record, declared
 from caseeval.scores import Score, counted, numbers_of
-from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Call, Place, Trial, score_names
+from caseeval.trial import (
+    JUDGE_MEASURES,
+    KEYS,
+    MEASURES,
+    Call,
+    Place,
+    Trial,
+    calls_of,
+    score_names,
+    with_inner,
+)
 from caseeval.values import well_formed
 
 # Columns of `tidy` that only some runs have.
 SERVED_MODEL, SERVED_JUDGE, COPY_OF = CALL_COLUMNS = ("served_model", "served_judge", "copy_of")
+USAGE = ["model", "calls", "input_tokens", "output_tokens", "cached_tokens", "cost", "saved"]
 
 
 def trial_frame(trials: Sequence[Trial], record: Record, knows_calls: bool) -> pd.DataFrame:
@@ -36,9 +47,9 @@ def trial_frame(trials: Sequence[Trial], record: Record, knows_calls: bool) -> p
         has_judge = False
     else:
         names = (*KEYS, "error")
-        rows = pd.DataFrame(
-            {name: [well_formed(getattr(trial, name)) for trial in trials] for name in names}
-        )
+        columns = {name: [well_formed(getattr(trial, name)) for trial in trials] for name in names}
+        shared = Secrets().throughout
+        rows = pd.DataFrame(columns | {name: shared(columns[name]) for name in ("output", "error")})
         scores = {name: _given_scores(name, trials) for name in score_names(trials)}
         has_judge = any(call.is_judge for trial in trials for call in trial.calls)
     frame = rows[list(KEYS)].copy()
@@ -46,8 +57,11 @@ def trial_frame(trials: Sequence[Trial], record: Record, knows_calls: bool) -> p
     for name, given in (scores or ungraded).items():
         frame[name] = _score_column(frame, declared(record, name), given)
     measures = _measure_columns(trials) if knows_calls else _unknown_measures(rows)
+    spent = ["input_tokens", "output_tokens", "tokens", "cost"]
+    if uncalled := record.get("uncalled"):  # They may have called something behind our back.
+        measures[spent] = measures[spent].mask(frame["arm"].isin(uncalled), axis=0)
     judged = [pd.DataFrame([_judge_measures(trial) for trial in trials])] if has_judge else []
-    return pd.concat([frame, measures, *judged], axis=1)
+    return pd.concat([frame, measures.assign(error=rows["error"]), *judged], axis=1)
 
 
 def with_stated_measures(frame: pd.DataFrame, fields: pd.DataFrame | None) -> pd.DataFrame:
@@ -122,8 +136,14 @@ def clusters(items: Items, cluster_by: str | None = None) -> dict[str, str]:
 def call_columns(trials: Sequence[Trial]) -> dict[str, list[str | None]]:
     """What the calls show that a verdict must allow for, where they show anything."""
 
+    versions = defaultdict(set)
+    for call in calls_of(trials):
+        versions[call.helper].add(call.reply.served)
+
     def served(calls: list[Call]) -> str | None:
-        return ", ".join(sorted({call.reply.served for call in calls if call.reply.served})) or None
+        """A helper is named only if the provider changed it during the run."""
+        named = (own for own in calls if not own.helper or len(versions[own.helper] - {None}) > 1)
+        return ", ".join(sorted({own.reply.served for own in named if own.reply.served})) or None
 
     first_of = _first_copies(trials)
     has_copies = len(set(first_of.values())) < len(first_of)
@@ -185,7 +205,7 @@ def _given_scores(name: str, trials: Sequence[Trial]) -> pd.Series:
     values = [well_formed(trial.scores.get(name)) for trial in trials]
     kinds = {type(value) for value in values if value is not None}
     if str in kinds:
-        return pd.Series(values)
+        return pd.Series(Secrets().throughout(values))
     return pd.Series(values, dtype="boolean" if kinds <= {bool} else float)
 
 
@@ -202,51 +222,68 @@ def _measure_columns(trials: Sequence[Trial]) -> pd.DataFrame:
 
 
 def _unknown_measures(rows: pd.DataFrame) -> pd.DataFrame:
-    unknown = dict.fromkeys(MEASURES, math.nan) | {"batched": False, "error": rows["error"]}
-    return pd.DataFrame(unknown)
+    unknown = dict.fromkeys(MEASURES, math.nan) | {"batched": False}
+    return pd.DataFrame(unknown, rows.index)
 
 
 def _measures(trial: Trial) -> Json:
-    replies = [call.reply for call in trial.arm_calls]
-    read, written = _tokens(replies)
+    calls = list(with_inner(trial.arm_calls))
+    read, written = _tokens(calls)
+    seconds = [call.reply.latency or math.nan for call in trial.arm_calls] or [math.nan]
     return {
-        "calls": len(replies),
-        "stored_calls": sum(reply.stored for reply in replies),
+        "calls": len(calls),
+        "stored_calls": sum(
+            len([*with_inner([own])]) for own in trial.arm_calls if own.reply.stored
+        ),
         "input_tokens": read,
         "output_tokens": written,
         "tokens": read + written,
-        "cost": _cost(replies),
-        "latency": trial.seconds or _latency(replies),
-        "batched": any(reply.batched for reply in replies),
-        "error": well_formed(trial.error),
+        "cost": _cost(calls),
+        "latency": trial.seconds or sum(seconds),
+        "batched": any(call.reply.batched for call in calls),
     }
 
 
 def _judge_measures(trial: Trial) -> Json:
-    replies = [call.reply for call in trial.judge_calls]
+    calls = list(with_inner(trial.judge_calls))
     return {
-        "judge_calls": len(replies),
-        "judge_tokens": sum(_tokens(replies)),
-        "judge_cost": _cost(replies),
+        "judge_calls": sum(not call.is_to_a_function for call in calls),
+        "judge_tokens": sum(_tokens(calls)),
+        "judge_cost": _cost(calls),
     }
 
 
-def _tokens(replies: list[Reply]) -> tuple[float, float]:
-    """Read and written; NaN if any reply's are unknown."""
-    if any(reply.unmetered for reply in replies):
+def usage(trials: Sequence[Trial], judge: str) -> pd.DataFrame:
+    """A row for each model or function. A call that trials share counts once."""
+    by_model: dict[str, dict[str, Call]] = defaultdict(dict)
+    for trial in trials:
+        for call in with_inner(trial.calls):
+            by_model[call.helper or (judge if call.is_judge else trial.model)][call.key] = call
+    rows = [
+        (
+            *(name, len(calls), *_tokens(calls.values())),
+            sum(call.reply.usage.cache_read_tokens for call in calls.values()),
+            _cost(calls.values()),
+            sum(call.reply.saved for call in calls.values()),
+        )
+        for name, calls in by_model.items()
+    ]
+    return pd.DataFrame(rows, columns=USAGE)
+
+
+def _tokens(calls: Collection[Call]) -> tuple[float, float]:
+    """Read and written, by the models; NaN if any model's are unknown, or only functions ran."""
+    counted = [own.reply for own in calls if not (own.is_to_a_function and own.reply.unmetered)]
+    if any(reply.unmetered for reply in counted) or (calls and not counted):
         return math.nan, math.nan
     return (
-        sum(reply.usage.input_tokens for reply in replies),
-        sum(reply.usage.output_tokens for reply in replies),
+        sum(reply.usage.input_tokens for reply in counted),
+        sum(reply.usage.output_tokens for reply in counted),
     )
 
 
-def _latency(replies: list[Reply]) -> float:
-    return sum(math.nan if is_from_a_batch(reply) else reply.latency for reply in replies)
-
-
-def _cost(replies: list[Reply]) -> float:
-    return float(sum(math.nan if reply.cost is None else reply.cost for reply in replies))
+def _cost(calls: Collection[Call]) -> float:
+    return float(sum(math.nan if own.reply.cost is None else own.reply.cost for own in calls))
 
 
 @dataclass(eq=False)

@@ -46,8 +46,8 @@ class Transcript(str):
 
 def turns(trial: Trial) -> Iterator[Turn]:
     """The conversation, with each turn once, though every request repeats those before it."""
-    for request, reply in _exchanges(trial.arm_calls):
-        yield from request
+    for call, (request, reply) in zip(trial.arm_calls, _exchanges(trial.arm_calls), strict=True):
+        yield from [("to", call.helper), *request] if call.helper else request
         yield from reply
     for request, reply in _exchanges(trial.judge_calls):
         yield "judge's prompt", _joined(request)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, at_least, not_one_of
+from caseeval.models.model import Model
 from caseeval.names import fold
 from caseeval.readers.rows import Row
-from caseeval.runs.execute import TrialModel
 
 BRACES = re.compile(r"\{\{|\}\}|\{(?P<inside>[^{}]*+)\}|[{}]")
 PLACEHOLDER = re.compile(r"(?<!\{)\{(?P<inside>[^{}]*+)\}")
@@ -62,7 +62,7 @@ class Prompt:
 
     parts: tuple[str | Slot, ...]
 
-    def __call__(self, item: Mapping[str, Any], model: TrialModel) -> str:
+    def __call__(self, item: Mapping[str, Any], model: Model) -> str:
         return model.ask(self.filled(item)).text
 
     def filled(self, item: Mapping[str, Any]) -> str:

@@ -53,7 +53,7 @@ def test_results_reach_anthropics_wire_as_one_turn_of_blocks(server, first, thou
 def test_results_reach_openais_wire_as_tool_messages(server, first, thought):
     assert second_request(server, first, "moonshot:x") == [
         ASKED,
-        {"role": "assistant", "content": "", "tool_calls": USES, **thought},
+        {"role": "assistant", "content": None if thought else "", "tool_calls": USES, **thought},
         {"role": "tool", "tool_call_id": "c0", "content": '{"high": "06:10"}'},
         {"role": "tool", "tool_call_id": "c1", "content": "Error: No such port"},
     ]

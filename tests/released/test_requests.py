@@ -3,6 +3,8 @@
 The keys of hosted models and of SmolLM2 are checked by the reruns in test_saved_files.py.
 """
 
+import re
+
 import pytest
 from released import observe, programs
 
@@ -25,4 +27,10 @@ def test_mocks_and_a_users_local_model_get_the_released_keys(name):
 
 @pytest.mark.parametrize("name", programs.ON_THE_WIRE)
 def test_a_study_sends_the_released_bodies(name, server):
-    assert observe.bodies(name, server) == BODIES[name]
+    assert sorted(map(as_released, observe.bodies(name, server))) == BODIES[name]
+
+
+def as_released(sent):
+    """Less what the providers now need: no storing, five candidates, and a mark for the cache."""
+    sent = sent.replace(', "store": false', "").replace('"top_logprobs": 5', '"top_logprobs": 20')
+    return re.sub(r'\[\{"type": "text", "text": (".*?"), "cache_control": \{.*?\}\}\]', r"\1", sent)

@@ -23,6 +23,7 @@ TIMED = [name for name, sample in programs.SAMPLES.items() if sample.timed]
 
 def released_frame(name):
     frame = dict(RUNS[name]["frame"])
+    frame["latency"] = [seconds or None for seconds in frame["latency"]]  # 0 was "not measured"
     if name == "own":
         del frame["cost"]  # The release added the judge's spend to the arm's, which was a fault.
     return frame

@@ -1,13 +1,16 @@
 import json
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
-from support import direct, polite, run
+from loopback import chat
+from support import direct, items, polite, run
 
 import caseeval as ce
+from caseeval.redaction import Redactor, without_homes
 from caseeval.report.html import Page
-from caseeval.report.redaction import Redactor, without_homes
 
 
 @pytest.mark.parametrize(
@@ -58,3 +61,70 @@ def test_a_control_character_in_a_name_leaves_the_svg_valid():
         figure.save("theirs")
     for name in ("ours", "theirs"):
         assert ElementTree.parse(f"figures/{name}.svg").getroot().tag.endswith("svg")
+
+
+def shared_text():
+    """Of every file but the call store. A workbook is a zip archive."""
+    files = [own for own in Path().rglob("*") if own.is_file() and ".caseeval" not in own.parts]
+    tables = [str(pd.read_parquet(own).to_dict()) for own in files if own.suffix == ".parquet"]
+    books = [str(pd.read_excel(own).to_dict()) for own in files if own.suffix == ".xlsx"]
+    return " ".join([*(own.read_text(errors="ignore") for own in files), *tables, *books])
+
+
+def test_no_shared_file_holds_a_secret_and_the_run_still_replays(server, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "hunter2")
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:s3cr3t-url@db/app")
+    model = server.model(extra_body={"api_key": "of-the-settings"})
+    server.answer = lambda body: chat({"content": "yes, hunter2 and s3cr3t-url"})
+
+    def twice(item, model):
+        return model.ask(f"Is it {model.ask(item['question']).text}?").text
+
+    def go(**settings):
+        return run(model, arms={"direct": direct, "twice": twice}, label="x", **settings)
+
+    first = go()
+    first.label_sheet("sheet.xlsx")
+    first.label_sheet("sheet.csv")
+    first.tidy.to_csv("tidy.csv")
+    first.tidy.to_parquet("tidy.parquet")
+    first.frame.to_csv("frame.csv")
+    ce.Table(first.tidy).save("trials")
+    ce.write_report(first)
+    assert go().trials[0].output == "yes, hunter2 and s3cr3t-url"
+    shutil.rmtree(".caseeval")
+    assert go(offline=True).frame["correct"].all() and len(server.requests) == 5
+    assert len(list(Path("reports").glob("*.json"))) == 1
+    text = shared_text()
+    assert not any(own in text for own in ("hunter2", "s3cr3t-url", "of-the-settings"))
+    with pytest.raises(ce.InputError, match="secret"):
+        ce.load_run("x").regrade(lambda item, output: "hunter2" in output)
+    leaks = ce.run(
+        items(),
+        {"direct": direct, "twice": twice},
+        model,
+        lambda item, output: "hunter2" in output,
+        "x",
+    )
+    assert "without a secret" in leaks.unfinished[0].error and not leaks.frame["correct"].count()
+
+
+def test_a_tools_exception_takes_no_key_to_the_model(server):
+    def fetch() -> str:
+        raise PermissionError("secret-for-anthropic was refused")
+
+    use = {"id": "c", "type": "function", "function": {"name": "fetch", "arguments": "{}"}}
+    server.script(chat({"content": None, "tool_calls": [use]}))
+    server.model().act("Fetch it.", [fetch])
+    assert server.requests[1]["body"]["messages"][-1]["content"].endswith("[key] was refused")
+
+
+def test_a_report_replaces_no_data_and_keeps_a_page_that_is_not_its_own():
+    result = run("mock", arms={"direct": direct, "polite": polite})
+    result.tidy.to_csv("data.csv")
+    with pytest.raises(ce.InputError, match="html"):
+        ce.write_report("data.csv", output="data.csv")
+    Path("page.html").write_text("mine")
+    for _ in range(2):
+        ce.write_report("data.csv", output="page.html")
+    assert [own.read_text() for own in Path("earlier").iterdir()] == ["mine"]

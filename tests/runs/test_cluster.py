@@ -136,3 +136,33 @@ def test_a_mistake_or_an_interrupt_costs_only_the_calls_that_were_made(server, c
     server.latency = 0
     assert ce.run(items, arms, model, lambda item, output: True, **settings).complete
     assert len(server.requests) == 40
+
+
+def test_a_killed_worker_under_a_cap_repeats_only_its_calls_in_flight(server, cluster, workspace):
+    address, workers = cluster
+    server.latency, log = 0.03, workspace / "lookups.txt"
+    helper = server.model("openai:helper", price=(0, 10_000))
+
+    def look_up(text):
+        with open(log, "a") as file:
+            print(text, file=file)
+        return text
+
+    stored = ce.stored(look_up)
+
+    def arm(item, model):
+        return helper.ask(model.ask(stored(f"q{item['id']}")).text + str(item["id"])).text
+
+    def answer(body):
+        if len(server.requests) == 30:
+            workers[0].kill()
+
+    server.answer = answer
+    settings = {"scheduler": address, "parallel": 2, "max_cost": 1.5, "max_tokens": 2}
+    model, items = server.model(price=(0, 10_000)), [{"id": n} for n in range(60)]
+    result = ce.run(items, {"a": arm}, model, lambda item, output: True, **settings)
+    bill, lookups = 0.02 * len(server.requests), log.read_text().split()
+    assert workers[0].poll() == -9 and 1.4 <= bill <= 1.5 + 1e-9
+    assert bill - 0.021 <= result.cost <= bill + 1e-9
+    assert len(lookups) <= len(set(lookups)) + 1
+    assert "the function look_up" in result.methods() and "openai:helper" in result.methods()

@@ -47,7 +47,7 @@ def test_a_generator_is_refused():
 
 
 def test_an_arm_cannot_swallow_a_full_disk(server):
-    Store().close()
+    Store().open().close()
     with closing(sqlite3.connect(".caseeval/calls.sqlite")) as database:
         database.execute(
             "CREATE TRIGGER full BEFORE INSERT ON calls WHEN (SELECT count(*) FROM calls) >= 20 "

@@ -19,6 +19,12 @@ def test_lm_eval_samples_compare_with_a_plain_table():
     assert (row["n"], row["gained"], row["unshared"]) == (3, scores.count(0), 1)
 
 
+def test_a_run_file_of_format_4_has_its_helpers():
+    saved = ce.load_run(SAMPLES / "run-v4.json")
+    assert saved.usage.set_index("model")["calls"].to_dict() == {"lookup": 2, "mock:worker": 2}
+    assert saved.cost == 0.5
+
+
 def test_the_recorded_mystery_runs(shared):
     baseline = ce.load_run(shared / "mystery_runs/mystery-baseline-sonnet.json").frame["correct"]
     assert (baseline.sum(), len(baseline)) == (110, 203)

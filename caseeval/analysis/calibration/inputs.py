@@ -15,6 +15,7 @@ from caseeval.errors import InputError, not_one_of
 from caseeval.models.messages import Json
 from caseeval.readers.files import read_json
 from caseeval.readers.probabilities import Predictions
+from caseeval.redaction import Secrets
 from caseeval.runs.methods import Shares
 from caseeval.runs.run import Run
 from caseeval.scores import Score, counted
@@ -157,8 +158,9 @@ def prompt_digest(messages: Sequence[Mapping[str, Any]]) -> str:
 
 
 def write_calibration(path: str | Path, saved: SavedCalibration) -> Path:
-    content = {"format": KIND, "version": FORMAT, **asdict(saved)}
-    return workspace.write(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+    content = Secrets().throughout({"format": KIND, "version": FORMAT, **asdict(saved)})
+    workspace.replace({Path(path): json.dumps(content, indent=1, ensure_ascii=False) + "\n"})
+    return workspace.located(path)
 
 
 def read_calibration(path: str | Path) -> SavedCalibration:

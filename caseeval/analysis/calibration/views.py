@@ -12,8 +12,8 @@ import pandas as pd
 
 from caseeval import report
 from caseeval.analysis.calibration.scores import FOLDS, CalibratedScores
+from caseeval.redaction import Redactor
 from caseeval.report.html import Case, Slider
-from caseeval.report.redaction import Redactor
 from caseeval.report.tables import PERCENT, Format, Table
 from caseeval.runs.methods import share_note
 from caseeval.stats.abstention import risk_coverage

@@ -118,7 +118,7 @@ def _details(family: Family, group: Sequence[Finding]) -> str:
     if len(group) <= MOST_QUOTED:
         quoted = [f"{family.short_name(own.subject)} at {family.figures(own)}" for own in group]
         return f", {listed(quoted)}"
-    extent = f", by {scale.span(min(changes), max(changes))}{scale.unit}"
+    extent = f", by {scale.extent(changes)}"
     if group[0].verdict in ("better", "higher"):
         return f"{extent} in {scale.name}"
     largest_first = sorted(group, key=lambda own: -abs(own.change))
@@ -240,7 +240,7 @@ def _over_models(pool: Pool, rows: Family) -> str:
         )
     return (
         f"{what} from "
-        f"{scale.span(min(changes), max(changes))}{scale.unit}; for models like them the "
+        f"{scale.extent(changes)}; for models like them the "
         f"{interval_name(pool.whole.difference.level)} is {scale.span(*pool.interval)}"
     )
 

@@ -86,7 +86,8 @@ class View:
     def number(self, value: float) -> str:
         if self.metric.is_rate:
             return f"{value:.1%}"
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+        figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+        return f"{figure} {self.metric.unit}".rstrip()
 
     def span(self, low: float, high: float) -> str | None:
         return None if pd.isna(low) else f"{self.number(low)} to {self.number(high)}"

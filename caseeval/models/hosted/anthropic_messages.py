@@ -1,24 +1,35 @@
 """Anthropic's Messages format."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import MAX_TOKENS, Json, Message, Reply, Request, ToolCall, Usage
+from caseeval.models.messages import (
+    CACHE_MARKS,
+    MAX_TOKENS,
+    Json,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    Usage,
+)
 from caseeval.models.replies import json_object, status_of, token_count
-from caseeval.models.settings import sampling
+from caseeval.models.settings import Accepts, sampling
 
 PATH = "/v1/messages"
 
 
-def encode(request: Request, model: str, provider: Provider) -> Json:
+def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -> Json:
     body: Json = {
         "model": model,
         "messages": _turns([turn for turn in request.messages if turn["role"] != "system"]),
         "max_tokens": request.max_tokens or MAX_TOKENS,
     }
-    inline = [turn["content"] for turn in request.messages if turn["role"] == "system"]
-    if system := [text for text in (request.system, *inline) if text]:
-        body["system"] = "\n\n".join(system)
+    mark = CACHE_MARKS.get(accepts.caching) if request.cached else None
+    if system := "\n\n".join(request.instructions):
+        is_shared = mark and request.cached == "system"
+        body["system"] = [{"type": "text", "text": system, **(mark or {})}] if is_shared else system
     body |= sampling(request)
     if request.stop:
         body["stop_sequences"] = request.stop
@@ -31,16 +42,22 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
             }
             for tool in request.tools
         ]
+        if mark and request.cached == "tools":
+            body["tools"][-1] |= mark
     if request.schema:  # A forced tool call would fail on models that always think.
         body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
     return body
 
 
 def decode(payload: Json, request: Request, model: str) -> Reply:
-    blocks, stop = payload["content"], payload.get("stop_reason")
+    turn, stop = {"role": "assistant", "content": payload["content"]}, payload.get("stop_reason")
+    usage = read_usage(payload.get("usage"))
+    return replace(read_turn(turn), usage=usage, status=status_of(stop), stop=stop)
 
+
+def read_turn(turn: Json) -> Reply:
     def of_type(kind: str) -> list[Json]:
-        return [block for block in blocks if block["type"] == kind]
+        return [block for block in turn["content"] if block["type"] == kind]
 
     return Reply(
         text="".join(block["text"] for block in of_type("text")),
@@ -49,10 +66,7 @@ def decode(payload: Json, request: Request, model: str) -> Reply:
             ToolCall(block["name"], block["input"], block.get("id") or "")
             for block in of_type("tool_use")
         ],
-        usage=read_usage(payload.get("usage")),
-        status=status_of(stop),
-        stop=stop,
-        raw={"role": "assistant", "content": blocks},
+        raw=turn,
     )
 
 
@@ -77,6 +91,8 @@ def _turns(messages: list[Message]) -> list[Json]:
 
 
 def _turn(message: Message) -> Json:
+    if "original" in message:
+        return message["original"]["turn"]
     if not (message.get("tool_calls") or "thought" in message):
         return dict(message)
     blocks = list(message.get("thought", {}).get("blocks", ()))

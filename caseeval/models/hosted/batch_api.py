@@ -81,7 +81,8 @@ class Service:
     def reply(self, body: Json, request: Request) -> Reply:
         """At the batch price, and with no latency. Raises `CallError` if the body holds none."""
         reply = self.model.decode(body, request)
-        return replace(reply, batched=True, cost=reply.cost and reply.cost * PRICE_SHARE)
+        cost = reply.cost and reply.cost * PRICE_SHARE
+        return replace(reply, batched=True, cost=cost, saved=reply.saved * PRICE_SHARE)
 
     def _unanswered(self, ending: str) -> CallError:
         """Someone chose to cancel, so the model is stopped: no later round is sent unasked."""

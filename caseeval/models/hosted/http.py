@@ -4,6 +4,7 @@ A shared client looks through all its connections twice in a call, which at 64 a
 fifth of the call's CPU time.
 """
 
+import json
 import os
 import re
 import time
@@ -36,9 +37,11 @@ TOO_LONG = (
     *("exceeds the available context", "prompt is too long", "exceeds the context window"),
 )
 UNKNOWN_MODEL = ("not a valid model", "model_not_found", "unknown model", "invalid model")
+BAD_KEY = ("api key not valid", "api_key_invalid", "valid api key", "api key expired")
+OUT_OF_ROOM = "max_tokens or model output limit was reached"  # a cut reply, as a 400
 MODERATED = ("moderation", "flagged")
 SETTINGS = (
-    *("temperature", "top_p", "logprobs", "reasoning_effort", "reasoning.effort"),
+    *("temperature", "top_p", "logprobs", "reasoning_effort", "reasoning.effort", "thinking.type"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
 )
 NEEDS_RESPONSES = "v1/responses"
@@ -47,6 +50,7 @@ CORRECT_IT = "If a study sets it, correct what the model accepts: load_model(spe
 LACKED = "(unsupported|not support|deprecated|only the default|only [\\d.]+ is allowed)"
 # What a rejection says of a model that the table lacks. A value out of range matches none.
 CORRECTIONS: tuple[tuple[str, Json], ...] = (
+    ("top_logprobs", {"top_logprobs": 5}),
     (NEEDS_RESPONSES, {"responses": "always"}),
     (
         f"(temperature|top_p).*{LACKED}|{LACKED}.*(temperature|top_p)|{NO_HOST}",
@@ -54,6 +58,8 @@ CORRECTIONS: tuple[tuple[str, Json], ...] = (
     ),
     ("max_[a-z_]*tokens", {"least_tokens": 16}),
 )
+WORD = re.compile(r"\w+")
+QUOTATION = 3  # words in a row
 TURNED_AWAY = (503, 529)  # any other 5xx may come after the model has generated, and be billed
 
 
@@ -112,8 +118,9 @@ def within(seconds: float) -> Iterator[None]:
 
 
 def watch(response: Any) -> None:
+    """A stream may take any time, so long as it is never silent for the whole timeout."""
     end = _end.get()
-    if end is None:
+    if end is None or "event-stream" in response.headers.get("content-type", ""):
         return
     from httpx2 import ReadTimeout
 
@@ -130,10 +137,15 @@ def watch(response: Any) -> None:
 
 
 def explain(
-    provider: Provider, said: str, status: int, body: str, retry_after: str | None
+    provider: Provider,
+    said: str,
+    status: int,
+    body: str,
+    retry_after: str | None,
+    sent: Json | None,
 ) -> CallError:
     """`said` opens the message: it names the model and quotes the server."""
-    text, wait = body.lower(), _seconds(retry_after)
+    text, wait = _own_words(body, sent), _seconds(retry_after)
 
     def mentions(signs: tuple[str, ...]) -> bool:
         return any(sign in text for sign in signs)
@@ -152,13 +164,38 @@ def explain(
         return CallError(said, "retry", wait, maybe_billed=status not in TURNED_AWAY)
     if status == 409 or '"retryable":true' in text.replace(" ", ""):
         return CallError(said, "retry", wait)
-    if status == 401 or (status == 403 and not mentions(MODERATED)):
+    if status == 401 or mentions(BAD_KEY) or (status == 403 and not mentions(MODERATED)):
         return CallError(f"{said} Check {' or '.join(provider.keys)} and its permissions.", "fatal")
     return _about_the_request(said, status, text)
 
 
+def _own_words(body: str, sent: Json | None) -> str:
+    """An error's text without its quotations of the prompt, in which any word may stand."""
+    text = body.lower()
+    prompt = [(sent or {}).get(name, "") for name in ("system", "instructions")]
+    turns = (sent or {}).get("messages") or (sent or {}).get("input") or ()
+    for part in filter(None, [*prompt, *(turn.get("content") for turn in turns)]):
+        for escapes in (True, False):
+            words = WORD.findall(json.dumps(part, ensure_ascii=escapes).lower())
+            text = _without_runs(text, words)
+    return text
+
+
+def _without_runs(text: str, words: list[str]) -> str:
+    length = min(len(words), QUOTATION)
+    runs = {tuple(words[at : at + length]) for at in range(len(words))}
+    found, kept = list(WORD.finditer(text)), list(text)
+    for at in range(len(found) - length + 1 if length else 0):
+        run = found[at : at + length]
+        if tuple(word[0] for word in run) in runs:
+            kept[run[0].start() : run[-1].end()] = " " * (run[-1].end() - run[0].start())
+    return "".join(kept)
+
+
 def _about_the_request(said: str, status: int, text: str) -> CallError:
     correction = next((own for sign, own in CORRECTIONS if re.search(sign, text)), None)
+    if most := re.search(r"top_logprobs.*?(?:equal to|at most|maximum(?: of| is)?) (\d+)", text):
+        correction = {"top_logprobs": int(most[1])}
     if NEEDS_RESPONSES in text:
         return Unaccepted(f'{said} Load this model with wire="responses".', correction)
     if status == 404 and NO_HOST in text:

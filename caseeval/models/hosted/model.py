@@ -1,24 +1,42 @@
 """A model behind an HTTP API."""
 
 import json
+import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.models import replies, settings
-from caseeval.models.hosted import anthropic_messages, openai_chat, openai_responses, providers
-from caseeval.models.hosted.http import Clients, explain, status_for, within
+from caseeval.models.hosted import (
+    anthropic_messages,
+    openai_chat,
+    openai_responses,
+    providers,
+    streams,
+)
+from caseeval.models.hosted.http import OUT_OF_ROOM, Clients, explain, status_for, within
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import MAX_TOKENS, CallError, Json, Reply, Request, Unaccepted, Usage
+from caseeval.models.messages import (
+    MAX_TOKENS,
+    CallError,
+    Json,
+    Message,
+    Reply,
+    Request,
+    Unaccepted,
+    Usage,
+    without_original,
+)
 from caseeval.models.model import Model
 from caseeval.models.settings import Accepts, accepted_by, amended
+from caseeval.redaction import Secrets, remember
 
 CAPPED = {
     "model",
@@ -30,6 +48,9 @@ CAPPED = {
     "max_output_tokens",
 }
 MANY_TOKENS = 100_000
+LONG_REPLY = 21_333  # tokens, which Anthropic expects in ten minutes; more are streamed
+USUAL_TIERS = (None, "auto", "default", "standard", "standard_only", "batch", "on_demand")
+CACHE_READ, CACHE_WRITE = 0.1, 1.25  # of the price of input, where a prefix is marked
 
 
 WIRES: dict[str, dict[str, ModuleType]] = {  # by SDK; the first of each is its usual one
@@ -96,15 +117,34 @@ class Encoder:
         if self.provider.json_schema and request.schema and not sent.schema:
             adjusted.append(UNENFORCED)
 
+        sent = replace(sent, messages=[self._for_this_wire(own, wire) for own in sent.messages])
         effort = accepts.reasoning[sent.reasoning] if sent.reasoning else {}
         _check_room(effort, sent, self.model)
         extra = self.extra_body
         if wire is openai_responses:
             effort, extra = openai_responses.renamed(effort), openai_responses.renamed(extra)
-        asked = merged(wire.encode(sent, self.model, self.provider), effort)
+        asked = merged(wire.encode(sent, self.model, self.provider, accepts), effort)
         adjusted += [f"{name} was replaced by extra_body" for name in _clashes(asked, extra)]
         body = merged(merged(asked, self.provider.extra), extra)
         return Encoded(wire, body, sent, names, adjusted)
+
+    def _for_this_wire(self, message: Message, wire: ModuleType) -> Message:
+        """An unedited turn keeps its `original`, which the wire sends back to its own provider."""
+        if "original" not in message:
+            return message
+        rebuilt = without_original(message)
+        if message["original"]["provider"] != self.provider.name:
+            rebuilt.pop("thought", None)  # it is signed, for another reader
+            return rebuilt
+        turn = message["original"]["turn"]
+        if ("output" in turn) != (wire is openai_responses):
+            return rebuilt
+        came = replies.sound(wire.read_turn(turn), Request([]))
+        uses = (use["function"] for use in message.get("tool_calls") or ())
+        calls = [replies.tool_call(use["name"], use["arguments"], None) for use in uses]
+        is_whole = came.status == "ok" and bool(came.text or came.tool_calls)
+        is_unedited = message["content"] == came.text and calls == came.tool_calls
+        return message if is_whole and is_unedited else rebuilt
 
     def _as_set_by_extra_body(self, accepts: Accepts) -> Accepts:
         """An effort among the extra fields decides whether the model reasons."""
@@ -114,6 +154,7 @@ class Encoder:
 
 class Hosted(Model):
     accepts: Accepts
+    is_users = False
 
     def __init__(
         self,
@@ -133,6 +174,7 @@ class Hosted(Model):
         self.url = providers.address(provider, base_url)
         self.rates = price
         self.extra_body = extra_body or {}
+        remember(self.extra_body)
         self.timeout = timeout
         self.wire = wire
         self.corrections = accepts or {}
@@ -147,6 +189,7 @@ class Hosted(Model):
             )
         if provider.needs_key and providers.is_loopback(self.url):
             self.caveat = "stand-in or proxy on a loopback address, not the provider"
+        self._is_slow = False  # a reply has outlasted the timeout, so the rest are streamed
         self._lock = threading.Lock()
         self._clients: Clients | None = None
 
@@ -186,11 +229,24 @@ class Hosted(Model):
                     raise
 
     def _post(self, request: Request, encoded: Encoded) -> Reply:
-        # The SDKs' typed methods take longer to check a request than to send it, and lag the APIs.
-        with self.clients().lend() as client, self.explaining(), within(self.timeout):
-            start = time.perf_counter()
-            payload = client.post(encoded.wire.PATH, body=encoded.body, cast_to=object)
+        body, limit = encoded.body, encoded.request.max_tokens or MAX_TOKENS
+        if is_streamed := self._is_slow or limit > LONG_REPLY:
+            counts = {"stream_options": {"include_usage": True}}
+            body = body | {"stream": True} | (counts if encoded.wire is openai_chat else {})
+        start = time.perf_counter()
+        try:
+            # The SDKs' typed methods take longer to check a request than to send it, and lag.
+            with self.clients().lend() as client, self.explaining(body), within(self.timeout):
+                start = time.perf_counter()
+                content = client.post(encoded.wire.PATH, body=body, cast_to=bytes)
+                latency = time.perf_counter() - start
+                is_events = is_streamed and not content.lstrip().startswith(b"{")
+                payload = streams.whole_body(content) if is_events else json.loads(content)
+        except CallError as error:
+            if OUT_OF_ROOM not in str(error) or limit < settings.SHORT:
+                raise
             latency = time.perf_counter() - start
+            return Reply(status="truncated", stop="length", unmetered=True, latency=latency)
         return replace(self._read(payload, request, encoded), latency=latency)
 
     def encode(self, request: Request) -> Post:
@@ -207,36 +263,61 @@ class Hosted(Model):
 
     def _read(self, payload: Any, request: Request, encoded: Encoded) -> Reply:
         if isinstance(payload, dict) and payload.get("error"):
-            raise self._error_in_body(payload)
+            raise self._error_in_body(payload, encoded.body)
         try:
-            reply = self._metered(encoded.wire.decode(payload, encoded.request, self.model))
+            reply = self._billed(encoded.wire.decode(payload, encoded.request, self.model), payload)
             reply = replies.restore(reply, request, encoded.tool_names)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"{self.name} sent something that is not a chat reply. Check the base URL."
             raise CallError(message, maybe_billed=True) from error
-        return replace(reply, served=payload.get("model"), adjusted=encoded.adjusted)
+        if self.provider.cuts_prompts and _was_cut(encoded, reply.usage.input_tokens):
+            raise CallError(
+                f"{self.name} read only {reply.usage.input_tokens} tokens of the prompt. "
+                "Give the server a longer context (OLLAMA_CONTEXT_LENGTH), or shorten the prompt."
+            )
+        served, provider = payload.get("model"), self.provider.name
+        return replace(reply, served=served, adjusted=encoded.adjusted, provider=provider)
 
-    def failure(self, status: int, body: str, retry_after: str | None = None) -> CallError:
+    def failure(
+        self, status: int, body: str, retry_after: str | None = None, sent: Json | None = None
+    ) -> CallError:
         """What an HTTP error means for the run, with the remedy and without the key."""
         said = f"{self.name}: HTTP {status}: {self._without_key(body)[:400]}"
-        return explain(self.provider, said, status, body, retry_after)
+        return explain(self.provider, said, status, body, retry_after, sent)
 
     def price(self, usage: Usage) -> float | None:
-        if self.rates:
-            per_input, per_output = self.rates
-            return (usage.input_tokens * per_input + usage.output_tokens * per_output) / 1e6
-        if self.provider.free:
-            return 0.0
-        return self._listed_price(usage)
+        return self._price(usage, self.model, self.extra_body.get("service_tier"))
 
-    def _metered(self, reply: Reply) -> Reply:
+    def _price(self, usage: Usage, model: str, tier: str | None) -> float | None:
+        """List prices are those of the usual tier."""
+        if not self.rates:
+            is_listed = self.provider.prices and tier in USUAL_TIERS
+            listed = _listed_price(self.provider.prices, model, usage) if is_listed else None
+            return 0.0 if self.provider.free else listed
+        per_input, per_output = self.rates
+        read: float = usage.input_tokens
+        if self.accepts.caching != "unmarked":
+            read += (CACHE_READ - 1) * usage.cache_read_tokens
+            read += (CACHE_WRITE - 1) * usage.cache_write_tokens
+        return (read * per_input + usage.output_tokens * per_output) / 1e6
+
+    def _billed(self, reply: Reply, payload: Json) -> Reply:
         """The reply with its cost. A count of 0, for a prompt or a written reply, is no count."""
-        usage = reply.usage
+        tier = payload.get("service_tier") or replies.part_of(payload, "usage").get("service_tier")
+        price = partial(
+            self._price,
+            model=str(payload.get("model")) if self.provider.has_deployments else self.model,
+            tier=tier or self.extra_body.get("service_tier"),
+        )
+        usage, cost = reply.usage, price(reply.usage)
         wrote = reply.text or reply.thinking or reply.tool_calls or reply.status != "ok"
         lacks_input = not usage.input_tokens
         lacks_output = bool(wrote) and not usage.output_tokens
         if not (lacks_input or lacks_output):
-            return replace(reply, cost=reply.cost or self._price_or(usage, reply.cost))
+            if cost is None:  # A provider may state a cost of 0 for a call that someone else bills.
+                return reply
+            uncached = price(Usage(usage.input_tokens, usage.output_tokens)) or 0.0
+            return replace(reply, cost=reply.cost or cost, saved=uncached - cost)
         if reply.cost:
             return replace(reply, unmetered=True)
         # The cost is still known where the tokens that were not counted are free.
@@ -245,33 +326,7 @@ class Hosted(Model):
             input_tokens=MANY_TOKENS if lacks_input else usage.input_tokens,
             output_tokens=MANY_TOKENS if lacks_output else usage.output_tokens,
         )
-        cost = self.price(usage)
-        return replace(reply, unmetered=True, cost=cost if cost == self.price(at_most) else None)
-
-    def _price_or(self, usage: Usage, stated: float | None) -> float | None:
-        """A provider may state a cost of 0 for a call that someone else bills."""
-        price = self.price(usage)
-        return stated if price is None else price
-
-    @cached_property
-    def _listed_price(self) -> Callable[[Usage], float | None]:
-        if not self.provider.prices:
-            return lambda usage: None
-        from genai_prices import Usage as Tokens
-        from genai_prices import calc_price
-
-        try:
-            listed = calc_price(
-                Tokens(input_tokens=1), self.model, provider_id=self.provider.prices
-            )
-        except LookupError:
-            return lambda usage: None
-
-        @lru_cache(10_000)  # working out a price takes a sixth as long as sending the request
-        def price(usage: Usage) -> float:
-            return float(listed.model_price.calc_price(Tokens(**vars(usage)))["total_price"])
-
-        return price
+        return replace(reply, unmetered=True, cost=cost if cost == price(at_most) else None)
 
     def clients(self) -> Clients:
         """Made at the first call, which is the first that needs a key."""
@@ -282,16 +337,16 @@ class Hosted(Model):
             return self._clients
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def explaining(self, sent: Json | None = None) -> Iterator[None]:
         """Turn whatever the SDK raises into a `CallError`."""
         sdk = import_module(self.provider.wire)
         try:
             yield
         except sdk.APIStatusError as error:
             retry_after = error.response.headers.get("retry-after")
-            raise self.failure(error.status_code, error.response.text, retry_after) from None
+            raise self.failure(error.status_code, error.response.text, retry_after, sent) from None
         except sdk.APIConnectionError as error:
-            raise self._disconnected(error) from None
+            raise self._disconnected(error, sent or {}) from None
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise CallError(f"{self.name} sent broken JSON.", "retry", maybe_billed=True) from None
         except (ValueError, TypeError) as error:
@@ -302,25 +357,54 @@ class Hosted(Model):
                 "fatal",
             ) from None
 
-    def _disconnected(self, error: Exception) -> CallError:
+    def _disconnected(self, error: Exception, sent: Json) -> CallError:
         cause = type(error.__cause__).__name__
         if cause == "ReadTimeout":
             message = f"{self.name} gave no whole reply in {self.timeout:g} s. Raise its timeout."
-            return CallError(message, "retry", maybe_billed=True)
+            self._is_slow = True
+            return CallError(message, "fail" if "stream" in sent else "retry", maybe_billed=True)
         was_reached = cause not in ("ConnectError", "ConnectTimeout")
         problem = "lost the connection to" if was_reached else "cannot reach"
         message = f"{self.name}: {problem} {self.url}. Check the server and the network."
         return CallError(message, "retry", maybe_billed=was_reached)
 
-    def _error_in_body(self, payload: Json) -> CallError:
+    def _error_in_body(self, payload: Json, sent: Json) -> CallError:
         """OpenRouter and the Responses API send some errors with HTTP 200."""
         code = payload["error"].get("code") if isinstance(payload["error"], dict) else None
-        failure = self.failure(status_for(code), json.dumps({"error": payload["error"]}))
+        failure = self.failure(status_for(code), json.dumps({"error": payload["error"]}), sent=sent)
         failure.maybe_billed = True
         return failure
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._clients.key, "[key]") if self._clients else text
+        return Secrets()(text.replace(self._clients.key, "[key]") if self._clients else text)
+
+
+@lru_cache(10_000)  # working out a price takes a sixth as long as sending the request
+def _listed_price(provider: str, model: str, usage: Usage) -> float | None:
+    from genai_prices import Usage as Tokens
+
+    prices = _prices(provider, model)
+    return prices and float(prices.calc_price(Tokens(**vars(usage)))["total_price"])
+
+
+@cache
+def _prices(provider: str, model: str) -> Any:
+    from genai_prices import Usage as Tokens
+    from genai_prices import calc_price
+
+    try:
+        return calc_price(Tokens(input_tokens=1), model, provider_id=provider).model_price
+    except LookupError:
+        return None
+
+
+def _was_cut(encoded: Encoded, counted: int) -> bool:
+    """Ollama does not say. It counts half its context or all of it, or too few for the words."""
+    text = json.dumps([encoded.body["messages"], encoded.body.get("tools")], ensure_ascii=False)
+    is_at_a_limit = counted >= 1024 and counted - (1 << counted.bit_length() - 1) <= 3
+    words = len(re.findall(r"[^\W\d]{1,12}", text))
+    is_too_few = len(text) > 4000 and 0 < counted < 0.8 * words
+    return is_too_few or (is_at_a_limit and len(text.encode()) > 3 * counted)
 
 
 def merged(body: Json, extra: Json) -> Json:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from caseeval.models.hosted.providers import Provider
 from caseeval.models.messages import (
+    CACHE_MARKS,
     CALLED,
     MAX_TOKENS,
     CallError,
@@ -23,7 +25,7 @@ from caseeval.models.replies import (
     token_count,
     tool_call,
 )
-from caseeval.models.settings import sampling
+from caseeval.models.settings import Accepts, sampling
 from caseeval.schemas import is_strict
 
 PATH = "/chat/completions"
@@ -34,11 +36,12 @@ PLACEHOLDER = -9999.0  # the log-probability that stands for "very unlikely"
 MOST_SHARED = 0.05  # of the options' probability, on first tokens that start more than one
 
 
-def encode(request: Request, model: str, provider: Provider) -> Json:
+def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system else []
+    turns = [*system, *(_turn(message, provider) for message in request.messages)]
     body: Json = {
         "model": model,
-        "messages": system + [_turn(message) for message in request.messages],
+        "messages": with_prefix_marked(turns, request, accepts, "text"),
         provider.limit_field: request.max_tokens or MAX_TOKENS,
     }
     body |= sampling(request)
@@ -50,30 +53,50 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
         shape = {"name": "reply", "schema": request.schema, "strict": is_strict(request.schema)}
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
     if request.options:
-        body |= {"logprobs": True, "top_logprobs": provider.logprobs}
+        body |= {"logprobs": True, "top_logprobs": min(provider.logprobs, accepts.top_logprobs)}
     return body
+
+
+def with_prefix_marked(
+    turns: list[Json], request: Request, accepts: Accepts, kind: str
+) -> list[Json]:
+    """With the provider's mark for its cache on the last of the opening system turns."""
+    count = len(list(takewhile(lambda turn: turn.get("role") == "system", turns)))
+    if request.cached != "system" or accepts.caching not in CACHE_MARKS or not count:
+        return turns
+    content = turns[count - 1]["content"]
+    *parts, last = [{"type": kind, "text": content}] if isinstance(content, str) else content
+    marked = turns[count - 1] | {"content": [*parts, last | CACHE_MARKS[accepts.caching]]}
+    return [*turns[: count - 1], marked, *turns[count:]]
+
+
+def read_turn(message: Json) -> Reply:
+    calls = [
+        tool_call(use["function"]["name"], use["function"]["arguments"], use.get("id"))
+        for use in message.get("tool_calls") or ()
+    ]
+    return Reply(
+        text=_text(message),
+        thinking=message.get("reasoning_content") or message.get("reasoning") or "",
+        tool_calls=[call for call in calls if call],
+        status="ok" if all(calls) else "invalid",
+        raw=message,
+    )
 
 
 def decode(payload: Json, request: Request, model: str) -> Reply:
     choice = payload["choices"][0]
     stop = _ending(choice, request, model)
     message = (choice.get("message") or {}) if stop == MALFORMED else choice["message"]
-    calls = [
-        tool_call(use["function"]["name"], use["function"]["arguments"], use.get("id"))
-        for use in message.get("tool_calls") or ()
-    ]
-    usage = part_of(payload, "usage")
-    reply = Reply(
-        text=_text(message),
-        thinking=message.get("reasoning_content") or message.get("reasoning") or "",
-        tool_calls=[call for call in calls if call],
+    usage, turn = part_of(payload, "usage"), read_turn(message)
+    reply = replace(
+        turn,
         usage=read_usage(usage, "prompt", "completion"),
         status=status_of(stop),
         stop="refusal" if message.get("refusal") else stop,
-        raw=message,
         cost=stated_cost(usage),
     )
-    if not all(calls):
+    if turn.status != "ok":
         reply = as_invalid(replace(reply, stop=CALLED))
     return _scored(reply, choice, request.options) if request.options else reply
 
@@ -120,8 +143,14 @@ def _ending(choice: Json, request: Request, model: str) -> str | None:
     raise CallError("The provider failed partway through its reply.", "retry", maybe_billed=True)
 
 
-def _turn(message: Message) -> Json:
-    turn: Json = dict(message)
+def _turn(message: Message, provider: Provider) -> Json:
+    turn: Json = (provider.turn_fields if message["role"] == "assistant" else {}) | dict(message)
+    if original := turn.pop("original", {}).get("turn"):
+        # A call that came with no id has one of ours by now.
+        pairs = zip(original.get("tool_calls") or (), turn.get("tool_calls", ()), strict=True)
+        uses = [own | {"id": use["id"]} for own, use in pairs]
+        kept = provider.turn_fields | original | ({"tool_calls": uses} if uses else {})
+        return {"role": "assistant"} | kept
     thought = turn.pop("thought", {})
     if turn.pop("is_error", False):  # this wire has no field for it
         turn["content"] = f"Error: {turn['content']}"

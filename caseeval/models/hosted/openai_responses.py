@@ -2,9 +2,18 @@
 
 from dataclasses import replace
 
-from caseeval.models.hosted.openai_chat import read_usage, stated_cost
+from caseeval.models.hosted.openai_chat import read_usage, stated_cost, with_prefix_marked
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import CALLED, MAX_TOKENS, Json, Message, Reply, Request, ToolCall
+from caseeval.models.messages import (
+    CACHE_MARKS,
+    CALLED,
+    MAX_TOKENS,
+    Json,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+)
 from caseeval.models.replies import as_invalid, part_of, status_of, tool_call
 from caseeval.models.settings import Accepts, sampling
 from caseeval.schemas import is_strict
@@ -27,10 +36,14 @@ def renamed(fields: Json) -> Json:
     return rest | {"reasoning": reasoning}
 
 
-def encode(request: Request, model: str, provider: Provider) -> Json:
+def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -> Json:
+    if request.system and request.cached == "system" and accepts.caching in CACHE_MARKS:
+        system = Message(role="system", content=request.system)  # `instructions` take no mark
+        request = replace(request, system=None, messages=[system, *request.messages])
+    items = [item for message in request.messages for item in _items(message)]
     body: Json = {
         "model": model,
-        "input": [item for message in request.messages for item in _items(message)],
+        "input": with_prefix_marked(items, request, accepts, "input_text"),
         "max_output_tokens": request.max_tokens or MAX_TOKENS,
         "store": False,
         **sampling(request),
@@ -45,17 +58,16 @@ def encode(request: Request, model: str, provider: Provider) -> Json:
     return body
 
 
+def read_turn(turn: Json) -> Reply:
+    output = turn["output"]
+    calls = [call for call in _calls(output) if call]
+    return Reply(_text(output), calls, thinking=_thinking(output), raw=turn)
+
+
 def decode(payload: Json, request: Request, model: str) -> Reply:
-    output, usage = payload["output"], part_of(payload, "usage")
-    calls = _calls(output)
-    reply = Reply(
-        text=_text(output),
-        thinking=_thinking(output),
-        tool_calls=[call for call in calls if call],
-        usage=read_usage(usage, "input", "output"),
-        raw={"role": "assistant", "output": output},
-        cost=stated_cost(usage),
-    )
+    calls, usage = _calls(payload["output"]), part_of(payload, "usage")
+    reply = read_turn({"role": "assistant", "output": payload["output"]})
+    reply = replace(reply, usage=read_usage(usage, "input", "output"), cost=stated_cost(usage))
     stop = _ending(payload)
     is_at_limit = reply.usage.output_tokens == (request.max_tokens or MAX_TOKENS)
     if is_at_limit and "incomplete_details" not in payload:  # llama.cpp's server reports no cut
@@ -106,7 +118,8 @@ def _items(message: Message) -> list[Json]:
         result = f"Error: {message['content']}" if message.get("is_error") else message["content"]
         call_id = message["tool_call_id"]
         return [{"type": "function_call_output", "call_id": call_id, "output": result}]
-    if original := _original_items(message):
+    original = message.get("original", {}).get("turn", {}).get("output")
+    if original and original[-1]["type"] != "reasoning":  # that is refused with nothing after it
         return original
     items: list[Json] = []
     if message.get("content") or not message.get("tool_calls"):
@@ -117,22 +130,6 @@ def _items(message: Message) -> list[Json]:
         {"type": "function_call", "call_id": use["id"], **use["function"]}
         for use in message.get("tool_calls") or ()
     ]
-
-
-def _original_items(turn: Message) -> list[Json]:
-    """A turn that came by this wire goes back as it came, unless it was edited."""
-    output = turn.get("thought", {}).get("output", [])
-    if not output or output[-1]["type"] == "reasoning":  # it is refused with nothing after it
-        return []
-    uses = turn.get("tool_calls") or ()
-    calls = [tool_call("", use["function"]["arguments"], use["id"]) for use in uses]
-    is_unedited = turn["content"] == _text(output) and _marks(calls) == _marks(_calls(output))
-    return output if is_unedited else []
-
-
-def _marks(calls: list[ToolCall | None]) -> list[tuple[str, Json] | None]:
-    """Not the names, which may have been changed to be sent."""
-    return [(call.id, call.arguments) if call else None for call in calls]
 
 
 def _content(content: str | list[Json], role: str) -> str | list[Json]:

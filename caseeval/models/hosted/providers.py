@@ -49,6 +49,10 @@ class Provider:
     limit_field: str = "max_tokens"
     json_schema: bool = True  # enforces a schema; otherwise the schema goes in the prompt
     extra: Json = field(default_factory=dict)
+    turn_fields: Json = field(default_factory=dict)  # that every turn of the assistant's must have
+    cuts_prompts: bool = False  # and answers as if it had read all of one that is too long
+    has_deployments: bool = False  # whose names need not be their models'
+    url_path: str = ""  # follows an address that has none
 
 
 PROVIDERS = {
@@ -71,6 +75,45 @@ PROVIDERS = {
             prices="openai",
             logprobs=20,
             limit_field="max_completion_tokens",
+            extra={"store": False},
+        ),
+        Provider(
+            "azure",
+            "openai",
+            None,
+            ("AZURE_OPENAI_API_KEY",),
+            url_variable="AZURE_OPENAI_ENDPOINT",
+            prices="azure",
+            logprobs=5,
+            limit_field="max_completion_tokens",
+            extra={"store": False},
+            has_deployments=True,
+            url_path="/openai/v1",
+        ),
+        Provider(
+            "gemini",
+            "openai",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            prices="google",
+        ),
+        Provider(
+            "deepseek",
+            "openai",
+            "https://api.deepseek.com/v1",
+            ("DEEPSEEK_API_KEY",),
+            prices="deepseek",
+            logprobs=20,
+            json_schema=False,
+            turn_fields={"reasoning_content": ""},
+        ),
+        Provider(
+            "together",
+            "openai",
+            "https://api.together.xyz/v1",
+            ("TOGETHER_API_KEY",),
+            prices="together",
+            json_schema=False,
         ),
         # Without require_parameters, OpenRouter may route to a host that silently ignores tools.
         Provider(
@@ -107,6 +150,25 @@ PROVIDERS = {
             free=True,
             json_schema=False,
         ),
+        Provider(
+            "ollama",
+            "openai",
+            "http://127.0.0.1:11434/v1",
+            ("OLLAMA_API_KEY",),
+            needs_key=False,
+            free=True,
+            json_schema=False,
+            cuts_prompts=True,
+        ),
+        Provider(
+            "vllm",
+            "openai",
+            "http://127.0.0.1:8000/v1",
+            ("VLLM_API_KEY",),
+            needs_key=False,
+            free=True,
+            logprobs=20,
+        ),
         # mlx_lm.server refuses more than 11 candidates and ignores response_format.
         Provider(
             "compatible",
@@ -129,9 +191,10 @@ def address(provider: Provider, base_url: str | None) -> str:
     url = base_url or os.environ.get(provider.url_variable or "") or provider.url or ""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
+        variable = f", or set {provider.url_variable}" if provider.url_variable else ""
         raise InputError(
             f"{provider.name}: give the server's address, as in "
-            "--base-url http://127.0.0.1:8080/v1."
+            f"--base-url http://127.0.0.1:8080/v1{variable}."
         )
     if parts.username or parts.password or parts.query:
         raise InputError(
@@ -142,7 +205,7 @@ def address(provider: Provider, base_url: str | None) -> str:
         raise InputError(
             f"That would send {provider.keys[0]} to {owner.name}. Use {owner.name}:MODEL instead."
         )
-    url = url.rstrip("/")
+    url = url.rstrip("/") + ("" if parts.path.strip("/") else provider.url_path)
     return url.removesuffix("/v1") if provider.wire == "anthropic" else url  # that SDK adds /v1
 
 

@@ -38,6 +38,7 @@ class LocalModel(Model):
     """
 
     accepts = accepted_by("local")
+    is_users = False
     local = True
     can_score = True
     can_prefill = True

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from caseeval.errors import InputError
 from caseeval.models.local.decoding import Question
 from caseeval.models.local.tree import Tokens
-from caseeval.models.messages import ID_LENGTH, Json, Request
+from caseeval.models.messages import ID_LENGTH, Json, Message, Request, text_of, without_original
 from caseeval.models.replies import json_object
 from caseeval.workspace import digest
 
@@ -38,6 +38,8 @@ class Prompter:
         """All that the model reads: the conversation in its template, and then the prefill."""
         from jinja2 import TemplateError
 
+        messages = [_with_text(message) for message in request.messages]
+        request = replace(request, messages=messages)
         system: list[Turn] = []
         if request.system:
             system.append({"role": "system", "content": request.system})
@@ -104,6 +106,12 @@ class Prompter:
                 f"This model's tokenizer cannot tell some of these options apart: {list(options)}."
             )
         return _Options(len(bare) - start, endings)
+
+
+def _with_text(message: Message) -> Message:
+    message = without_original(message)
+    is_parts = isinstance(message.get("content"), list) and message["role"] != "tool"
+    return message | {"content": text_of(message, "A local model")} if is_parts else message
 
 
 def shared_length(sequences: Sequence[Sequence[int]]) -> int:

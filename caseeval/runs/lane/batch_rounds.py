@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from caseeval.errors import InputError
 from caseeval.runs.lane.batches import Batcher
-from caseeval.runs.lane.lane import WAITING, Lane, Lanes
+from caseeval.runs.lane.lane import WAITING, Lane
+from caseeval.runs.lane.lanes import Lanes
 from caseeval.trial import Trial
 
 REHEARSED = 3  # trials of each arm
@@ -38,7 +39,7 @@ def in_rounds(
     """
     attempt(trials)
     waiting = list(filter(is_waiting, trials))
-    if lanes.send_batches:
+    if lanes.spending.batch:
         _rehearse([anew(trial) for trial in _some_of_each_arm(waiting)], lanes, attempt)
     for number in count(1):
         if not waiting:
@@ -69,13 +70,13 @@ def _rehearse(copies: Sequence[Trial], lanes: Lanes, attempt: Attempt) -> None:
     """Before anything is paid for, see that a trial asks the same on a second attempt."""
     if not copies:
         return
-    wanted = [lane.take_wanted() for lane in lanes.all]
+    wanted = {lane: lane.take_wanted() for lane in lanes.all}
     for trial in copies:
         attempt([trial])
         asked = {key for lane in lanes.all for key in lane.take_wanted()}
-        if asked and not any(key in own for own in wanted for key in asked):
+        if asked and not any(key in own for own in wanted.values() for key in asked):
             raise InputError(UNSTEADY.format(trial.arm))
-    for lane, own in zip(lanes.all, wanted, strict=True):
+    for lane, own in wanted.items():
         lane.wanted = own
 
 

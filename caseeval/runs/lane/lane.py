@@ -1,32 +1,30 @@
-"""A lane is one model's path to a reply. A run's lanes share a store and a budget."""
+"""A lane is one model's path to a reply: the store, retries, the limiter and the budget."""
 
-import atexit
-import sys
 import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import Literal
 
 import tenacity
 
 from caseeval.errors import StorageError
-from caseeval.models.hosted.batch_api import service_of
+from caseeval.models.hosted.model import Hosted
 from caseeval.models.messages import CallError, Json, Reply, Request, Skipped, Usage
 from caseeval.models.model import Model
 from caseeval.models.replies import sound
-from caseeval.runs.lane.budget import Budget, check_enforceable, estimate, filler, planned_usage
-from caseeval.runs.lane.store import STOPPED, Store
-from caseeval.runs.settings import Spending
+from caseeval.runs.lane.budget import Budget, estimate, filler, planned_usage
+from caseeval.runs.lane.prefixes import Prefixes
 from caseeval.workspace import digest
 
+Answer = Callable[[Request], Reply]
 Mode = Literal[
     "live",
     "batch",  # stored replies; the rest are wanted for the next batch
     "offline",  # stored replies, and models that work offline
     "stored",  # stored replies alone
     "replay",  # the known replies alone
+    "recorded",  # the same, and the model says what to do about any other
     "dry",  # stored replies, and a filler for the rest
     "timing",  # no stored reply, and none is kept
 ]
@@ -38,9 +36,6 @@ FIRST_OUTAGE = 4  # the same, when it has not answered once
 BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
 NOT_STORED = "No reply is stored for this call. Run again without --offline."
 WAITING = "Its batch is not yet collected. Run the same again to collect it."
-
-
-LAST_WAIT = 20.0  # seconds that a process about to exit gives to replies that are paid for
 
 
 class Pending(BaseException):
@@ -64,17 +59,17 @@ class Lane:
         self.parallel = parallel
         self.mode = mode
         self.known = known or {}
-        self.identity = digest(model.identity())
+        self.name = model.name
+        self.described = model.identity()
+        self.identity = digest(self.described)
         self.limiter = Limiter(parallel)
         self.stopped: str | None = None  # why no more calls are made
-        self.paid = 0.0
-        self.unpriced = 0
         self.wanted: dict[str, Request] = {}  # of the next round of batches, by key
         self.failed: dict[str, CallError] = {}  # in a batch
         self._received: set[str] = set()  # from a batch, in this run
         self._planned: dict[str, Usage] = {}  # a dry run's calls
         self._halt = threading.Event()
-        self._lock = threading.Lock()
+        self._prefixes = Prefixes() if isinstance(model, Hosted) else None
         self._has_answered = False
         self._failures_in_a_row = 0
         self._billed_failure = ""
@@ -88,21 +83,11 @@ class Lane:
         return Lane(self.model, self.budget, 1, "replay", replies)
 
     def estimate(self) -> Json:
-        return estimate(self.model, list(self._planned.values()))
+        return estimate(self.model, list(self._planned.values())) | {"model": self.name}
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
         self._halt.set()
-
-    def count(self, reply: Reply) -> None:
-        """Add a reply that was paid for to this lane's totals."""
-        with self._lock:
-            self._has_answered = True
-            self._failures_in_a_row = 0
-            if reply.cost is None:
-                self.unpriced += 1
-            else:
-                self.paid += reply.cost
 
     def take_wanted(self) -> dict[str, Request]:
         wanted, self.wanted = self.wanted, {}
@@ -111,13 +96,15 @@ class Lane:
     def receive(self, key: str, reply: Reply) -> None:
         """Count a reply that a batch has just put in the store."""
         self._received.add(key)
-        self.count(reply)
+        self.budget.count(reply)
 
-    def call(self, key: str, request: Request) -> Reply:
+    def call(self, key: str, request: Request, item: str, answer: Answer) -> Reply:
         if self.mode == "timing":
-            return self._send(None, replace(request, alone=True))
+            return self._send(None, replace(request, alone=True), answer)
         if kept := self.kept(key, request):
             return kept
+        if self.mode == "recorded":
+            return answer(request)
         if self.mode == "dry":
             if not self.store.is_in_a_batch(key):
                 self._planned[key] = planned_usage(request)
@@ -128,24 +115,35 @@ class Lane:
             raise self._deferral()
         if not (self.mode == "live" or (self.mode == "offline" and self.model.works_offline)):
             raise Skipped(NOT_STORED)
+        return self._call_once(key, request, item, answer)
+
+    def _call_once(self, key: str, request: Request, item: str, answer: Answer) -> Reply:
         with self.store.claims.claim(key, self._halt):
             if self.store.is_in_a_batch(key):
                 raise self._deferral()
             # Whoever held the claim, or the batch, may have stored the reply since.
-            return self.kept(key, request) or self._send(key, request)
+            if kept := self.kept(key, request):
+                return kept
+            prefixes = self._prefixes
+            with prefixes.marked(request, item) if prefixes else nullcontext(request) as marked:
+                return self._send(key, marked, answer)
 
     def _deferral(self) -> BaseException:
         return Skipped(self.stopped) if self.stopped else Pending()
 
     def kept(self, key: str, request: Request) -> Reply | None:
-        if key in self.known:
-            return sound(replace(self.known[key], stored=True), request)
-        stored = None if self.mode == "replay" else self.store.get(key)
-        if stored and key in self._received:
-            stored = replace(stored, stored=False)
-        return stored and sound(stored, request)
+        reply = self.known.get(key)
+        if reply is None and self.mode not in ("replay", "recorded"):
+            reply = self.store.get(key)
+        if reply is None:
+            return None
+        if self.model.is_users:
+            self.budget.correction(self.model, 0.0, reply.cost)  # what its next call may cost
+        provider = self.described.get("provider") if reply.raw else None  # older ones do not say
+        marks: Json = {"stored": key not in self._received, "provider": reply.provider or provider}
+        return sound(replace(reply, **marks), request)
 
-    def _send(self, key: str | None, request: Request) -> Reply:
+    def _send(self, key: str | None, request: Request, answer: Answer) -> Reply:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(is_transient),
             wait=_wait,
@@ -154,7 +152,7 @@ class Lane:
             reraise=True,
         )
         try:
-            return retrying(self._attempt, key, request)
+            return retrying(self._attempt, key, request, answer)
         except CallError as error:
             if is_transient(error):
                 self._failures_in_a_row += 1
@@ -172,20 +170,20 @@ class Lane:
     def _sleep(self, seconds: float) -> None:
         self._halt.wait(seconds)
 
-    def _attempt(self, key: str | None, request: Request) -> Reply:
-        with self.limiter.slot():
+    def _attempt(self, key: str | None, request: Request, answer: Answer) -> Reply:
+        with self.budget.turn(self.model), self.limiter.slot():
             if self.stopped:
                 raise Skipped(self.stopped)
             try:
-                return self._within_budget(key, request)
+                return self._within_budget(key, request, answer)
             except StorageError as error:  # no more could be kept
                 self.stop(str(error))
                 raise
 
-    def _within_budget(self, key: str | None, request: Request) -> Reply:
+    def _within_budget(self, key: str | None, request: Request, answer: Answer) -> Reply:
         reserved = self._reserve(request)
         try:
-            return self._pay(key, request, reserved)
+            return self._pay(key, sound(answer(request), request), reserved)
         except CallError as error:
             if error.maybe_billed:
                 self._billed_failure = str(error)
@@ -205,14 +203,14 @@ class Lane:
             self.stop(reason)
             raise Skipped(reason) from None
 
-    def _pay(self, key: str | None, request: Request, reserved: float) -> Reply:
-        reply = sound(self.model.complete(request), request)
+    def _pay(self, key: str | None, reply: Reply, reserved: float) -> Reply:
         correction = self.budget.correction(self.model, reserved, reply.cost)
         if key:
             self.store.put(key, reply, self.budget.label, correction)
         elif correction:
             self.store.charge(self.budget.label, correction)
-        self.count(reply)
+        self._has_answered, self._failures_in_a_row = True, 0
+        self.budget.count(reply)
         return reply
 
 
@@ -259,100 +257,3 @@ class Limiter:
                     self.limit = max(1.0, self.limit / 2)
                     self._cuts += 1
                 self._changed.notify(2)
-
-
-@dataclass
-class Lanes:
-    budget: Budget
-    by_model: dict[str, Lane]
-    judge: Lane | None
-
-    @classmethod
-    def open(
-        cls,
-        store: Store,
-        models: Sequence[Model],
-        judge: Model | None,
-        *,
-        label: str,
-        spending: Spending,
-        parallel: int | None = None,
-        timing: bool = False,
-        known: Mapping[str, Reply] | None = None,
-    ) -> Self:
-        """The lanes close the store. `known` has replies that were paid for already, by key."""
-        budget = Budget(store, label, spending.max_cost)
-        mode = _mode(spending)
-        if known and not spending.dry_run:
-            store.adopt(known)
-
-        def lane(model: Model, is_timed: bool = False) -> Lane:
-            if is_timed:
-                return Lane(model, budget, 1, "timing")
-            return Lane(model, budget, parallel or model.parallel, mode, known)
-
-        by_model = {model.name: lane(model, timing and not spending.dry_run) for model in models}
-        return cls(budget, by_model, lane(judge) if judge else None)
-
-    @property
-    def all(self) -> list[Lane]:
-        return [*self.by_model.values(), self.judge] if self.judge else [*self.by_model.values()]
-
-    @property
-    def send_batches(self) -> bool:
-        return any(lane.mode == "batch" for lane in self.all)
-
-    def stop(self) -> None:
-        for lane in self.all:
-            lane.stop(STOPPED)
-            lane.model.cancel()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """After an interrupt, the store stays open until the calls in flight have landed in it."""
-        if not self._in_flight():
-            self.budget.store.close()
-            return
-        closing = threading.Thread(target=self._close_when_landed, daemon=True)
-        closing.start()
-        atexit.register(self._wait_at_exit, closing)
-
-    def _in_flight(self) -> int:
-        return sum(lane.limiter.active for lane in self.all)
-
-    def _close_when_landed(self) -> None:
-        while self._in_flight():
-            time.sleep(0.05)
-        self.budget.store.close()
-
-    def _wait_at_exit(self, closing: threading.Thread) -> None:
-        if count := self._in_flight():
-            print(
-                f"Waiting to keep {count} replies on their way. Ctrl-C gives them up.",
-                file=sys.stderr,
-            )
-            with suppress(KeyboardInterrupt):
-                closing.join(LAST_WAIT)
-
-
-def make_ready(models: Sequence[Model], spending: Spending, on_a_cluster: bool = False) -> None:
-    """Report whatever would keep these models from being called in this way."""
-    if spending.batch:
-        for model in models:
-            service_of(model)
-    for model in models:
-        # A local model must be downloaded even then, since its files are part of its identity.
-        is_not_called_here = (spending.dry_run or on_a_cluster) and not model.local
-        model.prepare(offline=spending.offline or is_not_called_here)
-        if spending.max_cost is not None:
-            check_enforceable(model)
-
-
-def _mode(spending: Spending) -> Mode:
-    if spending.dry_run:
-        return "dry"
-    if spending.offline:
-        return "offline"
-    return "batch" if spending.batch else "live"

@@ -5,9 +5,9 @@ import os
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from filelock import FileLock
 from caseeval import workspace
 from caseeval.errors import StorageError
 from caseeval.models.messages import Reply, Skipped
+from caseeval.trial import Call, replies_of
 from caseeval.values import plain
 
 FORMAT = 3  # 2 let a reply hold tool-call ids and `unmetered`; 3 added the batches that are out
@@ -52,16 +53,28 @@ _OPENING = threading.Lock()
 
 
 class Store:
-    """A connection to write and one to read, each behind a lock. Processes may share the file."""
+    """A connection to write and one to read, each behind a lock. Processes may share the file.
+
+    It is opened when it is first needed, so a regrade that asks nothing touches no file.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
-        self.path = path or workspace.state() / "calls.sqlite"
-        self._writing, self._reading = threading.Lock(), threading.Lock()
+        self.path = path or workspace.state(make=False) / "calls.sqlite"
+        self._writing, self._reading, self._opening = (threading.Lock() for _ in range(3))
         self._waiting: list[tuple[str, str, str, float]] = []
+        self._is_open = False
+
+    @cached_property
+    def claims(self) -> "Claims":
         with self._guard(self._writing):
-            self._open()
+            return claims_on(self.path.with_suffix(".claims"))
+
+    def open(self) -> "Store":
+        with self._guard(self._reading):
+            return self
 
     def _open(self) -> None:
+        workspace.state()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # Switching to WAL ignores the busy timeout, so two first openers take turns.
         with FileLock(f"{self.path}.lock"):
@@ -76,7 +89,7 @@ class Store:
                 self._writer.executescript(SCHEMA)
             self._writer.executescript(PAID)
             self._reader = _connect(self.path)
-        self.claims = claims_on(self.path.with_suffix(".claims"))
+        self._is_open = True
 
     def get(self, key: str) -> Reply | None:
         with self._guard(self._reading):
@@ -112,8 +125,14 @@ class Store:
                 self._writer.execute(f"INSERT INTO paid VALUES {marks}", values)
                 del self._waiting[: len(rows)]
 
-    def adopt(self, replies: Mapping[str, Reply]) -> None:
-        """Keep those of these replies, paid for elsewhere, that the store lacks."""
+    def reconciled(self, calls: Sequence[Call], adopts: bool) -> dict[str, Reply]:
+        """A run file's replies, by key. Where one lost a secret, the store may have it whole."""
+        whole = replies_of(call for call in calls if not call.is_redacted)
+        if whole and adopts:
+            self._adopt(whole)
+        return whole | {own.key: self.get(own.key) or own.reply for own in calls if own.is_redacted}
+
+    def _adopt(self, replies: Mapping[str, Reply]) -> None:
         with self._guard(self._writing):
             absent = self._writer.execute(ABSENT, (json.dumps(list(replies)),)).fetchall()
             with self._writer:
@@ -133,20 +152,21 @@ class Store:
             return self._writer.execute(CHARGE, charge).rowcount == 1
 
     def close(self) -> None:
-        with self._guard(self._writing), self._reading:
-            self._reader.close()
-            self._writer.close()
+        if self._is_open:
+            with self._guard(self._writing), self._reading:
+                self._reader.close()
+                self._writer.close()
 
     @contextmanager
     def _guard(self, lock: "threading.Lock") -> Iterator[None]:
         with lock:
             try:
+                with self._opening:
+                    if not self._is_open:
+                        self._open()
                 yield
-            except (sqlite3.OperationalError, OSError) as error:
-                raise StorageError(
-                    f"The call store {self.path} failed: {error}. Free some disk space or check "
-                    "its permissions, then run again: finished calls are kept."
-                ) from error
+            except (sqlite3.OperationalError, OSError, NotImplementedError) as error:
+                raise _failure(f"The call store {self.path}", error) from error
             except (sqlite3.Error, json.JSONDecodeError) as error:
                 raise StorageError(
                     f"The call store {self.path} failed: {error}. It is damaged: move it away and "
@@ -154,16 +174,12 @@ class Store:
                 ) from error
 
 
-class MemoryStore(Store):
-    """A store that touches no file, for replaying a run's own replies."""
-
-    def __init__(self) -> None:
-        super().__init__(Path(":memory:"))
-
-    def _open(self) -> None:
-        self._writer = self._reader = _connect(self.path)
-        self._writer.executescript(SCHEMA + PAID)
-        self.claims = Claims()
+def _failure(what: str, error: Exception) -> StorageError:
+    return StorageError(
+        f"{what} failed: {error}. Free some disk space or check its permissions. If it is on a "
+        f"network file system, set {workspace.STORE} to a folder on a local disk. Then run again: "
+        "finished calls are kept."
+    )
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -224,6 +240,8 @@ class Claims:
             fcntl.lockf(self._descriptor, operation, 1, int(key[:15], 16))
         except (BlockingIOError, PermissionError):
             return False
+        except OSError as error:
+            raise _failure("A lock beside the call store", error) from error
         return True
 
 

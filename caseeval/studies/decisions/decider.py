@@ -10,6 +10,7 @@ from caseeval.errors import InputError, Invalid
 from caseeval.models import load_model
 from caseeval.models.hosted.providers import PROVIDERS
 from caseeval.models.model import Model
+from caseeval.redaction import WITHHELD, Secrets
 from caseeval.runs.plan import as_saved
 from caseeval.stats.calibration import Scaling
 from caseeval.studies.decisions.study import Task, likeliest
@@ -93,6 +94,10 @@ def _saved_model(saved: SavedCalibration, name: str) -> Model:
             f"{name} was fitted at {address}. If you trust that address with your key, give "
             f'model=load_model("{saved.model}", base_url=...).'
         )
+    if WITHHELD in str(saved.identity):
+        raise InputError(
+            f"{name} lacks a secret of its model's settings. Give the model as model=."
+        )
     settings = {
         "extra_body": saved.identity.get("extra"),
         **{name: saved.identity.get(name) for name in ("precision", "wire", "accepts")},
@@ -101,8 +106,8 @@ def _saved_model(saved: SavedCalibration, name: str) -> Model:
 
 
 def _first_difference(saved: SavedCalibration, model: Model, task: Task) -> str | None:
-    identity = model.identity()
-    for key, value in saved.identity.items():
+    identity, fitted_on = Secrets().throughout([model.identity(), saved.identity])
+    for key, value in fitted_on.items():
         if identity.get(key) != value:
             return f"{key} ({value}, not {identity.get(key)})"
     if list(task.options) != list(saved.task["options"]):

@@ -12,7 +12,7 @@ from typing import Any
 from caseeval.analysis.calibration.inputs import DIRECT, ROTATED
 from caseeval.errors import InputError, Invalid, at_least
 from caseeval.experiment import run
-from caseeval.models import Models
+from caseeval.models import Models, load_models
 from caseeval.models.messages import Json
 from caseeval.models.model import Model
 from caseeval.models.replies import json_object
@@ -190,6 +190,7 @@ def benchmark(
     >>> methods_table(benchmark("local", limit=16))
     """
     at_least(1, limit=limit)
+    _check_can_score(model, settings)
     data = load_dataset(dataset)
     task = _task(data, shots, letters)
     items = _pilot_first(data.test)[: limit or PILOT_TEST]
@@ -224,6 +225,7 @@ def score(
     >>> calibrate(score("local", "tickets.csv"), bias=True)
     """
     at_least(1, limit=limit)
+    _check_can_score(model, settings)
     data = load_dataset(dataset)
     task = _task(data, shots, letters)
     calibration, test = _without_examples(data.calibration, task), data.test
@@ -235,6 +237,15 @@ def score(
         arms[ROTATED] = task.rotated
     items = calibration[:limit] + test[:limit]
     return run(items, arms, model, grade, about=_about(data, task), **settings)
+
+
+def _check_can_score(models: Models, settings: Json) -> None:
+    for model in load_models(models, settings.get("base_url")):
+        if not model.can_score:
+            raise InputError(
+                f"{model.name} gives no log-probabilities, so it cannot score, and the decisions "
+                "study needs that. Use a local: model, or one that can answer without reasoning."
+            )
 
 
 def _task(data: Dataset, shots: int, letters: bool) -> Task:

@@ -1,0 +1,248 @@
+"""The calls of one trial: each finds its model's lane and its key, and goes on the record."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from caseeval.errors import InputError, Invalid, StorageError
+from caseeval.models import tie
+from caseeval.models.agent import Episode
+from caseeval.models.hosted.batch_api import can_batch
+from caseeval.models.messages import CallError, Reply, Request, Skipped, Usage
+from caseeval.models.model import ABILITIES, Model, forgive_cut
+from caseeval.models.results import described
+from caseeval.runs.lane import budget
+from caseeval.runs.lane.lane import WAITING, Lane, Pending
+from caseeval.runs.lane.lanes import Lanes
+from caseeval.runs.settings import Settings
+from caseeval.trial import Call, Trial
+from caseeval.workspace import digest
+
+OUT_OF_TURNS = "max_turns"
+MOST_CAUGHT = 20  # times that an arm is told to wait, before it is taken to be looping on that
+Keyed = tuple[str, Request]
+
+
+class Caller:
+    """An arm, a grader, or the user's own model, at work for a trial.
+
+    It remembers whatever went wrong, since the user's code may catch the exception and carry on.
+    """
+
+    def __init__(
+        self,
+        lanes: Lanes,
+        trial: Trial,
+        settings: Settings,
+        own: Lane | None,
+        is_judge: bool = False,
+        replayed: Mapping[str, Reply] | None = None,
+        outer_key: str | None = None,
+    ) -> None:
+        """`own` is the lane of the trial's model or judge. `replayed` has the only replies."""
+        self.unusable: Reply | None = None  # the first reply that cannot be used
+        self.failure: CallError | Skipped | None = None  # a call that gave no reply
+        self.refusal: InputError | None = None  # of a request that a model cannot serve
+        self.lanes = lanes
+        self._breakdown: Exception | None = None  # such as a full disk
+        self._trial = trial
+        self._settings = settings
+        self._own = own
+        self._is_judge = is_judge
+        self._replayed = replayed
+        self._outer_key = outer_key
+        self._has_ended = False
+        self._lock = threading.Lock()
+        self._times_asked: Counter[tuple[str, str]] = Counter()
+        self._own_thread = threading.get_ident()
+        self._told_to_wait: Counter[int] = Counter()  # by thread
+
+    @property
+    def model(self) -> Model:
+        assert self._own
+        return TrialModel(self, self._own)
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the user's code. Raises what should stop the run, even if that code caught it."""
+        try:
+            return tie.within(self, function, *arguments)
+        finally:
+            self._has_ended = True
+            for error in filter(None, [self._breakdown, self.refusal, *self.lanes.refusals]):
+                raise error
+
+    def must_stop(self, error: Exception) -> bool:
+        """Code that trips over a failed call or an unusable reply has no bug."""
+        is_ours = isinstance(error, InputError) or error is self._breakdown
+        return is_ours or not (self.failure or self.unusable)
+
+    def joined(self, model: Model) -> Model:
+        if self._own and model is self._own.model:
+            return self.model
+        try:
+            is_timed, may_wait = self._settings.timing, not self._outer_key
+            return TrialModel(self, self.lanes.of(model, is_timed, may_wait))
+        except InputError as error:
+            self._breakdown = error
+            raise
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        try:
+            yield
+        except (CallError, Skipped) as error:
+            self.failure = error
+            raise
+        except InputError as error:
+            self.refusal = error
+            raise
+        except Exception as error:
+            self._breakdown = self._breakdown or error
+            raise
+
+    def send(self, lane: Lane, requests: list[Request], allow_cut: bool) -> list[Reply]:
+        if self._has_ended:
+            raise tie.refusal(lane.name)
+        is_helper = not self._own or lane.identity != self._own.identity
+        helper = lane.name if is_helper else None
+        if self._replayed is not None:
+            lane = lane.replaying(self._replayed)
+        with self.remembering():
+            keyed = [self._keyed(lane, request, helper) for request in requests]
+            try:
+                replies = self._call_all(lane, keyed)
+            except Pending:
+                self._set_aside(lane, keyed)
+                if self._told_to_wait[threading.get_ident()] < MOST_CAUGHT:
+                    raise
+                return list(map(budget.filler, requests))  # nothing of this attempt is kept
+        self.refusal = None  # whoever asks again in another way has dealt with it
+        for (key, request), reply in zip(keyed, replies, strict=True):
+            self._trial.calls.append(Call(key, request, reply, self._is_judge, helper))
+        if allow_cut:
+            replies = [forgive_cut(reply) for reply in replies]
+        self.unusable = self.unusable or next((r for r in replies if r.status != "ok"), None)
+        return replies
+
+    def _set_aside(self, lane: Lane, keyed: list[Keyed]) -> None:
+        """Want these of the next batch, unless they may be an arm's answer to what it caught."""
+        thread = threading.get_ident()
+        has_failed = self.failure is not None and str(self.failure) != WAITING
+        if can_batch(lane.model) and not (has_failed or self._told_to_wait[thread]):
+            lane.wanted.update(keyed)
+        self._told_to_wait.update({thread, self._own_thread})
+        self.failure = self.failure or Skipped(WAITING)
+
+    def _call_all(self, lane: Lane, keyed: list[Keyed]) -> list[Reply]:
+        def call(pair: Keyed) -> Reply:
+            return lane.call(*pair, self._trial.item, partial(self._answer, lane.model, pair[0]))
+
+        if self._told_to_wait and not all(lane.kept(*pair) for pair in keyed):
+            raise Pending
+        if len(keyed) < 2 or self._settings.timing:
+            return list(map(call, keyed))
+        with ThreadPoolExecutor(lane.parallel) as pool:
+            return list(pool.map(call, keyed))
+
+    def _answer(self, model: Model, key: str, request: Request) -> Reply:
+        """The user's own code may ask other models. Its reply keeps those calls, for a rerun."""
+        if not model.is_users:
+            return model.answer(request)
+        within = Trial(*self._trial.place)
+        inner = Caller(self.lanes, within, self._settings, None, outer_key=key)
+        try:
+            reply = inner.run(model.answer, request)
+        except (InputError, StorageError, Skipped, Invalid):
+            raise
+        except Exception as error:
+            if not inner.failure and isinstance(error, CallError):
+                raise
+            inner.failure = inner.failure or CallError(f"{model.name} raised {described(error)}")
+        if inner.failure:  # an inner call has had its own retries, and has stopped its own lane
+            raise type(inner.failure)(str(inner.failure))
+        if any(_is_passed_on(call.reply, reply) for call in within.calls):
+            reply = replace(reply, usage=Usage(), cost=0.0, saved=0.0, unmetered=False)
+        return replace(reply, within=[call.to_json() for call in within.calls])
+
+    def _keyed(self, lane: Lane, request: Request, helper: str | None) -> Keyed:
+        """The call's key, and the request with its settings. Users' stores rely on both."""
+        model, settings = lane.model, self._settings
+        is_written = not (request.options or model.is_function)
+        if is_written:
+            temperature = (
+                settings.temperature if request.temperature is None else request.temperature
+            )
+            max_tokens = request.max_tokens or settings.max_tokens
+            request = replace(request, temperature=temperature, max_tokens=max_tokens)
+        content = content_hash(request)
+        with self._lock:  # Five votes in one trial are five samples.
+            draw: list[Any] = [self._trial.repeat, self._times_asked[lane.identity, content]]
+            self._times_asked[lane.identity, content] += 1
+        if self._outer_key:
+            draw.append(self._outer_key)
+        is_greedy = (
+            model.greedy_by_default if request.temperature is None else not request.temperature
+        )
+        if is_written and not is_greedy:
+            request = replace(request, seed=int(digest([settings.seed, *draw], 7), 16))
+        key = digest([lane.identity, content, draw, request.seed, *model.key_parts(request)], 32)
+        return self.lanes.redacted.key(self._trial.place, helper, request, draw[1]) or key, request
+
+
+class TrialModel(Model):
+    """A model as one trial asks it."""
+
+    is_users = False
+
+    def __init__(self, caller: Caller, lane: Lane) -> None:
+        for name in ("name", "local", "accepts", *ABILITIES):
+            setattr(self, name, getattr(lane.model, name))
+        self.is_function = lane.model.is_function
+        self.is_dry_run = lane.mode == "dry"
+        self._caller = caller
+        self._lane = lane
+
+    def in_trial(self) -> Model:
+        return self
+
+    def ask(self, *prompt: Any, **settings: Any) -> Reply:
+        with self._caller.remembering():
+            return super().ask(*prompt, **settings)
+
+    def act(self, *prompt: Any, **settings: Any) -> Episode:
+        try:
+            episode = super().act(*prompt, **settings)
+        except InputError as error:
+            self._caller.refusal = error
+            raise
+        if episode.ending == "max_turns" and not self._caller.unusable:
+            self._caller.unusable = Reply(episode.text, status="invalid", stop=OUT_OF_TURNS)
+        return episode
+
+    def score(self, *prompts: Any, **settings: Any) -> Any:
+        with self._caller.remembering():
+            return super().score(*prompts, **settings)
+
+    def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
+        return self._caller.send(self._lane, requests, allow_cut)
+
+    def _warn_of_small_share(self, shares: Sequence[float]) -> None:
+        """The run warns once, of all its trials."""
+
+
+def _is_passed_on(inner: Reply, outer: Reply) -> bool:
+    """Whether the outer reply only repeats what the inner one cost."""
+    return inner.cost == outer.cost and (bool(inner.cost) or inner.usage == outer.usage)
+
+
+def content_hash(request: Request) -> str:
+    fields = request.to_json()
+    # As text, since a model sees the order of a schema's properties and the digest sorts them.
+    ordered = {name: json.dumps(fields[name]) for name in ("schema", "tools") if name in fields}
+    return digest(fields | ordered, 32)
