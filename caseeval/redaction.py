@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from dotenv import dotenv_values
 
@@ -110,14 +111,18 @@ def without_homes(text: str) -> str:
 
 
 def _within(value: str) -> Iterator[str]:
-    return (found[1] or found[2] for found in WITHIN_A_VALUE.finditer(value))
+    for found in WITHIN_A_VALUE.finditer(value):
+        yield from (found[1], unquote(found[1])) if found[1] else (found[2],)
 
 
 def _spellings(stand_ins: dict[str, str]) -> list[tuple[str, str]]:
     """As they are, and as JSON and HTML have them. The longest is first, as it may hold another."""
-    in_json = {json.dumps(text, ensure_ascii=False)[1:-1]: own for text, own in stand_ins.items()}
-    in_html = {escape(text): own for text, own in stand_ins.items()}
-    return sorted((stand_ins | in_json | in_html).items(), key=lambda pair: -len(pair[0]))
+    for _ in range(2):  # JSON holds JSON, as a call's arguments
+        stand_ins |= {
+            json.dumps(text, ensure_ascii=False)[1:-1]: own for text, own in stand_ins.items()
+        }
+    stand_ins |= {escape(text): own for text, own in stand_ins.items()}
+    return sorted(stand_ins.items(), key=lambda pair: -len(pair[0]))
 
 
 def _unless_words(match: re.Match[str]) -> str:

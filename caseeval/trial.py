@@ -109,6 +109,11 @@ def calls_of(trials: Iterable[Trial]) -> Iterator[Call]:
     return with_inner(call for trial in trials for call in trial.calls)
 
 
+def paid_for(calls: Iterable[Call]) -> list[Call]:
+    """Each once. Equal calls share a reply, except in a timed run."""
+    return list({(call.key, call.reply.latency): call for call in calls}.values())
+
+
 def replies_of(calls: Iterable[Call]) -> dict[str, Reply]:
     return {call.key: call.reply for call in calls}
 

@@ -13,7 +13,7 @@ from caseeval.errors import InputError
 from caseeval.models import replies, settings
 from caseeval.models.hosted import anthropic_messages
 from caseeval.models.messages import CallError, Json, Reply, Request, Usage, text_of
-from caseeval.models.model import Model
+from caseeval.models.model import Model, joining
 from caseeval.models.replies import status_of
 from caseeval.models.settings import Accepts, accepted_by
 
@@ -71,6 +71,7 @@ class ClaudeCommand(Model):
                 "anthropic:MODEL."
             )
 
+    @joining
     def complete(self, request: Request) -> Reply:
         turns = [own for own in request.messages if own["role"] != "system"]
         if request.tools or len(turns) != 1:

@@ -209,6 +209,7 @@ class Reply:
     provider: str | None = None  # that wrote `raw`
     saved: float = 0.0  # USD that the prompt cache took off the cost; below 0 where it was written
     within: list[Json] = field(default_factory=list)  # the calls that the user's own code made
+    under: str = ""  # the run's settings, where a stored function's calls took them
 
     @property
     def probabilities(self) -> list[float]:

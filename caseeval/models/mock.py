@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from caseeval.models.messages import Json, Reply, Request, ToolCall, Usage, with_ids
-from caseeval.models.model import Model
+from caseeval.models.model import Model, joining
 from caseeval.models.settings import accepted_by, cut_at_stop
 from caseeval.preprocess.schemas import branches, flattened
 from caseeval.schemas import Schema, standard
@@ -53,6 +53,7 @@ class Mock(Model):
     def identity(self) -> Json:
         return {"provider": "mock", "model": self.name, **self.version}
 
+    @joining
     def complete(self, request: Request) -> Reply:
         prompt = str(request.messages[-1]["content"])
         answer = self._scripted(request, prompt)

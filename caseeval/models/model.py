@@ -7,7 +7,6 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Container, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial, wraps
@@ -29,6 +28,7 @@ from caseeval.models.messages import (
     as_messages,
     as_tool,
 )
+from caseeval.models.results import as_json
 from caseeval.models.settings import Accepts
 from caseeval.workspace import digest
 
@@ -73,9 +73,9 @@ def joining(method: Method) -> Method:
 class Model:
     """A model. For a system of your own, give a subclass a `name` and `complete(request)`.
 
-    Its stored replies are found by its name, the code of `complete`, and the texts and numbers that
-    it was made with. Change its `version` when anything else would change a reply. An exception in
-    `complete` fails that trial.
+    Its stored replies are found by its name, the code of `complete`, and the texts, numbers and
+    models that it was made with. Change its `version` when anything else would change a reply. An
+    exception in `complete` fails that trial.
 
     An arm asks what a model can do: `can_score`, `can_prefill`, `can_call_tools` and
     `enforces_schema`. `accepts.reasoning` has the levels of reasoning that it takes.
@@ -105,12 +105,14 @@ class Model:
     accepts: Accepts | None = None  # with none, stop, top_p and reasoning are refused
     parallel = 8
     caveat: str | None = None  # shown beside every number, for a mock or a stand-in
-    _made_of: str
+    _given: Json  # the arguments that it was made with
+    _source: str
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         model = super().__new__(cls)
         if cls.identity is Model.identity and cls.is_users:
-            model._made_of = _fingerprint(cls.complete, dict(enumerate(given)) | named)
+            model._given = {str(at): own for at, own in enumerate(given)} | named
+            model._source = _source(cls.complete)
         return model
 
     @joining
@@ -332,10 +334,28 @@ class Model:
 
     def identity(self) -> Json:
         """Everything besides the request that decides a reply. It is part of a call's key."""
-        return {"model": self.name, "version": self.version, "made_of": self._made_of}
+        given = {
+            name: own.identity() if isinstance(own, Model) else own
+            for name, own in self._given.items()
+            if isinstance(own, str | int | float | Model)
+        }
+        return {
+            "model": self.name,
+            "version": self.version,
+            "made_of": digest([self._source, given]),
+        }
 
     def check_same(self, other: Model) -> None:
         """Refuse another that has this one's identity, if it can be seen to differ."""
+        own, others = (getattr(model, "_given", {}) for model in (self, other))
+        if self is not other and any(
+            not isinstance(value, Model)
+            and value is not others[name]
+            and as_json(value) != as_json(others[name])
+            for name, value in own.items()
+            if name in others
+        ):
+            raise InputError(f'Two different models are named "{self.name}". Give each a new name.')
 
     def key_parts(self, request: Request) -> list[Any]:
         """What decides the reply to this request, and not to all. It joins the call's key."""
@@ -390,12 +410,11 @@ class NoModel(Model):
         return {"provider": "none"}
 
 
-def _fingerprint(complete: Callable[..., Any], arguments: Json | dict[Any, Any]) -> str:
-    source = complete.__qualname__
-    with suppress(OSError, TypeError):
-        source = inspect.getsource(complete)
-    plain = {str(at): own for at, own in arguments.items() if isinstance(own, str | int | float)}
-    return digest([source, plain])
+def _source(function: Callable[..., Any]) -> str:
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        return function.__qualname__
 
 
 def forgive_cut(reply: Reply) -> Reply:

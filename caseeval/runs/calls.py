@@ -1,13 +1,14 @@
 """The calls of one trial: each finds its model's lane and its key, and goes on the record."""
 
 import json
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from caseeval.errors import InputError, Invalid, StorageError
@@ -43,7 +44,7 @@ class Caller:
         own: Lane | None,
         is_judge: bool = False,
         replayed: Mapping[str, Reply] | None = None,
-        outer_key: str | None = None,
+        outer_keys: Sequence[str] = (),
     ) -> None:
         """`own` is the lane of the trial's model or judge. `replayed` has the only replies."""
         self.unusable: Reply | None = None  # the first reply that cannot be used
@@ -56,7 +57,7 @@ class Caller:
         self._own = own
         self._is_judge = is_judge
         self._replayed = replayed
-        self._outer_key = outer_key
+        self._outer_keys = outer_keys  # of the calls that this one works for
         self._has_ended = False
         self._lock = threading.Lock()
         self._times_asked: Counter[tuple[str, str]] = Counter()
@@ -67,6 +68,10 @@ class Caller:
     def model(self) -> Model:
         assert self._own
         return TrialModel(self, self._own)
+
+    @cached_property
+    def _decoding(self) -> str:
+        return digest([self._settings.temperature, self._settings.max_tokens, self._settings.seed])
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call the user's code. Raises what should stop the run, even if that code caught it."""
@@ -86,8 +91,8 @@ class Caller:
         if self._own and model is self._own.model:
             return self.model
         try:
-            is_timed, may_wait = self._settings.timing, not self._outer_key
-            return TrialModel(self, self.lanes.of(model, is_timed, may_wait))
+            is_timed = self._settings.timing and self._replayed is None
+            return TrialModel(self, self.lanes.of(model, is_timed, len(self._outer_keys)))
         except InputError as error:
             self._breakdown = error
             raise
@@ -114,7 +119,7 @@ class Caller:
         if self._replayed is not None:
             lane = lane.replaying(self._replayed)
         with self.remembering():
-            keyed = [self._keyed(lane, request, helper) for request in requests]
+            keyed = [self._keyed(lane, request) for request in requests]
             try:
                 replies = self._call_all(lane, keyed)
             except Pending:
@@ -140,22 +145,31 @@ class Caller:
         self.failure = self.failure or Skipped(WAITING)
 
     def _call_all(self, lane: Lane, keyed: list[Keyed]) -> list[Reply]:
-        def call(pair: Keyed) -> Reply:
-            return lane.call(*pair, self._trial.item, partial(self._answer, lane.model, pair[0]))
+        def call(at: int) -> Reply:
+            key, request = keyed[at]
+            reply = lane.call(
+                key, request, self._trial.item, partial(self._answer, lane.model, key)
+            )
+            if not reply.under or reply.under == self._decoding:
+                return reply
+            keyed[at] = digest([key, self._decoding], 32), request  # its models would be asked anew
+            return call(at)
 
         if self._told_to_wait and not all(lane.kept(*pair) for pair in keyed):
             raise Pending
         if len(keyed) < 2 or self._settings.timing:
-            return list(map(call, keyed))
+            return list(map(call, range(len(keyed))))
         with ThreadPoolExecutor(lane.parallel) as pool:
-            return list(pool.map(call, keyed))
+            return list(pool.map(call, range(len(keyed))))
 
     def _answer(self, model: Model, key: str, request: Request) -> Reply:
         """The user's own code may ask other models. Its reply keeps those calls, for a rerun."""
         if not model.is_users:
-            return model.answer(request)
+            return tie.within(_Answering(model, self), model.answer, request)
         within = Trial(*self._trial.place)
-        inner = Caller(self.lanes, within, self._settings, None, outer_key=key)
+        inner = Caller(
+            self.lanes, within, self._settings, None, outer_keys=[*self._outer_keys, key]
+        )
         try:
             reply = inner.run(model.answer, request)
         except (InputError, StorageError, Skipped, Invalid):
@@ -165,12 +179,23 @@ class Caller:
                 raise
             inner.failure = inner.failure or CallError(f"{model.name} raised {described(error)}")
         if inner.failure:  # an inner call has had its own retries, and has stopped its own lane
+            self._trial.calls += [replace(own, is_judge=self._is_judge) for own in within.calls]
             raise type(inner.failure)(str(inner.failure))
-        if any(_is_passed_on(call.reply, reply) for call in within.calls):
+        if not within.calls:
+            return reply
+        inner_replies = [call.reply for call in within.calls]
+        if _is_passed_on(inner_replies, reply):
             reply = replace(reply, usage=Usage(), cost=0.0, saved=0.0, unmetered=False)
-        return replace(reply, within=[call.to_json() for call in within.calls])
+        asks_a_model = any(own.reply.under or not own.is_to_a_function for own in within.calls)
+        return replace(
+            reply,
+            status=inner.unusable.status if inner.unusable else reply.status,
+            latency=reply.latency + sum(own.latency for own in inner_replies if own.stored),
+            within=[call.to_json() for call in within.calls],
+            under=self._decoding if asks_a_model and model.is_function else "",
+        )
 
-    def _keyed(self, lane: Lane, request: Request, helper: str | None) -> Keyed:
+    def _keyed(self, lane: Lane, request: Request) -> Keyed:
         """The call's key, and the request with its settings. Users' stores rely on both."""
         model, settings = lane.model, self._settings
         is_written = not (request.options or model.is_function)
@@ -184,15 +209,14 @@ class Caller:
         with self._lock:  # Five votes in one trial are five samples.
             draw: list[Any] = [self._trial.repeat, self._times_asked[lane.identity, content]]
             self._times_asked[lane.identity, content] += 1
-        if self._outer_key:
-            draw.append(self._outer_key)
+        draw += self._outer_keys
         is_greedy = (
             model.greedy_by_default if request.temperature is None else not request.temperature
         )
         if is_written and not is_greedy:
             request = replace(request, seed=int(digest([settings.seed, *draw], 7), 16))
         key = digest([lane.identity, content, draw, request.seed, *model.key_parts(request)], 32)
-        return self.lanes.redacted.key(self._trial.place, helper, request, draw[1]) or key, request
+        return self.lanes.redacted.key(self._trial.place, lane, request, draw[1]) or key, request
 
 
 class TrialModel(Model):
@@ -232,13 +256,33 @@ class TrialModel(Model):
     def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
         return self._caller.send(self._lane, requests, allow_cut)
 
+    def complete(self, request: Request) -> Reply:
+        [reply] = self.send([request])
+        return reply
+
     def _warn_of_small_share(self, shares: Sequence[float]) -> None:
         """The run warns once, of all its trials."""
 
 
-def _is_passed_on(inner: Reply, outer: Reply) -> bool:
-    """Whether the outer reply only repeats what the inner one cost."""
-    return inner.cost == outer.cost and (bool(inner.cost) or inner.usage == outer.usage)
+@dataclass(frozen=True)
+class _Answering:
+    """While a lane asks its model, that model's `complete` is no call of the trial's."""
+
+    model: Model
+    caller: Caller
+
+    def joined(self, model: Model) -> Model:
+        return model if model is self.model else self.caller.joined(model)
+
+
+def _is_passed_on(inner: list[Reply], outer: Reply) -> bool:
+    """Whether the outer reply only repeats what an inner one cost, or what all of them did."""
+    if outer.cost:
+        costs = [own.cost or 0.0 for own in inner]
+        return any(math.isclose(outer.cost, cost) for cost in (*costs, sum(costs)))
+    return any(
+        (own.cost, own.usage) == (outer.cost, outer.usage) for own in inner if own.usage != Usage()
+    )
 
 
 def content_hash(request: Request) -> str:

@@ -52,16 +52,15 @@ class Desk:
     def charge(self, worker: str, usd: float) -> bool:
         return self._store.charge(self._budget.label, usd)
 
-    def hold(self, worker: str, thread: int, usd: float) -> bool:
+    def hold(self, worker: str, is_awaited: bool, usd: float) -> bool:
         """A dead worker's reservations stand, as its calls may be billed, but are not awaited."""
-        if self._budget.try_to_hold((worker, thread), usd):
+        if self._budget.try_to_hold(worker if is_awaited else None, usd):
             return True
-        alive = self._client.nthreads()
-        self._budget.forget_holders(lambda holder: holder[0] not in alive)
+        self._budget.keep_holders(self._client.nthreads())
         return False
 
-    def release(self, worker: str, thread: int, usd: float) -> None:
-        self._budget.release(usd, (worker, thread))
+    def let_go(self, worker: str) -> None:
+        self._budget.let_go(worker)
 
 
 @contextmanager
@@ -167,9 +166,9 @@ class RemoteBudget(Budget):
         self._line = Line(channel)
         super().__init__(RemoteStore(self._line), "", cap)
 
-    def try_to_hold(self, holder: Any, usd: float) -> bool:
-        return self._line.ask("hold", holder, usd)
+    def try_to_hold(self, holder: str | None, usd: float) -> bool:
+        return self._line.ask("hold", bool(holder), usd)
 
-    def release(self, reserved: float, holder: Any = None) -> None:
-        if reserved:
-            self._line.ask("release", threading.get_ident(), reserved)
+    def let_go(self, holder: str | None) -> None:
+        if holder:
+            self._line.ask("let_go")

@@ -22,7 +22,7 @@ from caseeval.runs.record import TABLE, Record, declared, judges_of, stopping_no
 from caseeval.runs.settings import Filing, GradeFunction, Grading, Pace, Spending
 from caseeval.runs.transcript import Transcript
 from caseeval.scores import EXTRACTED, READING, Score
-from caseeval.trial import Trial, calls_of, replies_of
+from caseeval.trial import Trial, calls_of, paid_for
 from caseeval.values import well_formed
 from caseeval.workspace import digest
 
@@ -88,7 +88,7 @@ class Run:
     @property
     def cost(self) -> float:
         """USD for the calls whose price is known. A call that arms share counts once."""
-        return sum(reply.cost or 0.0 for reply in replies_of(calls_of(self.trials)).values())
+        return sum(call.reply.cost or 0.0 for call in paid_for(calls_of(self.trials)))
 
     @property
     def usage(self) -> pd.DataFrame:

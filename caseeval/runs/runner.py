@@ -71,7 +71,7 @@ def _open_lanes(plan: Plan) -> Lanes:
         plan.pace.parallel,
         experiment.settings.timing,
         known=store.reconciled(calls, adopts=not plan.spending.dry_run),
-        redacted=Redacted(earlier),
+        redacted=Redacted(earlier, plan.earlier.record) if plan.earlier else None,
     )
 
 

@@ -193,7 +193,7 @@ class Schedule:
             self._crew.do(fill_and_report, first, lane.parallel)
             rest = trials[len(first) :]
         self._check_fields()
-        self._crew.do(fill_and_report, rest, lane.threads)
+        self._crew.do(fill_and_report, rest, 1 if self.experiment.settings.timing else lane.threads)
 
     def _check_fields(self) -> None:
         """Those that the grader has read so far must be filled in every item."""

@@ -30,6 +30,7 @@ from caseeval.trial import (
     Place,
     Trial,
     calls_of,
+    paid_for,
     score_names,
     with_inner,
 )
@@ -255,18 +256,18 @@ def _judge_measures(trial: Trial) -> Json:
 
 def usage(trials: Sequence[Trial], judge: str) -> pd.DataFrame:
     """A row for each model or function. A call that trials share counts once."""
-    by_model: dict[str, dict[str, Call]] = defaultdict(dict)
+    by_model: dict[str, list[Call]] = defaultdict(list)
     for trial in trials:
         for call in with_inner(trial.calls):
-            by_model[call.helper or (judge if call.is_judge else trial.model)][call.key] = call
+            by_model[call.helper or (judge if call.is_judge else trial.model)].append(call)
     rows = [
         (
-            *(name, len(calls), *_tokens(calls.values())),
-            sum(call.reply.usage.cache_read_tokens for call in calls.values()),
-            _cost(calls.values()),
-            sum(call.reply.saved for call in calls.values()),
+            *(name, len(calls), *_tokens(calls)),
+            sum(call.reply.usage.cache_read_tokens for call in calls),
+            _cost(calls),
+            sum(call.reply.saved for call in calls),
         )
-        for name, calls in by_model.items()
+        for name, calls in zip(by_model, map(paid_for, by_model.values()), strict=True)
     ]
     return pd.DataFrame(rows, columns=USAGE)
 

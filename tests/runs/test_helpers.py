@@ -327,3 +327,51 @@ def test_the_store_can_be_moved_and_its_failure_says_how(monkeypatch, tmp_path):
     monkeypatch.setenv("CASEEVAL_STORE", str(tmp_path / "disk"))
     assert ce.run(items(1), arms, "mock", grade).complete
     assert (tmp_path / "disk/.caseeval/calls.sqlite").is_file()
+
+
+def test_a_models_cut_reply_and_new_settings_pass_through_a_stored_function(server):
+    helper = server.model()
+    server.answer = lambda body: chat(
+        finish="length" if body["max_completion_tokens"] < 99 else "stop"
+    )
+    arms = {"a": asking(ce.stored(lambda text: helper.ask(text).text))}
+    for limit, status in [(20, "truncated"), (500, "ok"), (500, "ok")]:
+        assert list(ce.run(items(1), arms, None, grade, max_tokens=limit).frame["status"]) == [
+            status
+        ]
+    assert len(server.requests) == 2
+
+
+def test_models_of_ones_own_differ_by_the_models_that_they_forward_to(server):
+    class Twice(ce.Model):
+        name = "twice"
+
+        def __init__(self, inner):
+            self.inner = inner
+
+        def complete(self, request):
+            return [self.inner.complete(request) for _ in range(2)][-1]
+
+    both = [Twice(server.model(f"openai:{name}", price=WORKERS_PRICE)) for name in "ab"]
+    arms = {"a": lambda item, _: "".join(own.ask("?").text for own in both)}
+    assert ce.run(items(1), arms, None, grade).cost == pytest.approx(4 * EACH)
+    assert [own["body"]["model"] for own in server.requests] == ["a", "a", "b", "b"]
+
+
+def test_nested_calls_wait_for_no_slot_or_money_of_their_callers(server):
+    helper = server.model(price=(0, 10_000))
+
+    async def hop(text, depth):
+        return await stored(f"{text}+", depth - 1) if depth else helper.ask(text).text
+
+    stored = ce.stored(hop, cost=0.001)
+    arms = {"a": lambda item, _: stored(item["id"], 1)}
+    run = ce.run(items(40), arms, None, grade, max_cost=0.3, max_tokens=2)
+    assert "cost cap" in run.unfinished[-1].error and 0.2 < run.cost <= 0.3
+
+
+def test_a_timed_run_takes_no_stored_call_for_a_quick_one():
+    arms = {"a": asking(ce.stored(Service().query))}
+    ce.run(items(1), arms, None, grade)
+    with pytest.raises(ce.InputError, match="timed offline"):
+        ce.run(items(1), arms, None, grade, timing=True, offline=True)

@@ -1,6 +1,7 @@
 """A model behind an HTTP API."""
 
 import json
+import math
 import re
 import threading
 import time
@@ -34,7 +35,7 @@ from caseeval.models.messages import (
     Usage,
     without_original,
 )
-from caseeval.models.model import Model
+from caseeval.models.model import Model, joining
 from caseeval.models.settings import Accepts, accepted_by, amended
 from caseeval.redaction import Secrets, remember
 
@@ -213,6 +214,7 @@ class Hosted(Model):
         if not offline:
             providers.find_key(self.provider, self.name)
 
+    @joining
     def complete(self, request: Request) -> Reply:
         """A request that is turned down costs nothing, so it is fitted further and sent again."""
         encoder = self._encoder()
@@ -401,10 +403,12 @@ def _prices(provider: str, model: str) -> Any:
 def _was_cut(encoded: Encoded, counted: int) -> bool:
     """Ollama does not say. It counts half its context or all of it, or too few for the words."""
     text = json.dumps([encoded.body["messages"], encoded.body.get("tools")], ensure_ascii=False)
-    is_at_a_limit = counted >= 1024 and counted - (1 << counted.bit_length() - 1) <= 3
+    text = re.sub(r'"data:[^"]*"', "", text)  # an image
+    past_a_power = counted - 2 ** (counted.bit_length() - 1) if counted >= 2048 else -1
+    bytes_a_token = {0: 3, 2: 5, 3: 5}.get(past_a_power, math.inf)
     words = len(re.findall(r"[^\W\d]{1,12}", text))
     is_too_few = len(text) > 4000 and 0 < counted < 0.8 * words
-    return is_too_few or (is_at_a_limit and len(text.encode()) > 3 * counted)
+    return is_too_few or len(text.encode()) > bytes_a_token * counted
 
 
 def merged(body: Json, extra: Json) -> Json:

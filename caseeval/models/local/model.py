@@ -14,7 +14,7 @@ from caseeval.errors import InputError, require
 from caseeval.models.local.tree import Engine
 from caseeval.models.local.worker import Owner
 from caseeval.models.messages import Json, Reply, Request
-from caseeval.models.model import ABILITIES, Model
+from caseeval.models.model import ABILITIES, Model, joining
 from caseeval.models.settings import accepted_by
 from caseeval.workspace import digest
 
@@ -105,6 +105,7 @@ class LocalModel(Model):
     def key_parts(self, request: Request) -> list[Any]:
         return [READER_VERSION] if request.tools and not request.options else []
 
+    @joining
     def complete(self, request: Request) -> Reply:
         [reply] = self.complete_all([request])
         return reply

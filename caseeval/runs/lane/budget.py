@@ -2,16 +2,14 @@
 
 import json
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
-from typing import Any
 
 from caseeval.errors import InputError
 from caseeval.models.hosted.batch_api import PRICE_SHARE, can_batch
 from caseeval.models.messages import ARGUMENTS, Json, Reply, Request, Skipped, Usage
-from caseeval.models.mock import Mock
+from caseeval.models.mock import guess
 from caseeval.models.model import Model
 from caseeval.runs.lane.store import POLL, Store
 
@@ -57,11 +55,8 @@ class Budget:
         self.cap = cap
         self.paid = 0.0  # in this run, for the replies whose cost is known
         self.unpriced = 0
-        self._holders: Counter[object] = Counter()  # of the reservations that are open
-        self._waiting: set[object] = set()
+        self._holders: Counter[str | None] = Counter()  # of the reservations that are open
         self._overruns: dict[str, float] = {}  # by model: its dearest call that passed its limit
-        self._first_calls: dict[str, threading.RLock] = defaultdict(threading.RLock)
-        self._answered: set[str] = set()
         self._changed = threading.Condition()
 
     @property
@@ -71,60 +66,57 @@ class Budget:
     def worst(self, model: Model, request: Request, price_share: float = 1.0) -> float:
         return max(worst_cost(model, request) * price_share, self._overruns.get(model.name, 0.0))
 
-    @contextmanager
-    def turn(self, model: Model) -> Iterator[None]:
-        """Under a cap, the user's own code goes one call at a time until it has shown its cost."""
-        if self.cap is not None and model.is_users:
-            with self._first_calls[model.name]:
-                if model.name not in self._answered:
-                    yield
-                    return
-        yield
-
     def reserve(self, model: Model, request: Request) -> float:
         worst = 0.0 if self.cap is None else self.worst(model, request)
-        while worst and not self.try_to_hold(threading.get_ident(), worst):
+        while worst and not self.try_to_hold(_holder(model), worst):
             with self._changed:
                 self._changed.wait(POLL)
         return worst
 
-    def try_to_hold(self, holder: object, usd: float) -> bool:
+    def release(self, model: Model, reserved: float) -> None:
+        """Call once the store holds the attempt's true cost."""
+        if reserved:
+            self.let_go(_holder(model))
+
+    def try_to_hold(self, holder: str | None, usd: float) -> bool:
         """False while calls are in flight, which usually cost far less than they reserved."""
         with self._changed:
-            self._waiting.discard(holder)
             if self.store.charge(self.label, usd, self.cap):
                 self._holders[holder] += 1
                 return True
-            if not (+self._holders).keys() - self._waiting - {holder}:
+            if not any(+self._holders):
                 raise Skipped(self.refusal)
-            self._waiting.add(holder)
             return False
 
-    def release(self, reserved: float, holder: object = None) -> None:
-        """Call once the store holds the attempt's true cost."""
-        if reserved:
-            with self._changed:
-                self._holders[holder or threading.get_ident()] -= 1
-                self._changed.notify_all()
-
-    def forget_holders(self, is_gone: Callable[[Any], bool]) -> None:
+    def let_go(self, holder: str | None) -> None:
         with self._changed:
-            for holder in list(filter(is_gone, self._holders)):
-                del self._holders[holder]
+            self._holders[holder] -= 1
+            self._changed.notify_all()
+
+    def keep_holders(self, alive: Container[str]) -> None:
+        with self._changed:
+            self._holders = Counter({own: n for own, n in self._holders.items() if own in alive})
 
     def correction(self, model: Model, reserved: float, cost: float | None) -> float:
         """What to charge on top of the reservation, which stands if the cost is unknown."""
-        self._answered.add(model.name)
         if cost is None:
             return 0.0
         if cost > reserved:  # some models bill reasoning beyond max_tokens
             self._overruns[model.name] = max(cost, self._overruns.get(model.name, 0.0))
         return cost - reserved
 
+    def has_charged(self, model: Model) -> bool:
+        return model.name in self._overruns
+
     def count(self, reply: Reply) -> None:
         with self._changed:
             self.paid += reply.cost or 0.0
             self.unpriced += reply.cost is None
+
+
+def _holder(model: Model) -> str | None:
+    """Nobody waits for the user's own code, which costs what it reserved, and may be the waiter."""
+    return None if model.is_users else "this process"
 
 
 def planned_usage(request: Request) -> Usage:
@@ -133,15 +125,16 @@ def planned_usage(request: Request) -> Usage:
     return Usage(request_bytes(request) // BYTES_PER_TOKEN, request.max_tokens or 1)
 
 
-def filler(request: Request) -> Reply:
+def filler(request: Request, key: str = "") -> Reply:
     """Text as long as a reply may be, so that later calls that quote it are sized too.
 
+    It opens with some of the key, so that those calls differ as they will.
     Given tools it says one word and calls none, since an arm may execute the call.
     """
     if request.options or request.schema:
-        return Mock().complete(replace(request, tools=None))
+        return guess(replace(request, tools=None), "filler")
     words = 1 if request.tools else request.max_tokens or 1
-    return Mock("and " * words).complete(request)
+    return Reply((key[:7] or "and") + " and" * (words - 1))
 
 
 def estimate(model: Model, planned: list[Usage]) -> Json:

@@ -62,7 +62,9 @@ class Lane:
         self.name = model.name
         self.described = model.identity()
         self.identity = digest(self.described)
-        self.limiter = Limiter(parallel)
+        # Under a cap, calls that say their cost only afterwards go one at a time.
+        is_unpriced = budget.cap is not None and model.price(Usage(1, 1)) is None
+        self.limiter = Limiter(1 if is_unpriced else parallel)
         self.stopped: str | None = None  # why no more calls are made
         self.wanted: dict[str, Request] = {}  # of the next round of batches, by key
         self.failed: dict[str, CallError] = {}  # in a batch
@@ -108,7 +110,7 @@ class Lane:
         if self.mode == "dry":
             if not self.store.is_in_a_batch(key):
                 self._planned[key] = planned_usage(request)
-            return filler(request)
+            return filler(request, key)
         if key in self.failed:
             raise self.failed[key]
         if self.mode == "batch" or (self.mode == "stored" and self.store.is_in_a_batch(key)):
@@ -171,7 +173,7 @@ class Lane:
         self._halt.wait(seconds)
 
     def _attempt(self, key: str | None, request: Request, answer: Answer) -> Reply:
-        with self.budget.turn(self.model), self.limiter.slot():
+        with self.limiter.slot():
             if self.stopped:
                 raise Skipped(self.stopped)
             try:
@@ -191,7 +193,7 @@ class Lane:
                 self.store.charge(self.budget.label, -reserved)
             raise
         finally:
-            self.budget.release(reserved)
+            self.budget.release(self.model, reserved)
 
     def _reserve(self, request: Request) -> float:
         try:
@@ -209,6 +211,8 @@ class Lane:
             self.store.put(key, reply, self.budget.label, correction)
         elif correction:
             self.store.charge(self.budget.label, correction)
+        if self.model.is_users and not self.budget.has_charged(self.model):
+            self.limiter.widen(self.parallel)
         self._has_answered, self._failures_in_a_row = True, 0
         self.budget.count(reply)
         return reply
@@ -235,6 +239,10 @@ class Limiter:
         self.active = 0
         self._cuts = 0
         self._changed = threading.Condition()
+
+    def widen(self, most: int) -> None:
+        if most > self.most:
+            self.most = self.limit = most
 
     @contextmanager
     def slot(self) -> Iterator[None]:

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
+from caseeval.errors import InputError
 from caseeval.models import tie
 from caseeval.models.hosted.batch_api import can_batch, service_of
 from caseeval.models.messages import Json, Reply, Request
@@ -32,14 +33,17 @@ LOST_A_SECRET = (
 class Redacted:
     """A run file's trials that lost a secret. Without it, a request has another key."""
 
-    def __init__(self, trials: Iterable[Trial] = ()) -> None:
+    def __init__(self, trials: Iterable[Trial] = (), record: Mapping[str, Any] = {}) -> None:
         self._trials = {
             own.place: own for own in trials if any(call.is_redacted for call in own.calls)
         }
-        self._keys: dict[tuple[Place, str | None, str], list[str]] = defaultdict(list)
+        self._keys: dict[str, list[str]] = defaultdict(list)
         for place, trial in self._trials.items():
+            judge = next(iter(record["design"]["judge"].values()), None)
             for call in trial.calls:
-                self._keys[place, call.helper, digest(_unseeded(call.request))].append(call.key)
+                own = judge if call.is_judge else record["design"]["models"][trial.model]
+                identity = record["helpers"][call.helper] if call.helper else own
+                self._keys[digest([place, identity, call.request.to_json()])].append(call.key)
 
     def check(self, trials: Iterable[Trial], store: Store) -> None:
         """A trial that was replayed without its secret stands only if it scores as it did."""
@@ -53,11 +57,11 @@ class Redacted:
             if trial.is_finished and trial.scores != before.scores:
                 trial.end("error", LOST_A_SECRET)
 
-    def key(self, place: Place, helper: str | None, request: Request, turn: int) -> str | None:
+    def key(self, place: Place, lane: Lane, request: Request, turn: int) -> str | None:
         if not self._keys:
             return None
-        asked = digest(Secrets().throughout(_unseeded(request)))
-        keys = self._keys.get((place, helper, asked), [])
+        asked = digest(Secrets().throughout([place, lane.described, request.to_json()]))
+        keys = self._keys.get(asked, [])
         return keys[turn] if turn < len(keys) else None
 
 
@@ -86,23 +90,27 @@ class Lanes:
         self._is_stopped = False
         self._exits = ExitStack()
         self._identities: dict[int, tuple[str, Model]] = {}  # by id, which the model keeps taken
-        self._joined: dict[tuple[str, Mode], Lane] = {}
+        self._joined: dict[tuple[str, Mode, int], Lane] = {}
         self.all: list[Lane] = []
         self.by_model = {
             model.name: self._new(model, self._mode(model, timing)) for model in models
         }
         self.judge = self._new(judge, self._mode(judge)) if judge else None
 
-    def of(self, model: Model, is_timed: bool, may_wait: bool) -> Lane:
-        """The lane of a model that a trial asks unannounced."""
+    def of(self, model: Model, is_timed: bool, depth: int) -> Lane:
+        """The lane of a model that a trial asks unannounced, from within `depth` other calls."""
+        if is_timed and self.spending.offline and not model.works_offline:
+            raise InputError(
+                f"A timed run uses no stored replies, so {model.name} cannot be timed offline."
+            )
         with self._lock:
             if id(model) not in self._identities:
                 make_ready([model], replace(self.spending, batch=False), self.is_for_a_cluster)
                 self._identities[id(model)] = digest(model.identity()), model
-            mode = self._mode(model, is_timed, may_wait)
-            lane = self._joined.get((self._identities[id(model)][0], mode)) or self._new(
-                model, mode
-            )
+            mode = self._mode(model, is_timed, may_wait=not depth)
+            depth *= model.is_users  # such a call must not wait for a slot that its caller holds
+            place = self._identities[id(model)][0], mode, depth
+            lane = self._joined.get(place) or self._new(model, mode, depth)
             lane.model.check_same(model)
             self.helpers[lane.name] = {"identity": lane.described, "caveat": model.caveat}
             return lane
@@ -116,7 +124,7 @@ class Lanes:
         self.is_for_a_cluster = True
         for lane in self.all:
             lane.mode = "stored"
-        self._joined = {(lane.identity, lane.mode): lane for lane in self.all}
+        self._joined = {(lane.identity, lane.mode, 0): lane for lane in self.all}
 
     def stop(self) -> None:
         with self._lock:
@@ -125,14 +133,13 @@ class Lanes:
                 lane.stop(STOPPED)
                 lane.model.cancel()
 
-    def _new(self, model: Model, mode: Mode) -> Lane:
-        parallel = 1 if mode == "timing" else self._parallel or model.parallel
-        lane = Lane(model, self.budget, parallel, mode, self._known)
+    def _new(self, model: Model, mode: Mode, depth: int = 0) -> Lane:
+        lane = Lane(model, self.budget, self._parallel or model.parallel, mode, self._known)
         if any(own.name == lane.name and own.identity != lane.identity for own in self.all):
             lane.name += f" ({lane.identity[:4]})"
         if self._is_stopped:
             lane.stop(STOPPED)
-        self._joined.setdefault((lane.identity, mode), lane)
+        self._joined.setdefault((lane.identity, mode, depth), lane)
         self.all.append(lane)
         return lane
 
@@ -190,7 +197,3 @@ def make_ready(models: Sequence[Model], spending: Spending, on_a_cluster: bool =
         model.prepare(offline=spending.offline or is_not_called_here)
         if spending.max_cost is not None:
             check_enforceable(model)
-
-
-def _unseeded(request: Request) -> Json:
-    return replace(request, seed=None).to_json()
