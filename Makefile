@@ -40,7 +40,7 @@ reference: $(VENV)/.local
 	$(BIN)/caseeval notebooks --into reference
 
 bench: $(VENV)/.bench
-	for name in preprocessor graders judges inference coverage variation stopping leaderboard runner report scorer generation release; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in preprocessor graders judges inference intervals variation stopping leaderboard runner report local tasks sweep release; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # On Linux the default PyTorch brings gigabytes of CUDA. Without a GPU, take the CPU build: from pip if it
 # offers one, or else through uv, which knows where PyTorch publishes it.

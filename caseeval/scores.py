@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from caseeval.errors import UNFINISHED, UNUSABLE, InputError
 
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 CONVENTIONAL = ("correct", "score")
 # Beside its scores, a stock grader gives the answer that it read, and whether that was marked.
 EXTRACTED, MARKED = READING = ("extracted", "marked")
+# These are made of a sum of log-probabilities over a sum of words, of bytes, or else of items.
+POOLED = {
+    "perplexity": "",
+    "word_perplexity": "words",
+    "byte_perplexity": "bytes",
+    "bits_per_byte": "bytes",
+}
+LOGPROB = "logprob"
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,15 @@ COSTS = {
     name: Score(name, lower_is_better=True, low=0, unit=unit)
     for name, unit in {"calls": "", "tokens": "", "cost": "USD", "latency": "s"}.items()
 }
+
+
+def pooled(name: str, logprob: Any, size: Any) -> Any:
+    """One of the `POOLED`, from its two sums, which may be arrays."""
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        nats = -np.divide(logprob, size)
+        return nats / math.log(2) if name == "bits_per_byte" else np.exp(nats)
 
 
 def share(name: str) -> Score:

@@ -9,15 +9,15 @@ import pandas as pd
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.metrics.f1 import MacroF1, macro_f1
-from caseeval.metrics.statistic import Function, PassAt, of_function, pass_at
+from caseeval.metrics.statistic import Function, PassAt, Pooled, of_function, pass_all, pass_at
 from caseeval.names import fold, spelled_as
 from caseeval.runs.record import declared
 from caseeval.runs.run import Run
 from caseeval.scores import COSTS, Score
 
 Asked = str | Score | PassAt | MacroF1 | Function | None
-UNCALLED: tuple[object, ...] = (pass_at, macro_f1)
-PASS_AT = re.compile(r"pass(?:@|_at_?\(?)(\d+)\)?", re.I)
+UNCALLED: tuple[object, ...] = (pass_at, pass_all, macro_f1)
+PASS_AT = re.compile(r"pass(?:@|_at_?\(?|(\^|_all_?\(?))(\d+)\)?", re.I)
 MACRO_F1 = re.compile(r"macro[-_]f1(?:\((.+),(.+)\))?", re.I)
 
 
@@ -67,6 +67,13 @@ def chosen_metric(
         if name not in run.scores and name not in _measurable(run):
             raise InputError(f"{run.label}: {not_one_of('metric', name, _measurable(run))}")
     _check_direction(lower_is_better)
+    if mixed := next(filter(None, (run.record.get("mixed", {}).get(name) for run in runs)), None):
+        raise InputError(
+            f'"{name}" has another range or direction in {mixed}, so it is not averaged. Take the '
+            "data sets of one kind, with run.where(dataset=[...])."
+        )
+    if any(name in run.record.get("pooled", ()) for run in runs):
+        return Pooled(name, lower_is_better=True, low=0)
     each = {run.label: declared(run.record, name) for run in graded or runs}
     if lower_is_better is None:
         lower_is_better = _direction(runs, each)
@@ -78,7 +85,7 @@ def chosen_metric(
 def _spelled_out(name: str) -> Asked:
     """As on the command line: "pass@5", or "macro_f1(output,label)"."""
     if found := PASS_AT.fullmatch(name):
-        return pass_at(int(found[1]))
+        return (pass_all if found[1] else pass_at)(int(found[2]))
     if found := MACRO_F1.fullmatch(name):
         if not found[1]:
             raise InputError('Name the two columns, as in "macro_f1(output,label)".')

@@ -22,6 +22,7 @@ SPENDING = (
     click.option("--offline", is_flag=True, help="Use only stored replies and downloaded models."),
 )
 PARALLEL = click.option("--parallel", type=COUNT, help="Calls at once, per model.")
+DATASET = click.option("--dataset", help="A file of your own, in place of the built-in set.")
 SHARED = (
     click.option(
         "--model",
@@ -30,7 +31,7 @@ SHARED = (
         help="PROVIDER:MODEL, or preset:original-12. Repeatable.",
     ),
     click.option("--provider", help="The provider, when --model is a bare model id."),
-    click.option("--dataset", help="A file of your own, in place of the built-in set."),
+    DATASET,
     click.option("--limit", type=COUNT, help="How many items."),
     click.option("--label", help="Saves the run as reports/LABEL.json."),
     click.option(

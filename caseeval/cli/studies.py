@@ -14,6 +14,7 @@ import caseeval
 from caseeval import studies, workspace
 from caseeval.cli.options import (
     BATCH,
+    DATASET,
     SHARED,
     UNTIMED,
     finish,
@@ -23,6 +24,7 @@ from caseeval.cli.options import (
     specs,
     with_options,
 )
+from caseeval.errors import InputError
 
 if TYPE_CHECKING:
     from caseeval.runs.run import Run
@@ -223,4 +225,37 @@ def _mystery_tables(run: "Run") -> list[object]:
     return tables
 
 
-COMMANDS = (generate, preprocess, deterministic, sweep, tasks, benchmark, score, mystery)
+@click.command("eval")
+@click.argument("names", nargs=-1, required=True, metavar="TASKS...")
+@with_options([*(own for own in SHARED if own is not DATASET), *UNTIMED])
+@click.option(
+    "--adapter", "adapters", multiple=True, help="Also run the first model with this LoRA adapter."
+)
+@click.option(
+    "--checkpoints", type=Path, metavar="FOLDER", help="Also run a training run's models."
+)
+@click.option("--shots", type=int, help="Examples in a prompt; each task's own number by default.")
+@click.option(
+    "--data", type=Path, metavar="FOLDER", help="<task>/<split>.jsonl, in place of the hub."
+)
+@click.option("--chat", is_flag=True, help="Use each model's chat template.")
+@OUT
+def evaluate(
+    names: tuple[str, ...],
+    models: tuple[str, ...],
+    provider: str | None,
+    adapters: tuple[str, ...],
+    checkpoints: Path | None,
+    **settings: Any,
+) -> None:
+    """Run lm-evaluation-harness's tasks, by name or YAML file."""
+    listed: list[Any] = specs(models, provider, "local") if models or not checkpoints else []
+    if adapters and not listed:
+        raise InputError("--adapter needs its base as --model.")
+    listed += [caseeval.load_model(listed[0], adapter=own) for own in adapters]
+    listed += caseeval.checkpoints(checkpoints) if checkpoints else []
+    run = caseeval.evaluate(names_in(names), listed, **given(settings))
+    finish(run, lambda run: [run, *([caseeval.leaderboard(run)] if len(listed) > 1 else [])])
+
+
+COMMANDS = (evaluate, generate, preprocess, deterministic, sweep, tasks, benchmark, score, mystery)

@@ -4,6 +4,6 @@
 """
 
 from caseeval.metrics.f1 import macro_f1
-from caseeval.metrics.statistic import pass_at
+from caseeval.metrics.statistic import pass_all, pass_at
 
-__all__ = ["macro_f1", "pass_at"]
+__all__ = ["macro_f1", "pass_all", "pass_at"]

@@ -4,7 +4,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Self
@@ -16,7 +16,7 @@ from scipy import special
 from caseeval.errors import UNFINISHED, UNUSABLE, InputError
 from caseeval.runs.run import Run
 from caseeval.runs.table import cluster_field
-from caseeval.scores import Score
+from caseeval.scores import LOGPROB, POOLED, Score, numbers_of, pooled
 from caseeval.stats.intervals import UNBOUNDED, Bounds, Floats
 from caseeval.stats.paired import Paired
 from caseeval.stats.resampling import Counts, Resampled, Weighed, paired_resamples
@@ -211,14 +211,41 @@ def _without_unusable_outputs(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
+class Pooled(Statistic):
+    """A perplexity, or bits per byte: of all the text together, and no mean of the documents'."""
+
+    @property
+    def reads(self) -> Collection[str]:
+        return self.name, LOGPROB
+
+    def values(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A trial's score is its own bits for each word, byte or item. It never overflows."""
+        logprob, per = numbers_of(table, LOGPROB), POOLED[self.name]
+        size = numbers_of(table, per) if per else 1.0
+        score = pooled("bits_per_byte", logprob, size)
+        ends = {"least": score.fillna(-math.inf), "most": score.fillna(math.inf)}
+        return pd.DataFrame({"score": score, **ends, LOGPROB: logprob, "size": size})
+
+    def weighed(self, rows: pd.DataFrame, clusters: int) -> Weighed:
+        logprob, size = (
+            np.bincount(rows["unit"], rows[own], clusters) for own in (LOGPROB, "size")
+        )
+        return lambda counts: pooled(self.name, counts @ logprob, counts @ size)
+
+
+@dataclass(frozen=True)
 class PassAt:
     k: int
     score: str | None
+    needs_all: bool = False
 
     def of(self, passed: Score) -> Score:
         """The metric, given the score that says whether one trial passed."""
-        name = f"pass@{self.k}" if self.score is None else f"{passed.name}@{self.k}"
-        return AnyPasses(name, passed.lower_is_better, 0, 1, passed=passed, k=self.k)
+        sign = "^" if self.needs_all else "@"
+        name = f"{'pass' if self.score is None else passed.name}{sign}{self.k}"
+        return Passes(
+            name, passed.lower_is_better, 0, 1, passed=passed, k=self.k, needs_all=self.needs_all
+        )
 
 
 def pass_at(k: int, score: str | None = None) -> PassAt:
@@ -234,14 +261,26 @@ def pass_at(k: int, score: str | None = None) -> PassAt:
     >>> compare(ce.run(items, arms, model, grade, repeats=10), metric=metrics.pass_at(5))
     """
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-        raise InputError(f"pass_at takes a whole number of tries, 1 or more, not {k!r}.")
+        raise InputError(f"Give a whole number of tries, 1 or more, not {k!r}.")
     return PassAt(int(k), score)
 
 
+def pass_all(k: int, score: str | None = None) -> PassAt:
+    """The chance that all of k tries at an item pass: tau-bench's pass^k, C(c, k) / C(n, k).
+
+    Args:
+        k, score: As for `pass_at`.
+
+    >>> compare(ce.run(items, arms, model, grade, repeats=4), metric=metrics.pass_all(2))
+    """
+    return replace(pass_at(k, score), needs_all=True)
+
+
 @dataclass(frozen=True, kw_only=True)
-class AnyPasses(Score):
+class Passes(Score):
     passed: Score
     k: int
+    needs_all: bool
     is_mean = False
     is_of_items = True
 
@@ -269,7 +308,9 @@ class AnyPasses(Score):
         def log_orders(count: pd.Series) -> pd.Series:
             return special.gammaln(count + 1) - special.gammaln((count - self.k + 1).clip(lower=0))
 
-        return 1 - np.exp(log_orders(tries - passes) - log_orders(tries.clip(lower=self.k)))
+        alike = passes if self.needs_all else tries - passes
+        all_alike = np.exp(log_orders(alike) - log_orders(tries.clip(lower=self.k)))
+        return all_alike if self.needs_all else 1 - all_alike
 
     def _check_yes_no(self, table: pd.DataFrame, scores: pd.Series) -> None:
         is_other = scores.notna() & ~scores.isin([0, 1])

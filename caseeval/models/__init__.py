@@ -23,20 +23,33 @@ class Spec(NamedTuple):
     model: str
 
 
-def load_model(spec: str, base_url: str | None = None, **settings: Any) -> Model:
+def load_model(
+    spec: str, base_url: str | None = None, *, name: str | None = None, **settings: Any
+) -> Model:
     """The model for a spec.
 
     Args:
         spec: PROVIDER:MODEL. Plain `local` is the default local model.
         base_url: Another address for a hosted provider.
+        name: A short name for tables. It changes no stored call.
         **settings: Hosted models take `price` (USD per million input and output tokens),
             `extra_body`, `timeout` (seconds for a whole call), `wire` ("chat" or "responses") and
             `accepts` (corrections to the model's row in `caseeval.models.settings`).
-            Local models take `precision`.
+            Local models take `precision`, and a LoRA `adapter`: a folder or a Hugging Face name.
 
     >>> load_model("anthropic:claude-sonnet-4-6").ask("Name a noble gas.").text
     """
+    if not isinstance(spec, str):
+        raise InputError(f'Give a spec such as "local:NAME", not {spec!r:.80}.')
+    model = _loaded(spec, base_url, settings)
+    model.name = name or model.name
+    return model
+
+
+def _loaded(spec: str, base_url: str | None, settings: dict[str, Any]) -> Model:
     provider, name = _parsed(spec)
+    if "adapter" in settings and provider not in LOCAL:
+        raise InputError(f"Only a local model takes an adapter. Write local:{name or 'NAME'}.")
     if provider in LOCAL:
         from caseeval.models.local.model import LocalModel
 
@@ -72,7 +85,8 @@ def load_models(models: Models | None, base_url: str | None = None) -> list[Mode
     names = [model.name for model in loaded]
     if not names or len(set(names)) < len(names):
         raise InputError(
-            f"Give one or more models, each once (set .name to tell two apart); got {names}."
+            f"Give one or more models, each once; got {names}. Tell two apart with name= in "
+            "load_model."
         )
     return loaded
 

@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from caseeval.errors import InputError, ReplyStatus
 from caseeval.models.results import as_text
@@ -25,6 +25,7 @@ CACHE_MARKS: dict[str, Json] = {
     "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
 }
 CALLED = "tool_calls"  # the `stop` of a reply that calls a tool, or tries to
+TEXT = "text"  # the role of the one message of a request that has no chat template
 ARGUMENTS = "arguments"  # the role of the one message to a stored function
 RETURNED = "returned"  # the `stop` of its reply, where that stands for a Python value
 
@@ -141,7 +142,19 @@ class Request:
     stop: list[str] | None = None
     top_p: float | None = None
     reasoning: str | None = None  # none, low, medium or high
+    raw: bool = False  # tokenized, cut to fit and read as lm-evaluation-harness does it
+    continuations: list[str] | None = None  # of a raw request: give the likelihood of each
     cached: str | None = None  # "tools", or "system" with them: what other requests open with too
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether nothing is written."""
+        return bool(self.options or self.continuations)
+
+    @property
+    def text(self) -> str | None:
+        """What is to be continued with no chat template, if that is the request."""
+        return next((own["content"] for own in self.messages[:1] if own["role"] == TEXT), None)
 
     @property
     def instructions(self) -> list[str]:
@@ -197,6 +210,9 @@ class Reply:
     stop: str | None = None  # the provider's own word for why it stopped
     thinking: str = ""
     logprobs: list[float] | None = None  # per option, not normalized
+    greedy: list[bool] = field(default_factory=list)  # per continuation, as are `logprobs` then
+    lengths: list[int] = field(default_factory=list)  # the same, in tokens
+    cut: int = 0  # tokens that were dropped from the start of a raw request
     missing: list[str] = field(default_factory=list)  # options outside a hosted model's top k
     raw: Json | None = None  # the provider's message, unchanged
     served: str | None = None  # the model id that the provider reports
@@ -251,6 +267,12 @@ class Reply:
     def from_json(cls, data: Json) -> Reply:
         calls = [ToolCall(**call) for call in data.get("tool_calls", ())]
         return cls(**{**data, "usage": Usage(**data["usage"]), "tool_calls": calls})
+
+
+class Likelihood(NamedTuple):
+    logprob: float  # in nats, summed over its tokens
+    is_greedy: bool  # whether each of them was the likeliest
+    tokens: int
 
 
 def _thought(raw: Json) -> Json:

@@ -37,12 +37,13 @@ class Mock(Model):
     accepts = accepted_by("mock")
     is_users = False
     can_score = True
+    can_complete = True
     works_offline = True
     caveat = "mock model, not a finding"
 
     def __init__(self, script: Script | None = None, name: str = "mock") -> None:
         self.script = script
-        self.name = f"mock:{name}"
+        self.name = self._name = f"mock:{name}"
         self.version = {"revision": digest(script)}
         if callable(script):
             # A function may answer otherwise next time, so it never sees an earlier one's replies.
@@ -51,14 +52,14 @@ class Mock(Model):
             self.version = {"revision": digest(place), "instance": uuid.uuid4().hex}
 
     def identity(self) -> Json:
-        return {"provider": "mock", "model": self.name, **self.version}
+        return {"provider": "mock", "model": self._name, **self.version}
 
     @joining
     def complete(self, request: Request) -> Reply:
         prompt = str(request.messages[-1]["content"])
         answer = self._scripted(request, prompt)
         if answer is None:
-            answer = prompt if self.name == "mock:echo" else guess(request, self.name)
+            answer = prompt if self._name == "mock:echo" else guess(request, self._name)
         reply = cut_at_stop(Reply(answer) if isinstance(answer, str) else answer, request)
         if request.options and not reply.logprobs:
             scores = [LIKELY if option == reply.text else UNLIKELY for option in request.options]
@@ -82,6 +83,10 @@ class Mock(Model):
 def guess(request: Request, name: str) -> Reply:
     """A repeatable reply of the kind that the request asks for."""
     rng = random.Random(digest([name, request.to_json()]))
+    if texts := request.continuations:
+        lengths = [max(1, len(text.split())) for text in texts]
+        logprobs = [-rng.uniform(1, 6) * length for length in lengths]
+        return Reply(logprobs=logprobs, greedy=[own > -2 for own in logprobs], lengths=lengths)
     if request.options:
         weights = [rng.uniform(0.01, 1) for _ in request.options]
         return Reply(logprobs=[LIKELY + math.log(weight / sum(weights)) for weight in weights])

@@ -14,12 +14,14 @@ from statistics import median
 from typing import Any, Self, TypeVar, cast
 
 from caseeval import schemas
-from caseeval.errors import InputError
+from caseeval.errors import InputError, Invalid
 from caseeval.models import settings, tie
 from caseeval.models.agent import Episode
 from caseeval.models.messages import (
     CALLED,
+    TEXT,
     Json,
+    Likelihood,
     Message,
     Reply,
     Request,
@@ -41,7 +43,14 @@ REMEDY = (
 
 
 MAX_TURNS = 10
-ABILITIES = ("can_score", "can_prefill", "can_call_tools", "enforces_schema", "greedy_by_default")
+ABILITIES = (
+    "can_score",
+    "can_prefill",
+    "can_complete",
+    "can_call_tools",
+    "enforces_schema",
+    "greedy_by_default",
+)
 
 
 def share_of(options: Sequence[str], logprobs: Sequence[float], missing: Container[str]) -> float:
@@ -96,6 +105,7 @@ class Model:
     is_default = False  # asked for as bare `local`, so a saved run's model may take its place
     can_score = False
     can_prefill = False
+    can_complete = False  # continues raw text, and gives its likelihood
     can_call_tools = True
     greedy_by_default = False
     enforces_schema = False
@@ -104,6 +114,7 @@ class Model:
     is_dry_run = False  # so `act` executes nothing
     accepts: Accepts | None = None  # with none, stop, top_p and reasoning are refused
     parallel = 8
+    factors: Json = {}  # noqa: RUF012  # columns of `run.tidy`, such as a checkpoint's step
     caveat: str | None = None  # shown beside every number, for a mock or a stand-in
     _given: Json  # the arguments that it was made with
     _source: str
@@ -131,6 +142,7 @@ class Model:
         stop: str | Sequence[str] | None = None,
         top_p: float | None = None,
         reasoning: str | None = None,
+        chat: bool = True,
     ) -> Reply:
         """Send a prompt, and get the reply.
 
@@ -149,6 +161,8 @@ class Model:
             stop: A text, or several. The reply ends before the first of them.
             top_p: Sample from the likeliest tokens that together have this probability.
             reasoning: "none", "low", "medium" or "high". It counts against `max_tokens`.
+            chat: False continues the text as it is, with no chat template. A text that is too
+                long then loses its start.
 
         >>> model.ask("Is the sea salty?", options=["Yes", "No"]).probabilities
         """
@@ -167,6 +181,10 @@ class Model:
             top_p=top_p,
             reasoning=reasoning,
         )
+        if not chat:
+            if system or tools or schema or options or prefill or reasoning:
+                raise InputError("chat=False takes only a text, and the settings of sampling.")
+            request = replace(request, messages=self._as_raw(prompt), raw=True)
         settings.check(request, self.accepts, self.name)
         if schema:
             schemas.check(schema)
@@ -305,6 +323,28 @@ class Model:
         return np.array(rows) if is_rectangular else rows
 
     @joining
+    def loglikelihood(self, context: str, continuation: str | Sequence[str] | None = None) -> Any:
+        """How likely a text is after another, with no chat template, as lm-eval measures it.
+
+        Args:
+            context: A long one loses its start. Empty, the continuation is a whole text of any
+                length, which is read in rolling windows.
+            continuation: A text, or a list of them. Without it, the first argument is a whole text.
+
+        Returns a likelihood, or a list of them: `.logprob`, `.is_greedy` and `.tokens`.
+
+        >>> model.loglikelihood("The capital of France is", [" Paris", " Lyon"])[0].logprob
+        """
+        if continuation is None:
+            context, continuation = "", context
+        texts = [continuation] if isinstance(continuation, str) else list(continuation)
+        if not texts or not all(isinstance(text, str) and text for text in texts):
+            raise InputError(f"A continuation is a text, or a list of them, not {texts!r:.80}.")
+        [reply] = self.send([Request(self._as_raw(context or ""), raw=True, continuations=texts)])
+        found = likelihoods(reply, len(texts))
+        return found[0] if isinstance(continuation, str) else found
+
+    @joining
     def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
         replies = self.complete_all(requests)
         return [forgive_cut(reply) for reply in replies] if allow_cut else replies
@@ -357,6 +397,11 @@ class Model:
         ):
             raise InputError(f'Two different models are named "{self.name}". Give each a new name.')
 
+    def cannot_serve(self, request: Request) -> str | None:
+        """Why a task's request is beyond it, if it is."""
+        is_beyond = request.continuations and not self.can_complete
+        return "it gives no likelihoods. Use a local: or a vllm: model." if is_beyond else None
+
     def key_parts(self, request: Request) -> list[Any]:
         """What decides the reply to this request, and not to all. It joins the call's key."""
         return []
@@ -380,6 +425,15 @@ class Model:
         if shares and median(shares) < ENOUGH:
             problem = f"The options get {as_percent(median(shares))} of the probability (median)."
             warnings.warn(f"{problem} {REMEDY}", stacklevel=3)
+
+    def _as_raw(self, text: object) -> list[Message]:
+        if not self.can_complete:
+            raise InputError(
+                f"{self.name} only chats, so it takes no raw text. Use a local: or a vllm: model."
+            )
+        if not isinstance(text, str):
+            raise InputError(f"Raw text is a string, not {type(text).__name__}.")
+        return [Message(role=TEXT, content=text)]
 
     def _checked_options(self, options: Sequence[str]) -> list[str]:
         if not self.can_score:
@@ -408,6 +462,12 @@ class NoModel(Model):
 
     def identity(self) -> Json:
         return {"provider": "none"}
+
+
+def likelihoods(reply: Reply, count: int) -> list[Likelihood]:
+    if len(reply.logprobs or ()) != count or len(reply.lengths) != count:
+        raise Invalid("The model gave no likelihood.", reply.text)
+    return list(map(Likelihood, reply.logprobs or (), reply.greedy, reply.lengths))
 
 
 def _source(function: Callable[..., Any]) -> str:

@@ -27,13 +27,13 @@ from caseeval.models.settings import cut_at_stop
 from caseeval.names import match_choice
 from caseeval.schemas import Breach, breaches, enforceable, standard, wants_object
 
-# gpt-oss thinks in its analysis channel, whose tokens a server may leave in or strip.
+# gpt-oss and Gemma 4 think in channels, whose tokens a server may leave in or strip.
 OPENS_THINKING = re.compile(
     r"\s{0,20}(?:<(?:seed:)?think>|\[THINK\]|◁think▷|\Aanalysis(?=[A-Z])"
-    r"|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>)"
+    r"|<\|channel>thought|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>)"
 )
 CLOSES_THINKING = re.compile(
-    r"</(?:seed:)?think>|\[/THINK\]|◁/think▷|assistantfinal"
+    r"</(?:seed:)?think>|\[/THINK\]|◁/think▷|assistantfinal|<channel\|>"
     r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final[^>]{0,20}(?:>\w+)?<\|message\|>"
 )
 QUOTED = re.compile(r"""```.*?```|`[^`\n]*`|"[^"\n]*"|'</think>'""", re.DOTALL)
@@ -63,8 +63,8 @@ def sound(reply: Reply, request: Request) -> Reply:
     """The reply with its thinking apart, an id on each call, and only numbers that can be kept."""
     if reply.stop == RETURNED:
         return reply
-    reply = _with_thinking_apart(reply)
-    if reply.status == "ok" and not request.options:
+    reply = reply if request.raw else _with_thinking_apart(reply)
+    if reply.status == "ok" and not request.is_scored:
         reply = _rechecked(reply, request)
     if reply.tool_calls:
         reply = _with_sound_calls(reply, turn=len(request.messages))
@@ -275,7 +275,11 @@ def _with_rule(system: str | None, schema: Json) -> str:
 def _may_be_silent(reply: Reply, request: Request) -> bool:
     """A model that declines, or whose tool has just done the work, may have nothing to say."""
     last = request.messages[-1]
-    return reply.stop == "refusal" or (last["role"] == "tool" and not last.get("is_error"))
+    return (
+        request.raw
+        or reply.stop == "refusal"
+        or (last["role"] == "tool" and not last.get("is_error"))
+    )
 
 
 def _check_encodable(request: Request) -> None:

@@ -198,7 +198,7 @@ class Caller:
     def _keyed(self, lane: Lane, request: Request) -> Keyed:
         """The call's key, and the request with its settings. Users' stores rely on both."""
         model, settings = lane.model, self._settings
-        is_written = not (request.options or model.is_function)
+        is_written = not (request.is_scored or model.is_function)
         if is_written:
             temperature = (
                 settings.temperature if request.temperature is None else request.temperature
@@ -252,6 +252,10 @@ class TrialModel(Model):
     def score(self, *prompts: Any, **settings: Any) -> Any:
         with self._caller.remembering():
             return super().score(*prompts, **settings)
+
+    def loglikelihood(self, *texts: Any, **named: Any) -> Any:
+        with self._caller.remembering():
+            return super().loglikelihood(*texts, **named)
 
     def send(self, requests: list[Request], allow_cut: bool = False) -> list[Reply]:
         return self._caller.send(self._lane, requests, allow_cut)

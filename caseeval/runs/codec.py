@@ -12,7 +12,7 @@ from fractions import Fraction
 from typing import Any
 
 from caseeval.models.agent import Episode, Step
-from caseeval.models.messages import Reply, ToolCall
+from caseeval.models.messages import Likelihood, Reply, ToolCall
 from caseeval.readers.rows import Row
 
 TAG = "$type"
@@ -71,8 +71,8 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
     kind = type(value)
     if kind in (dict, Row):
         return "dict", [[key, part] for key, part in value.items()]
-    if kind is tuple:
-        return "tuple", list(value)
+    if kind in (tuple, Likelihood):
+        return kind.__name__, list(value)
     if kind in (set, frozenset):
         return kind.__name__, sorted(value, key=str)
     if kind is float or kind in AS_TEXT:
@@ -99,6 +99,7 @@ BUILDERS: dict[str, Callable[[Any], Any]] = {
     "bytes": bytes.fromhex,
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
+    "Likelihood": Likelihood._make,
     "Reply": Reply.from_json,
     "ToolCall": lambda fields: ToolCall(**fields),
     "Episode": Episode.from_json,

@@ -14,7 +14,19 @@ from caseeval.runs.record import Record
 from caseeval.scores import CONVENTIONAL
 from caseeval.values import as_text, well_formed
 
-CARRIED = ("caveats", "lower_is_better", "bounds", "stopping", "grader", "judged", "measures")
+CARRIED = (
+    "caveats",
+    "lower_is_better",
+    "bounds",
+    "stopping",
+    "grader",
+    "judged",
+    "measures",
+    "average",
+    "scope",
+    "pooled",
+    "mixed",
+)
 RECORD = "run_record"  # the column that holds those, as JSON, in every row
 
 
@@ -66,7 +78,7 @@ def _survive_arrow(cells: list[Any]) -> bool:
 def recorded(frame: pd.DataFrame, record: Mapping[str, Any]) -> pd.DataFrame:
     """With the record in a column, where the conventions alone would give another verdict."""
     directions, bounds = record.get("lower_is_better", {}), record.get("bounds", {})
-    is_unconventional = "stopping" in record or any(
+    is_unconventional = any(map(record.get, ("stopping", "pooled", "mixed"))) or any(
         directions.get(name, False) is not False or list(bounds.get(name, [0, 1])) != [0, 1]
         for name in CONVENTIONAL
     )

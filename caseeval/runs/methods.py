@@ -23,6 +23,10 @@ Shares = Mapping[tuple[str, str], float]  # by model and arm
 def methods(
     label: str, record: Record, trials: Sequence[Trial], metrics: Sequence[Score], caveat: str
 ) -> str:
+    if "datasets" in record:
+        return " ".join(
+            f"{name}: {own['about']['methods']}" for name, own in record["datasets"].items()
+        )
     if "design" not in record:
         source = record["about"]["source"]
         origin = f"The {len(trials)} trials of {label} were recorded elsewhere ({source})."
@@ -35,6 +39,7 @@ def methods(
         _what_was_run(record, item_count=len({trial.item for trial in trials})),
         rule_described(record.get("stopping")),
         _selection(record),
+        *record.get("arm_methods", ()),
         _helpers(record),
         _decoding(design["settings"]),
         adjustment_note(trials),
@@ -44,7 +49,7 @@ def methods(
     if design["settings"]["timing"]:
         sentences.append("Trials were timed one at a time, warmed and shuffled, with no cache.")
     sentences += [
-        _failures(trials, metrics),
+        _failures(trials, [own for own in metrics if own.name not in record.get("scope", ())]),
         share_note(option_shares(trials)),
         f"The software was caseeval {version} (source {source}).",
     ]
@@ -85,7 +90,10 @@ def _described(name: str, identity: Json) -> str:
     if "precision" not in identity:
         return name
     revision = identity["revision"][:12]
-    return f"{name} (revision {revision}, {identity['provider']}, {identity['precision']})"
+    facts = [f"revision {revision}", identity["provider"], identity["precision"]]
+    facts += [f"adapter {identity['adapter'][:12]}"] if "adapter" in identity else []
+    facts += [f"told that the date is {identity['date']}"] if "date" in identity else []
+    return f"{name} ({', '.join(facts)})"
 
 
 def _decoding(settings: Json) -> str:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -176,6 +176,16 @@ class Record(TypedDict, total=False):
     helpers: dict[str, Json]  # the identity of each other model or function that was asked
     helper_judges: list[str]  # the models among those that the grader asked
     uncalled: list[str]  # the arms that made no call, so that nothing is known of their cost
+    descriptions: dict[str, str]  # of the arms, from their docstrings
+    arm_methods: list[str]  # what arms say for the methods paragraph
+    model_factors: Factors  # as `factors`, by model
+    gold: str  # the field that the grader compares with, where it says
+    average: str  # "datasets", where each weighs the same unless another average is asked for
+    scope: dict[str, dict[str, list[str]]]  # for a score that only some items have: their fields
+    pooled: list[str]  # the scores that are one of `scores.POOLED`
+    datasets: dict[str, "Record"]  # of a combined run: each one's own record
+    mixed: dict[str, str]  # and the scores that these have in different units, with how
+    arms_before: int  # how many arms `Run.where` chose among
     regraded_from: str  # a label
     # Only of another tool's results:
     texts: dict[str, Json]  # what the log says of each item, besides what identifies it
@@ -218,9 +228,25 @@ def make_record(
         abilities=_abilities(models),
         defaults=_defaults(models),
     )
+    by_model: Factors = {}
+    for model in models:
+        for factor, level in model.factors.items():
+            by_model.setdefault(factor, {})[model.name] = level
+    described = {name: text for name, arm in arms.items() if (text := _description(arm))}
+    methods = [own for arm in arms.values() if isinstance(own := getattr(arm, "method", None), str)]
+    record["descriptions"], record["arm_methods"] = described, list(dict.fromkeys(methods))
+    record["model_factors"] = by_model
     if factors := factors_of(arms):
         record["factors"] = factors
     return graded_by(record, grading)
+
+
+def _description(arm: Any) -> str:
+    """The first paragraph of its docstring."""
+    inner = arm.func if isinstance(arm, partial) and "__doc__" not in vars(arm) else arm
+    text = inner.__doc__ or ""
+    is_generated = text.startswith(f"{type(inner).__name__}(")  # as a dataclass's is
+    return "" if is_generated else " ".join(inspect.cleandoc(text).partition("\n\n")[0].split())
 
 
 def graded_by(record: Record, grading: Grading) -> Record:
@@ -234,10 +260,15 @@ def graded_by(record: Record, grading: Grading) -> Record:
     graded["defaults"] = list(dict.fromkeys(record.get("defaults", []) + _defaults(judges)))
     graded.update(declaring(grading.scores))
     graded["lower_is_better"] |= grading.lower_is_better
-    graded.pop("rubric", None)
-    graded.pop("stock_grader", None)
+    for key in ("rubric", "stock_grader", "gold", "scope", "pooled", "datasets", "mixed"):
+        graded.pop(key, None)  # type: ignore[misc]
     if isinstance(grading.grade, StockGrader):
-        graded["stock_grader"] = grading.grade.description
+        graded["stock_grader"], graded["gold"] = grading.grade.description, grading.grade.field
+    if facts := getattr(grading.grade, "facts", None):  # as a benchmark's grader has
+        graded["stock_grader"] = grading.grade.description  # type: ignore[attr-defined]
+        graded |= facts | {"caveats": graded["caveats"] | facts["caveats"]}
+    if grading.rubric and grading.rubric.reference:
+        graded["gold"] = grading.rubric.reference
     if grading.rubric:
         graded["rubric"] = plain(vars(grading.rubric))
     if judges:
@@ -265,6 +296,31 @@ def with_helpers(record: Record, trials: Sequence[Trial], joined: Json) -> Recor
     record["helper_judges"] = sorted(judges)
     record["uncalled"] = sorted({trial.arm for trial in trials} - called)
     record["grader"] = grader_of(record)
+    return record
+
+
+def merged(datasets: Mapping[str, Record]) -> Record:
+    """What holds for these data sets together. Each record declares every score that it has."""
+    record = Record(datasets=dict(datasets), lower_is_better={}, bounds={}, scope={}, mixed={})
+    for name in dict.fromkeys(name for own in datasets.values() for name in own["lower_is_better"]):
+        scores = {
+            key: declared(own, name)
+            for key, own in datasets.items()
+            if name in own["lower_is_better"]
+        }
+        kinds = {(own.bounds, own.lower_is_better): key for key, own in scores.items()}
+        if len(kinds) > 1:
+            record["mixed"][name] = " and ".join(kinds.values())
+        own = declaring([Score(name)] if len(kinds) > 1 else scores.values())
+        record["lower_is_better"] |= own["lower_is_better"]
+        record["bounds"] |= own["bounds"]
+        if len(scores) < len(datasets):
+            record["scope"][name] = {"dataset": list(scores)}
+    graders = [(key, own.get("grader", {})) for key, own in sorted(datasets.items())]
+    record["grader"] = {
+        part: "; ".join(f"{own[part]} for {key}" for key, own in graders if own.get(part))
+        for part in GradedBy._fields
+    }
     return record
 
 

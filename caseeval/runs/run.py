@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
@@ -18,7 +18,15 @@ from caseeval.models.model import Model
 from caseeval.readers.rows import Row
 from caseeval.runs.items import Factors, factors_in
 from caseeval.runs.methods import Shares, methods, option_shares, share_warning, unchecked_note
-from caseeval.runs.record import TABLE, Record, declared, judges_of, stopping_notes, why_stopped
+from caseeval.runs.record import (
+    TABLE,
+    Record,
+    declared,
+    judges_of,
+    merged,
+    stopping_notes,
+    why_stopped,
+)
 from caseeval.runs.settings import Filing, GradeFunction, Grading, Pace, Spending
 from caseeval.runs.transcript import Transcript
 from caseeval.scores import EXTRACTED, READING, Score
@@ -167,6 +175,12 @@ class Run:
         from caseeval.runs import export, table
 
         frame = table.trial_frame(self.trials, self.record, knows_calls=not self.is_imported)
+        for name, fields in self.record.get(
+            "scope", {}
+        ).items():  # An unusable reply has none either.
+            having = [item for item, own in self.items.items() if _is_within(own, fields)]
+            if name in frame:
+                frame[name] = frame[name].where(frame["item"].isin(having))
         return export.recorded(table.with_stated_measures(frame, self.trial_fields), self.record)
 
     @cached_property
@@ -176,7 +190,8 @@ class Run:
 
         trials = self.frame.drop(columns=export.RECORD, errors="ignore")
         trials = table.with_trial_fields(trials, self.trial_fields)
-        trials = table.with_factors(trials, self.record.get("factors", {}))
+        trials = table.with_factors(trials, self.record.get("factors", {}), "arm")
+        trials = table.with_factors(trials, self.record.get("model_factors", {}), "model")
         given = () if self.trial_fields is None else self.trial_fields.columns
         trials = table.with_item_fields(trials, self.items, besides=given)
         if not self.is_imported:
@@ -208,6 +223,13 @@ class Run:
         kept = slices.selected(self.tidy, self.frame.columns, self.items, predicate, fields)
         names = set(self.tidy.loc[kept, "item"])
         record = self.record.copy()
+        if (arms := self.tidy["arm"].nunique()) > self.tidy.loc[kept, "arm"].nunique():
+            record.setdefault("arms_before", arms)
+        if "datasets" in record:
+            left = set(self.tidy.loc[kept, "dataset"])
+            record |= merged(
+                {name: own for name, own in record["datasets"].items() if name in left}
+            )
         if condition := slices.described(predicate, fields):
             record["selection"] = [*record.get("selection", []), condition]
             record["cut_from"] = self.draws
@@ -218,6 +240,15 @@ class Run:
             trials=table.trials_among(self.trials, kept),
             path=None,
         )
+
+    def having(self, scores: Iterable[str]) -> Run:
+        """The run without the data sets that are not graded by these scores."""
+        run = self
+        for fields in filter(None, map(self.record.get("scope", {}).get, scores)):
+            kept = [name for name, item in run.items.items() if _is_within(item, fields)]
+            if 0 < len(kept) < len(run.items):
+                run = replace(run.where(item=kept), record=run.record, path=run.path)
+        return run
 
     @property
     def scores(self) -> list[str]:
@@ -252,7 +283,9 @@ class Run:
 
         if self.estimate:
             return pd.DataFrame(self.estimate)
-        return summary(self.frame, self._metrics(), self.option_shares)
+        return summary(
+            self._grouped, self._metrics(), self.option_shares, self.record.get("pooled", ())
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -262,7 +295,7 @@ class Run:
         if self.estimate:
             return _cut_short(self.unfinished)
         notes = [
-            *omissions(self.frame, self._metrics()),
+            *omissions(self._grouped, self._metrics()),
             *spoiled_scores(self.frame, [name for name in self.scores if name != EXTRACTED]),
             share_warning(self.option_shares),
             unchecked_note(self.judged),
@@ -391,6 +424,13 @@ class Run:
         """A methods paragraph for a paper, written from the record."""
         return methods(self.label, self.record, self.trials, self._metrics(), self.caveat)
 
+    @property
+    def _grouped(self) -> Any:
+        """The trials of each model and arm, and of each data set where there are several."""
+        has_several = "average" in self.record and self.tidy["dataset"].nunique() > 1
+        trials = self.frame.assign(dataset=self.tidy["dataset"]) if has_several else self.frame
+        return trials.groupby(["model", "arm", *["dataset"] * has_several], sort=False)
+
     def _metrics(self) -> list[Score]:
         return [self.metric(name) for name in self.metrics]
 
@@ -413,6 +453,10 @@ class Run:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         body = f"<p>{escape(self._title())}</p>{table}{notes}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _is_within(item: Row, fields: Mapping[str, Sequence[str]]) -> bool:
+    return all(item.get(name) in values for name, values in fields.items())
 
 
 def _cut_short(unfinished: list[Trial]) -> list[str]:

@@ -21,7 +21,7 @@ from caseeval.redaction import Secrets
 from caseeval.runs.items import Factors, Items
 from caseeval.runs.methods import ON_OPTIONS, Shares
 from caseeval.runs.record import Record, declared
-from caseeval.scores import Score, counted, numbers_of
+from caseeval.scores import LOGPROB, POOLED, Score, counted, numbers_of, pooled
 from caseeval.trial import (
     JUDGE_MEASURES,
     KEYS,
@@ -84,9 +84,9 @@ def with_trial_fields(frame: pd.DataFrame, fields: pd.DataFrame | None) -> pd.Da
     return frame.join(columns.rename(columns=lambda name: _field_name(name, frame)))
 
 
-def with_factors(frame: pd.DataFrame, factors: Factors) -> pd.DataFrame:
-    """A column for each factor, with the level of each trial's arm."""
-    columns = {_field_name(name, frame): frame["arm"].map(own) for name, own in factors.items()}
+def with_factors(frame: pd.DataFrame, factors: Factors, of: str) -> pd.DataFrame:
+    """A column for each factor, with the level of each trial's arm, or of its model."""
+    columns = {_field_name(name, frame): frame[of].map(own) for name, own in factors.items()}
     return frame.assign(**columns)
 
 
@@ -314,10 +314,13 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
-def summary(frame: pd.DataFrame, metrics: Sequence[Score], shares: Shares) -> pd.DataFrame:
+def summary(
+    groups: Any, metrics: Sequence[Score], shares: Shares, sums: Collection[str]
+) -> pd.DataFrame:
+    """`groups` are a frame's. `sums` names the scores that are pooled, and have no mean."""
     rows = [
-        {"model": model, "arm": arm, **_row(part, metrics)}
-        for (model, arm), part in frame.groupby(["model", "arm"], sort=False)
+        dict(zip(groups.keys, names, strict=True)) | _row(part, metrics, sums)
+        for names, part in groups
     ]
     table = pd.DataFrame(rows)
     if shares:
@@ -326,13 +329,13 @@ def summary(frame: pd.DataFrame, metrics: Sequence[Score], shares: Shares) -> pd
     return table if table["unscored"].any() else table.drop(columns="unscored")
 
 
-def omissions(frame: pd.DataFrame, metrics: Sequence[Score]) -> list[str]:
+def omissions(groups: Any, metrics: Sequence[Score]) -> list[str]:
     """A note for each arm whose means leave trials out."""
     notes = []
-    for (model, arm), part in frame.groupby(["model", "arm"], sort=False):
+    for names, part in groups:
         partial = [note for metric in metrics if (note := _omission(part, metric))]
         if partial:
-            notes.append(f"{model}, {arm}: {'; '.join(partial)}.")
+            notes.append(f"{', '.join(names)}: {'; '.join(partial)}.")
     return notes
 
 
@@ -348,12 +351,20 @@ def spoiled_scores(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return notes
 
 
-def _row(part: pd.DataFrame, metrics: Sequence[Score]) -> Json:
+def _row(part: pd.DataFrame, metrics: Sequence[Score], sums: Collection[str]) -> Json:
     statuses = Counter(part["status"])
     scores = part[[metric.name for metric in metrics]].astype(float)
+    means = scores.mean()
+    for name in (own for own in sums if own in scores and scores[own].count()):
+        size = scores[POOLED[name]].mean() if POOLED[name] else 1
+        means[name] = pooled(name, means[LOGPROB], size)
+    if sums:
+        means = means.drop([LOGPROB, *POOLED.values()], errors="ignore")
+    if "dataset" in part:  # Each has scores of its own.
+        scores = scores.dropna(axis=1, how="all")
     row = {
         "trials": len(part),
-        **scores.mean().round(3),
+        **means.round(3),
         **{status: statuses[status] for status in (*UNUSABLE, *UNFINISHED)},
         "calls": _total(part["calls"]),
         "tokens": _total(part["tokens"]),

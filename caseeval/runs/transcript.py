@@ -10,8 +10,8 @@ from caseeval.trial import Call, Trial
 from caseeval.values import as_text, well_formed
 
 Turn = tuple[str, str]  # who or what, and the text
-SHOWN_AS_TURNS = ("messages", "system", "tools", "schema", "options", "prefill")
-NOT_CHOSEN = ("seed", "alone")  # the runner sets these
+SHOWN_AS_TURNS = ("messages", "system", "tools", "schema", "options", "continuations", "prefill")
+NOT_CHOSEN = ("seed", "alone", "raw")  # the runner sets these
 MOST_REQUESTS = 4
 
 
@@ -108,6 +108,7 @@ def _of_request(request: Request) -> Iterator[tuple[str, Any]]:
 def _controls(request: Request) -> Iterator[tuple[str, Any]]:
     yield "prefill", request.prefill
     yield "options", request.options or None
+    yield "continuations", request.continuations
     yield "schema", request.schema
     fields = request.to_json().items()
     settings = [
@@ -131,7 +132,9 @@ def _of_reply(reply: Reply, options: Sequence[str]) -> Iterator[tuple[str, Any]]
     yield "reply", reply.text
     for call in reply.tool_calls:
         yield "reply: tool call", f"{call.name}({as_text(call.arguments)})"
-    if reply.logprobs:
+    if reply.logprobs and reply.lengths:
+        yield "reply: log-likelihoods", ", ".join(f"{own:.3f}" for own in reply.logprobs)
+    elif reply.logprobs:
         shares = zip(reply.probabilities, options, strict=False)
         yield "reply: probabilities", "\n".join(f"{p:.1%} {own.strip()}" for p, own in shares)
 

@@ -18,6 +18,7 @@ from caseeval.models import replies, settings
 from caseeval.models.hosted import (
     anthropic_messages,
     openai_chat,
+    openai_completions,
     openai_responses,
     providers,
     streams,
@@ -33,6 +34,7 @@ from caseeval.models.messages import (
     Request,
     Unaccepted,
     Usage,
+    as_messages,
     without_original,
 )
 from caseeval.models.model import Model, joining
@@ -50,6 +52,7 @@ CAPPED = {
 }
 MANY_TOKENS = 100_000
 LONG_REPLY = 21_333  # tokens, which Anthropic expects in ten minutes; more are streamed
+ROOM_TO_REASON = 2048  # tokens
 USUAL_TIERS = (None, "auto", "default", "standard", "standard_only", "batch", "on_demand")
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # of the price of input, where a prefix is marked
 
@@ -109,11 +112,17 @@ class Encoder:
         return "responses" if needs_responses and "responses" in known else next(iter(known))
 
     def encode(self, request: Request) -> Encoded:
-        wire = WIRES[self.provider.wire][self.wire_name(request)]
+        request, reworded = self._without_raw(request)
+        wire = (
+            openai_completions
+            if request.raw
+            else WIRES[self.provider.wire][self.wire_name(request)]
+        )
         accepts = (
             openai_responses.narrowed(self.accepts) if wire is openai_responses else self.accepts
         )
         fitted, adjusted = settings.fit(request, self._as_set_by_extra_body(accepts))
+        adjusted += reworded
         sent, names = replies.adapt(fitted, self.provider.json_schema)
         if self.provider.json_schema and request.schema and not sent.schema:
             adjusted.append(UNENFORCED)
@@ -128,6 +137,19 @@ class Encoder:
         adjusted += [f"{name} was replaced by extra_body" for name in _clashes(asked, extra)]
         body = merged(merged(asked, self.provider.extra), extra)
         return Encoded(wire, body, sent, names, adjusted)
+
+    def _without_raw(self, request: Request) -> settings.Fitted:
+        """A task's request as a chat, unless it is a text and this server can continue one."""
+        if not request.raw or (request.text is not None and self.provider.completes):
+            return request, []
+        notes, chat = [], replace(request, raw=False)
+        if request.text is not None:
+            chat = replace(chat, messages=as_messages(request.text))
+            notes.append("raw text was sent as a user's message, since the model only chats")
+        if self.accepts.reasons_unless_told:
+            chat = replace(chat, reasoning="none")
+            notes.append("reasoning was turned off, since the task leaves no room for it")
+        return chat, notes
 
     def _for_this_wire(self, message: Message, wire: ModuleType) -> Message:
         """An unedited turn keeps its `original`, which the wire sends back to its own provider."""
@@ -182,6 +204,7 @@ class Hosted(Model):
         self.accepts = amended(accepted_by(provider.name, model), self.corrections)
         is_on_chat = self._encoder().wire_name(Request([])) == "chat"
         self.can_score = provider.logprobs > 0 and self.accepts.logprobs and is_on_chat
+        self.can_complete = provider.completes
         self.enforces_schema = provider.json_schema
         if capped := sorted(self.extra_body.keys() & CAPPED):
             raise InputError(
@@ -210,6 +233,19 @@ class Hosted(Model):
             **{name: value for name, value in chosen.items() if value},
         }
 
+    def cannot_serve(self, request: Request) -> str | None:
+        if request.continuations and self.can_complete:
+            is_served = bool((request.text or "").strip())
+            return (
+                None if is_served else "a whole text, or a chat's likelihood, needs a local: model."
+            )
+        is_cramped = (request.max_tokens or MAX_TOKENS) < ROOM_TO_REASON and not self.can_complete
+        if is_cramped and self.accepts.reasons_by_default and not self.accepts.reasons_unless_told:
+            return f"it always reasons, so give max_tokens={ROOM_TO_REASON} or more."
+        if request.messages[-1]["role"] == "assistant":
+            return "it cannot go on with a reply that the task has begun. Leave out chat."
+        return super().cannot_serve(request)
+
     def prepare(self, offline: bool) -> None:
         if not offline:
             providers.find_key(self.provider, self.name)
@@ -217,6 +253,8 @@ class Hosted(Model):
     @joining
     def complete(self, request: Request) -> Reply:
         """A request that is turned down costs nothing, so it is fitted further and sent again."""
+        if request.continuations and (reason := self.cannot_serve(request)):
+            raise InputError(f"{self.name} gives no such likelihood: {reason}")
         encoder = self._encoder()
         encoded = encoder.encode(request)
         while True:
@@ -232,7 +270,7 @@ class Hosted(Model):
 
     def _post(self, request: Request, encoded: Encoded) -> Reply:
         body, limit = encoded.body, encoded.request.max_tokens or MAX_TOKENS
-        if is_streamed := self._is_slow or limit > LONG_REPLY:
+        if is_streamed := (self._is_slow or limit > LONG_REPLY) and not encoded.request.raw:
             counts = {"stream_options": {"include_usage": True}}
             body = body | {"stream": True} | (counts if encoded.wire is openai_chat else {})
         start = time.perf_counter()
@@ -268,7 +306,9 @@ class Hosted(Model):
             raise self._error_in_body(payload, encoded.body)
         try:
             reply = self._billed(encoded.wire.decode(payload, encoded.request, self.model), payload)
-            reply = replies.restore(reply, request, encoded.tool_names)
+            reply = replies.restore(
+                reply, replace(request, raw=encoded.request.raw), encoded.tool_names
+            )
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             message = f"{self.name} sent something that is not a chat reply. Check the base URL."
             raise CallError(message, maybe_billed=True) from error

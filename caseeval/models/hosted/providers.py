@@ -50,6 +50,7 @@ class Provider:
     json_schema: bool = True  # enforces a schema; otherwise the schema goes in the prompt
     extra: Json = field(default_factory=dict)
     turn_fields: Json = field(default_factory=dict)  # that every turn of the assistant's must have
+    completes: bool = False  # has the completions API, for raw text
     cuts_prompts: bool = False  # and answers as if it had read all of one that is too long
     has_deployments: bool = False  # whose names need not be their models'
     url_path: str = ""  # follows an address that has none
@@ -168,6 +169,7 @@ PROVIDERS = {
             needs_key=False,
             free=True,
             logprobs=20,
+            completes=True,
         ),
         # mlx_lm.server refuses more than 11 candidates and ignores response_format.
         Provider(
@@ -177,6 +179,7 @@ PROVIDERS = {
             ("COMPATIBLE_API_KEY",),
             needs_key=False,
             logprobs=11,
+            completes=True,
             json_schema=False,
         ),
     )

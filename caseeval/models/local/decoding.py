@@ -1,8 +1,9 @@
 """What is read from the logits: the scores of options, or a reply token by token."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,18 @@ from caseeval.models.local.tree import Engine, Logits, Tokens
 LEAST_SHARE = 1e-9  # what an option keeps when rounding gives all of it to longer ones
 
 
-MATCHES = (8, 4, 3, 2, 1)  # lengths of the ending to look for
+MATCHES = (8, 4, 3, 2)  # lengths of the ending to look for
+
+
+class Path(NamedTuple):
+    """Tokens that follow a task's context."""
+
+    at: int  # which of the task's it is
+    tokens: Tokens
+    lengths: Collection[int]  # of its stems: those after which the next token's logits are wanted
+
+
+Stem = tuple[Path, int]
 
 
 @dataclass(frozen=True)
@@ -21,37 +33,44 @@ class Question:
 
 
 class Tally:
-    """A question being scored. An option's last token is never run."""
+    """The likelihoods of some continuations of one context. The last token of each is never run."""
 
     def __init__(self, question: Question) -> None:
         self.context = question.context
         self.options = question.options
-        self._unread: dict[Tokens, set[int]] = {}  # the options' next tokens, by stem
-        self._steps: dict[Tokens, float] = {}  # the last token's log-probability, given the others
-        for option in self.options:
-            for at, token in enumerate(option):
-                self._unread.setdefault(option[:at], set()).add(token)
+        self.sums = [0.0] * len(self.options)
+        self.are_greedy = [True] * len(self.options)
+        self._unread = [dict.fromkeys(range(len(option))) for option in self.options]
 
-    def stems(self, spare: int = 0) -> list[Tokens]:
-        return sorted(self._unread)
+    def paths(self, spare: int = 0) -> list[Path]:
+        return [
+            Path(at, self.options[at][: next(reversed(unread))], unread)
+            for at, unread in enumerate(self._unread)
+            if unread
+        ]
 
-    def read(self, stem: Tokens, logits: Logits) -> None:
-        shifted = logits - logits.max()
-        log_total = math.log(np.exp(shifted).sum())
-        for token in self._unread.pop(stem, ()):
-            self._steps[(*stem, token)] = float(shifted[token]) - log_total
+    def read(self, stems: list[Stem], logits: Logits) -> None:
+        best = int(logits.argmax())
+        log_total = float(logits[best]) + math.log(np.exp(logits - logits[best]).sum())
+        for (at, _, _), length in stems:
+            del self._unread[at][length]
+            token = self.options[at][length]
+            self.sums[at] += float(logits[token]) - log_total
+            self.are_greedy[at] &= token == best
 
     def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:
-        """The pass over a long stem also gives every stem that starts it."""
-        while self._unread:
+        """The pass over a long path also gives every stem that starts it."""
+        while paths := self.paths():
             check()
-            stem = max(self._unread, key=len)
+            longest = max((path.tokens for path in paths), key=len)
             # A pass that is past the reach can change what precedes it, as long RoPE does.
             first_past = max(engine.reach + 1 - len(self.context), 0)
-            shortest = first_past if first_past <= len(stem) else 0
-            rows, _ = engine.plain([*self.context, *stem], None, len(stem) + 1 - shortest)
+            shortest = first_past if first_past <= len(longest) else 0
+            rows, _ = engine.plain([*self.context, *longest], None, len(longest) + 1 - shortest)
+            shared = [shared_length([path.tokens, longest]) for path in paths]
             for length, logits in enumerate(rows, shortest):
-                self.read(stem[:length], logits)
+                on_it = (path for path, most in zip(paths, shared, strict=True) if length <= most)
+                self.read([(path, length) for path in on_it if length in path.lengths], logits)
 
     def logprobs(self) -> list[float]:
         """Each option's log-probability.
@@ -59,7 +78,7 @@ class Tally:
         A reply belongs to the longest option that it starts with, so "Ed" gives up the share of
         "Ed's mother".
         """
-        whole = {option: self._likelihood(option) for option in self.options}
+        whole = dict(zip(self.options, self.sums, strict=True))
         kept = dict.fromkeys(self.options, 1.0)
         for option in self.options:
             shorter = _longest_start(option, whole)
@@ -67,8 +86,13 @@ class Tally:
                 kept[shorter] -= math.exp(whole[option] - whole[shorter])
         return [whole[option] + math.log(max(kept[option], LEAST_SHARE)) for option in self.options]
 
-    def _likelihood(self, option: Tokens) -> float:
-        return sum(self._steps[option[: at + 1]] for at in range(len(option)))
+
+def shared_length(sequences: Sequence[Sequence[int]]) -> int:
+    """How many leading tokens all the sequences have in common."""
+    for length, tokens in enumerate(zip(*sequences, strict=False)):
+        if len(set(tokens)) > 1:
+            return length
+    return min(map(len, sequences))
 
 
 def _longest_start(option: Tokens, options: Container[Tokens]) -> Tokens | None:
@@ -98,17 +122,19 @@ class Draft:
     def finished(self) -> bool:
         return self.ended or self.stopped or len(self.tokens) >= self.max_tokens
 
-    def stems(self, spare: int = 0) -> list[Tokens]:
-        """What is written, and then with up to `spare` guessed tokens, one more in each stem."""
+    def paths(self, spare: int = 0) -> list[Path]:
+        """What is written, and then up to `spare` guessed tokens."""
         if self.finished:
             return []
         most = min(spare, self.max_tokens - len(self.tokens) - 1)
         guessed = guess([*self.context, *self.tokens], most) if most > 0 else []
-        return [(*self.tokens, *guessed[:length]) for length in range(len(guessed) + 1)]
+        tokens = (*self.tokens, *guessed)
+        return [Path(0, tokens, range(len(self.tokens), len(tokens) + 1))]
 
-    def read(self, stem: Tokens, logits: Logits) -> None:
+    def read(self, stems: list[Stem], logits: Logits) -> None:
         """A guess counts only if the model has chosen the same, so it never changes the reply."""
-        if stem == tuple(self.tokens) and not self.finished:
+        [(path, length)] = stems
+        if path.tokens[:length] == tuple(self.tokens) and not self.finished:
             self._extend(logits)
 
     def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:

@@ -8,33 +8,43 @@ from pathlib import Path
 from typing import Any
 
 import mlx.core as mx
-import mlx_lm
 import numpy as np
 import psutil
 from mlx import nn
-from mlx.utils import tree_flatten
+from mlx.utils import tree_flatten, tree_unflatten
 from mlx_lm.models.base import scaled_dot_product_attention
 from mlx_lm.models.cache import KVCache, RotatingKVCache, make_prompt_cache
+from mlx_lm.tuner.lora import LoRALinear
+from mlx_lm.utils import load_adapters, load_model, load_tokenizer
 
+from caseeval.errors import InputError
 from caseeval.models.local import packing
+from caseeval.models.local.cores import Cores
+from caseeval.models.local.files import Files, adapter_settings
 from caseeval.models.local.packing import UNLIMITED, UNSHARED, Unpackable
 from caseeval.models.local.tree import Layout, Logits
 
 PREFILL = 512  # tokens in a plain pass whose logits are not wanted
-
-
+FREED_BYTES = 1 << 30  # that MLX may keep for reuse; unlimited, it keeps nearly all the memory
 SPARE_SLOTS = 1024
 
 
 class MlxEngine:
-    def __init__(self, folder: Path, precision: str) -> None:
-        self.model, wrapper, whole_config = mlx_lm.load(str(folder), return_config=True)
+    cheap_rows = 16
+
+    def __init__(self, files: Files, precision: str) -> None:
+        mx.set_cache_limit(FREED_BYTES)
+        self.cores = Cores(psutil.cpu_count(logical=False) or 1)
+        self.model, whole_config = load_model(files.weights)
+        wrapper = load_tokenizer(files.tokenizer, eos_token_ids=whole_config.get("eos_token_id"))
+        if files.adapter:
+            _apply(self.model, files.adapter)
         if precision != "auto":
             self.model.set_dtype(getattr(mx, precision))
         self.tokenizer = wrapper._tokenizer
         self.stop_tokens = set(wrapper.eos_token_ids)
         config = whole_config.get("text_config", whole_config)
-        self.context = config.get("max_position_embeddings", UNLIMITED)
+        self.context = config.get("max_position_embeddings") or config.get("n_positions", UNLIMITED)
         own_caches = make_prompt_cache(self.model)
         windows = [cache.max_size for cache in own_caches if type(cache) is RotatingKVCache]
         self.reach = min([packing.reach(config), *windows])
@@ -65,6 +75,10 @@ class MlxEngine:
             mx.eval([layer.state for layer in cache])
         logits = self.model(mx.array([wanted]), cache=cache)[0]
         return np.array(logits.astype(mx.float32)), cache
+
+    @staticmethod
+    def return_memory() -> None:
+        mx.clear_cache()
 
     def _start_packing(self, own_caches: list[Any]) -> str | None:
         """Returns what stands in the way, if anything does."""
@@ -125,6 +139,38 @@ class Slots:
         for buffer, new in zip(self.state, (keys, values), strict=True):
             buffer[:, :, current.slots] = new
         return [buffer[:, :, :end] for buffer in self.state]
+
+
+def _apply(model: Any, adapter: Path) -> None:
+    """mlx-lm skips weights that fit no layer, which would leave the base model as it was."""
+    settings = adapter_settings(adapter)
+    if "peft_type" in settings:
+        weights = _from_peft(model, mx.load(str(adapter / "adapter_model.safetensors")), settings)
+    else:
+        load_adapters(model, str(adapter.parent if adapter.is_file() else adapter))
+        weights = mx.load(str(adapter if adapter.is_file() else adapter / "adapters.safetensors"))
+    shapes = {name: own.shape for name, own in tree_flatten(model.parameters())}
+    if stray := [name for name, own in weights.items() if shapes.get(name) != own.shape]:
+        raise InputError(f"the adapter does not fit this base model, at {stray[0]}.")
+    model.load_weights(list(weights.items()), strict=False)
+    model.eval()
+
+
+def _from_peft(model: Any, saved: Any, settings: dict[str, Any]) -> Any:
+    """Give the model LoRA layers, and return their weights under mlx-lm's names."""
+    modules, weights = dict(model.named_modules()), {}
+    for key, matrix in saved.items():
+        name, _, side = key.removeprefix("base_model.model.").rpartition(".lora_")
+        is_linear = isinstance(modules.get(name), nn.Linear | nn.QuantizedLinear)
+        if side not in ("A.weight", "B.weight") or not is_linear or settings.get("alpha_pattern"):
+            raise InputError(f"on MLX only plain LoRA is read, and this has {key}. Use torch:.")
+        weights[f"{name}.lora_{side[0].lower()}"] = matrix.T
+        if side == "A.weight":
+            rank = len(matrix)
+            scale = settings["lora_alpha"] / (rank**0.5 if settings.get("use_rslora") else rank)
+            layer = LoRALinear.from_base(modules[name], r=rank, scale=scale)
+            model.update_modules(tree_unflatten([(name, layer)]))
+    return weights
 
 
 def is_float32(model: Any) -> bool:

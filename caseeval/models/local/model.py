@@ -4,31 +4,27 @@ import json
 import platform
 import re
 import sys
-import warnings
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from caseeval.errors import InputError, require
+from caseeval.models.local import files
+from caseeval.models.local.files import Files, Source
+from caseeval.models.local.prompts import DATE
 from caseeval.models.local.tree import Engine
 from caseeval.models.local.worker import Owner
 from caseeval.models.messages import Json, Reply, Request
 from caseeval.models.model import ABILITIES, Model, joining
 from caseeval.models.settings import accepted_by
-from caseeval.workspace import digest
 
 APPLE_SILICON = sys.platform == "darwin" and platform.machine() == "arm64"
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
 CPU_DEFAULT = "ibm-granite/granite-4.0-350m"  # docs/benchmarks.md measures this choice
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
 READER_VERSION = 2  # the same, for a change in how tool calls are read
-LIBRARIES = {"mlx": ("mlx_lm", "mlx"), "torch": ("transformers", "torch")}
-
-
-WANTED_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "*.tiktoken"]
-TEMPLATE_FILES = ("tokenizer_config.json", "chat_template.jinja")
-SHORT_COMMIT = re.compile("[0-9a-f]{7,39}")
+PROMPTER_VERSION = "prompts 2"  # and in how several system messages, or no template, are written
+LIBRARIES = {"mlx": ("mlx_lm", "mlx"), "torch": ("transformers", "torch", "numba")}
 
 
 class LocalModel(Model):
@@ -42,47 +38,69 @@ class LocalModel(Model):
     local = True
     can_score = True
     can_prefill = True
+    can_complete = True
     greedy_by_default = True
     works_offline = True
     # Arms share many of their requests, and a decoding step costs much the same for 1 as for 16.
     parallel = 128
 
-    def __init__(self, provider: str, model: str = "", precision: str | None = None) -> None:
+    def __init__(
+        self,
+        provider: str,
+        model: str = "",
+        precision: str | None = None,
+        adapter: str | Path | None = None,
+    ) -> None:
         self.provider = provider
         self.engine_name = _engine_name(provider)
-        self.is_default = not model
-        named, self.asked_revision = source_of(model)
+        self.is_default = not (model or adapter)
+        named, self.asked_revision = files.source_of(model)
         self.model = named or _default_model(self.engine_name)
-        # A folder's path would give away the user's machine in a shared run.
-        self.public_name = Path(self.model).name if Path(self.model).is_dir() else self.model
-        self.name = f"{provider}:{self._at_revision(self.public_name)}"
+        self.adapter = str(adapter) if adapter else None
+        added = f"+{files.public_name(self.adapter)}" if self.adapter else ""
+        self.name = f"{provider}:{self._at_revision(files.public_name(self.model))}{added}"
         self.asked_precision = precision
-        self._folder: Path | None = None
+        self._files: Files | None = None
         self._owner = Owner(self.name, self._load_engine)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for a Dask worker, starts a thread and loads the weights for itself."""
-        arguments = (self.provider, self._at_revision(self.model), self.asked_precision)
-        kept = ("name", "is_default", *ABILITIES)
+        arguments = (
+            self.provider,
+            self._at_revision(self.model),
+            self.asked_precision,
+            self.adapter,
+        )
+        kept = ("name", "is_default", "factors", *ABILITIES)
         return LocalModel, arguments, {key: own for key, own in vars(self).items() if key in kept}
 
     def prepare(self, offline: bool) -> None:
         for library in LIBRARIES[self.engine_name]:
             require(library, self.engine_name)
-        if self._folder is None:
-            source = Source(self.model, self.asked_revision)
-            self._folder = find_folder(source, offline)
+        if self._files is None:
+            self._files = files.find(Source(self.model, self.asked_revision), self.adapter, offline)
+        if self._files.adapter and self.engine_name == "torch":
+            require("peft", "tasks")
 
     @cached_property
     def can_call_tools(self) -> bool:  # type: ignore[override]  # it can be set too
         """Whether its chat template takes tools. This loads no weights."""
-        return template_takes_tools(self.folder)
+        return files.template_takes_tools(self.files.tokenizer)
+
+    @cached_property
+    def has_template(self) -> bool:
+        return bool(files.chat_template(self.files.tokenizer))
+
+    @property
+    def files(self) -> Files:
+        if self._files is None:
+            self.prepare(offline=False)
+        assert self._files
+        return self._files
 
     @property
     def folder(self) -> Path:
-        self.prepare(offline=False)
-        assert self._folder
-        return self._folder
+        return self.files.weights
 
     @property
     def precision(self) -> str:
@@ -92,18 +110,35 @@ class LocalModel(Model):
         return "auto" if _has_gpu(self.engine_name) else "float32"
 
     def identity(self) -> Json:
-        folder = self.folder
+        weights, tokenizer, adapter = self.files
+        *within, name = files.public_name(self.model).split("/")
+        is_a_folder = bool(files.on_disk(self.model))
+        more = {
+            "within": "/".join(within) if is_a_folder else None,
+            "adapter": adapter and files.revision(adapter),
+            "adapter_name": self.adapter and files.public_name(self.adapter),
+            "date": f"{DATE:%Y-%m-%d}" if files.template_tells_date(tokenizer) else None,
+        }
         return {
             "provider": self.engine_name,
-            "model": self.public_name,
-            "revision": revision(folder),
+            "model": name if is_a_folder else self.model,
+            "revision": files.revision(weights),
             "precision": self.precision,
-            "template": template_digest(folder),
+            "template": files.template_digest(tokenizer),
             "scorer": SCORER_VERSION,
+            **{key: value for key, value in more.items() if value},
         }
 
+    def cannot_serve(self, request: Request) -> str | None:
+        is_beyond = request.text is None and not self.has_template
+        return "it has no chat template. Leave out chat." if is_beyond else None
+
     def key_parts(self, request: Request) -> list[Any]:
-        return [READER_VERSION] if request.tools and not request.options else []
+        """These requests were once read or prompted in another way."""
+        has_systems = len(request.instructions) > 1
+        is_reworded = not request.raw and (has_systems or not self.has_template)
+        reader = [READER_VERSION] if request.tools and not request.options else []
+        return [*reader, *([PROMPTER_VERSION] if is_reworded else [])]
 
     @joining
     def complete(self, request: Request) -> Reply:
@@ -132,12 +167,63 @@ class LocalModel(Model):
             if self.engine_name == "mlx":
                 from caseeval.models.local.mlx_engine import MlxEngine
 
-                return MlxEngine(self.folder, self.precision)
+                return MlxEngine(self.files, self.precision)
             from caseeval.models.local.torch_engine import TorchEngine
 
-            return TorchEngine(self.folder, self.precision)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load {self.name}: {error}") from error
+            return TorchEngine(self.files, self.precision)
+        except Exception as error:  # A library's errors share no base class.
+            is_memory = isinstance(error, MemoryError) or "memory" in str(error).lower()
+            remedy = (
+                " Use a smaller or a quantized model, or free some memory." if is_memory else ""
+            )
+            if isinstance(error, ImportError):
+                remedy = " Install that library beside caseeval, or use the unquantized model."
+            said = str(error).strip().rstrip(".")
+            raise InputError(f"Cannot load {self.name}: {said}.{remedy}") from error
+
+
+def checkpoints(folder: str | Path, provider: str = "local", **settings: Any) -> list[Model]:
+    """The models that a training run saved, in order, each with the factor `step`.
+
+    None is loaded yet, and a run loads them one at a time. They may be whole models or adapters.
+    Where the folder holds several runs, each model also has the factor `run`.
+
+    Args:
+        folder: It holds folders such as checkpoint-500, or mlx-lm's numbered adapters.
+        provider: "torch" or "mlx", in place of the one that suits this machine.
+        **settings: As for `load_model`.
+
+    >>> run = ce.evaluate("piqa", ce.checkpoints("out"))  # doctest: +SKIP
+    >>> ce.leaderboard(run).curve("step")  # doctest: +SKIP
+    """
+    if not (root := files.on_disk(str(folder))):
+        raise InputError(f'"{folder}" is no folder. Give the one that the trainer wrote to.')
+    found = {own.parent for name in ("config.json", files.ADAPTER) for own in root.rglob(name)}
+    found |= set(root.rglob("[0-9]*_adapters.safetensors"))
+    steps = {path: _step_of(path) for path in found if path != root}
+    numbered = sorted((path.parent, step, path) for path, step in steps.items() if step is not None)
+    if not numbered:
+        raise InputError(f'"{folder}" holds no saved model with a step, as checkpoint-500 has.')
+    models: list[Model] = []
+    for run, step, path in numbered:
+        model = LocalModel(provider, str(path), **settings)
+        model.name = f"{provider}:{path.relative_to(root.parent).as_posix()}"
+        model.factors = {"step": step}
+        if len({own for own, _, _ in numbered}) > 1:
+            model.factors["run"] = run.relative_to(root.parent).as_posix()
+        models.append(model)
+    return models
+
+
+def _step_of(path: Path) -> int | None:
+    """As the trainer recorded it, or else as the name has it. A copy called `final` has none."""
+    state = path / "trainer_state.json"
+    in_name = re.fullmatch(
+        r"(?:.*(?:checkpoint|ckpt|step|iter)s?[-_]?)?(\d+)(_adapters\..*)?", path.name
+    )
+    if state.is_file() and not any(path.glob("checkpoint-*")):
+        return json.loads(state.read_text("utf-8"))["global_step"]
+    return int(in_name[1]) if in_name else None
 
 
 def _engine_name(provider: str) -> str:
@@ -156,119 +242,3 @@ def _has_gpu(engine_name: str) -> bool:
     import torch
 
     return torch.cuda.is_available()
-
-
-def revision(folder: Path) -> str:
-    """A download's commit. A user's own folder is known by its files' names, sizes and times."""
-    if folder.parent.name == "snapshots":
-        return folder.name
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in _files(folder)]
-    return digest(stamps)
-
-
-class Source(NamedTuple):
-    """What NAME@REVISION asks for."""
-
-    model: str
-    revision: str | None  # a commit, a tag or a branch
-
-
-def source_of(name: str) -> Source:
-    if "@" not in name or Path(name).is_dir():
-        return Source(name, None)
-    model, _, asked = name.rpartition("@")
-    if not asked.strip():
-        raise InputError(f'"{name}" names no revision. Write a commit, tag or branch after the @.')
-    if model and Path(model).is_dir():
-        raise InputError(f'"{model}" is a folder, which has no revisions. Leave out "@{asked}".')
-    return Source(model, asked)
-
-
-def find_folder(source: Source, offline: bool) -> Path:
-    """The model's folder. A model that is already downloaded stays at that revision."""
-    if Path(source.model).is_dir():
-        return Path(source.model)
-    warnings.filterwarnings("ignore", "IProgress not found")  # its text bars work without widgets
-    from huggingface_hub import snapshot_download
-
-    cause = "the download is incomplete"
-    for local_only in [True] if offline else [True, False]:
-        try:
-            snapshot = snapshot_download(
-                source.model,
-                revision=_in_full(source),
-                allow_patterns=WANTED_FILES,
-                ignore_patterns="*/*",
-                local_files_only=local_only,
-            )
-        except Exception as error:  # The hub's errors share no base class.
-            cause = type(error).__name__
-            continue
-        if _is_complete(Path(snapshot)):
-            return Path(snapshot)
-    raise _not_found(source, cause, offline)
-
-
-def _in_full(source: Source) -> str | None:
-    """The downloaded commit that a shortened one stands for, as a methods paragraph gives it."""
-    if not source.revision or not SHORT_COMMIT.fullmatch(source.revision):
-        return source.revision
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    snapshots = Path(HF_HUB_CACHE, "models--" + source.model.replace("/", "--"), "snapshots")
-    commits = [folder.name for folder in snapshots.glob(f"{source.revision}*")]
-    return commits[0] if len(commits) == 1 else source.revision
-
-
-def _not_found(source: Source, cause: str, offline: bool) -> InputError:
-    if source.revision:
-        problem = f'Revision "{source.revision}" of "{source.model}" is not available'
-        remedy = "Check the name, the network, and that the model has that commit, tag or branch."
-    else:
-        problem = f'"{source.model}" is neither a folder nor an available Hugging Face model'
-        remedy = "Check its name and the network."
-    if offline:
-        remedy = "Run once without --offline to download it."
-    return InputError(f"{problem} ({cause}). {remedy}")
-
-
-def template_digest(folder: Path) -> str:
-    """A digest of the files that can hold the chat template."""
-    templates = [file for file in _files(folder) if file.name in TEMPLATE_FILES]
-    return digest([file.read_text("utf-8") for file in templates])
-
-
-def template_takes_tools(folder: Path) -> bool:
-    """Whether the chat template reads the variable `tools`. The word in its prose is not that."""
-    from jinja2 import Environment, TemplateError
-
-    try:
-        tokens = list(Environment().lex(_tool_template(folder)))
-    except (TemplateError, ValueError) as error:
-        raise InputError(f"Cannot read the chat template in {folder}: {error}") from error
-    return any(
-        (kind, value) == ("name", "tools") and before != "."
-        for (_, _, before), (_, kind, value) in pairwise(tokens)
-    )
-
-
-def _tool_template(folder: Path) -> str:
-    """The template that transformers applies to a request with tools."""
-    for name in ("additional_chat_templates/tool_use.jinja", "chat_template.jinja"):
-        if (folder / name).is_file():
-            return (folder / name).read_text("utf-8")
-    config = folder / "tokenizer_config.json"
-    settings = json.loads(config.read_text("utf-8")) if config.is_file() else {}
-    template = settings.get("chat_template") or ""
-    if isinstance(template, str):
-        return template
-    named = {entry["name"]: entry["template"] for entry in template}
-    return named.get("tool_use", named.get("default", ""))
-
-
-def _is_complete(folder: Path) -> bool:
-    return any(folder.glob("*.safetensors")) and any(folder.glob("tokenizer*"))
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_file())

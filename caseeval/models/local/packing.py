@@ -158,6 +158,14 @@ def plan(layout: Layout, start_cost: int) -> Plan:
     return Plan(blocks, shared)
 
 
+def scattered(layout: Layout, shared: Sequence[Block]) -> NDArray[np.bool_]:
+    """(rows, slots): what each row sees besides these blocks."""
+    visible = as_mask(layout.sees).copy()
+    for block in shared:
+        visible[block.rows, block.slots] = False
+    return visible
+
+
 def as_mask(sets: Sequence[int]) -> NDArray[np.bool_]:
     """(sets, slots): whether each set holds each slot, up to the highest that any holds."""
     width = max(sets).bit_length()

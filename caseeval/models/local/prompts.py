@@ -4,20 +4,30 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
+
+from jinja2 import TemplateError
 
 from caseeval.errors import InputError
-from caseeval.models.local.decoding import Question
+from caseeval.models.local.decoding import Question, shared_length
 from caseeval.models.local.tree import Tokens
-from caseeval.models.messages import ID_LENGTH, Json, Message, Request, text_of, without_original
+from caseeval.models.messages import (
+    ID_LENGTH,
+    CallError,
+    Json,
+    Message,
+    Request,
+    text_of,
+    without_original,
+)
 from caseeval.models.replies import json_object
 from caseeval.workspace import digest
 
 TAIL = 8  # prompt tokens that are encoded again with each option
-
-
+DATE = datetime(2026, 1, 1)  # what a template takes for today, so that a prompt never changes
 Turn = Mapping[str, Any]  # a message, as a chat template reads it
 
 
@@ -29,30 +39,116 @@ class _Options:
     tokens: tuple[Tokens, ...]
 
 
+class Span(NamedTuple):
+    """Tokens to be scored, after a context that has lost `cut` tokens."""
+
+    context: list[int]
+    scored: list[int]
+    cut: int = 0
+
+    def within(self, room: int) -> "Span":
+        """The last token is only predicted, so it takes no room."""
+        cut = max(0, len(self.context) + len(self.scored) - 1 - room)
+        return Span(self.context[cut:], self.scored, cut)
+
+
 class Prompter:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._options_after = lru_cache(256)(self._encode_options)
+        self._kept: dict[tuple[object, ...], bool] = {}
 
     def text(self, request: Request) -> str:
         """All that the model reads: the conversation in its template, and then the prefill."""
-        from jinja2 import TemplateError
-
         messages = [_with_text(message) for message in request.messages]
-        request = replace(request, messages=messages)
-        system: list[Turn] = []
         if request.system:
-            system.append({"role": "system", "content": request.system})
+            messages.insert(0, Message(role="system", content=request.system))
         tools = [{"type": "function", "function": tool} for tool in request.tools or ()]
-        for turns in self._native_forms(request, tools):
-            with suppress(TemplateError, TypeError):  # This is how a template declines a form.
-                return self._render([*system, *turns], tools) + request.prefill
-        turns = with_tools_as_text(request.messages)
-        return self._render([*system, *turns], tools) + request.prefill
+        reason = "it would drop a system message"
+        for turns in [*self._native_forms(messages, tools), with_tools_as_text(messages)]:
+            for form in (turns, with_one_system(turns), with_no_system(turns)):
+                try:
+                    if self._keeps_systems(form, tools):
+                        return self._render(form, tools) + request.prefill
+                except (TemplateError, TypeError) as error:  # This is how a template declines.
+                    reason = str(error)
+        raise InputError(f"The model's chat template does not take these messages: {reason}")
+
+    def raw_text(self, request: Request) -> str:
+        """As lm-eval writes it, with the template's own defaults."""
+        if request.text is not None:
+            return request.text
+        if not self.tokenizer.chat_template:
+            raise InputError("This model has no chat template. Leave out chat.")
+        turns: list[Turn] = list(request.messages)
+        goes_on = turns[-1]["role"] == "assistant"
+        for form in (turns, with_no_system(turns)):
+            with suppress(TemplateError):
+                return self.tokenizer.apply_chat_template(
+                    form,
+                    tokenize=False,
+                    add_generation_prompt=not goes_on,
+                    continue_final_message=goes_on,
+                    strftime_now=DATE.strftime,
+                )
+        raise InputError("The model's chat template does not take this task's messages.")
 
     def encode(self, text: str) -> list[int]:
-        # The template has already written the start token.
-        return self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        """A template has already written the start token."""
+        return self._tokens(text, is_marked=not self.tokenizer.chat_template)
+
+    def encode_raw(self, text: str) -> list[int]:
+        """With whatever start token the tokenizer itself adds, unless the text has one."""
+        return self._tokens(text, is_marked=not text.startswith(self.tokenizer.decode(self.start)))
+
+    def likelihoods(self, text: str, continuations: list[str], room: int) -> list[list[Span]]:
+        """For each continuation, the spans whose likelihoods add up to its own.
+
+        Spaces at the end of the context belong to the continuation, and the two are tokenized
+        together. With no context it is a whole text, in windows that each have all the room.
+        """
+        if not text:
+            return [self._windows(self.encode_raw(own), room) for own in continuations]
+        context = self.encode_raw(text.rstrip())
+        spans = [
+            Span(context, self.encode_raw(text + own)[len(context) :]) for own in continuations
+        ]
+        if not context or not all(0 < len(span.scored) <= room for span in spans):
+            raise CallError(
+                "A continuation must follow some text, and have tokens of its own, at most the "
+                f"{room} that the model's context holds."
+            )
+        return [[span.within(room)] for span in spans]
+
+    @property
+    def start(self) -> int:
+        start = self.tokenizer.bos_token_id
+        return self.tokenizer.eos_token_id if start is None else start
+
+    def _windows(self, tokens: list[int], room: int) -> list[Span]:
+        whole = [self.start, *tokens]
+        return [
+            Span(whole[:at], whole[at : at + room]).within(room)._replace(cut=0)
+            for at in range(1, len(whole), room)
+        ]
+
+    def _tokens(self, text: str, is_marked: bool = False) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=is_marked, verbose=False)["input_ids"]
+
+    def _keeps_systems(self, turns: list[Turn], tools: list[Json]) -> bool:
+        """Some templates read only the first, and some none. It is tried once for these roles."""
+        shape = (bool(tools), *(turn["role"] for turn in turns))
+        if "system" in shape and shape not in self._kept:
+            marks = {
+                at: f"<mark {at}>" for at, turn in enumerate(turns) if turn["role"] == "system"
+            }
+            marked = [
+                {**turn, "content": marks[at]} if at in marks else turn
+                for at, turn in enumerate(turns)
+            ]
+            text = self._render(marked, tools)
+            self._kept[shape] = all(mark[1:-1] in text for mark in marks.values())
+        return self._kept.get(shape, True)
 
     def question(self, text: str, options: list[str]) -> Question:
         context = self.encode(text)
@@ -64,26 +160,26 @@ class Prompter:
             )
         return Question(context[:kept], encoded.tokens)
 
-    def _native_forms(self, request: Request, tools: list[Json]) -> list[list[Turn]]:
+    def _native_forms(self, messages: list[Message], tools: list[Json]) -> list[list[Turn]]:
         """The ways to give the template earlier calls, best first. None if it would drop them."""
-        has_calls = any(message.get("tool_calls") for message in request.messages)
+        has_calls = any(message.get("tool_calls") for message in messages)
         if not has_calls or not self.tokenizer.chat_template:
             return []
         if "tool_calls" not in self.tokenizer.get_chat_template(tools=tools or None):
             return []
-        turns = with_native_calls(request.messages)
+        turns = with_native_calls(messages)
         return [turns, one_call_a_turn(turns), with_results_closed(turns)]
 
     def _render(self, turns: list[Turn], tools: list[Json]) -> str:
         if not self.tokenizer.chat_template:
-            start = self.tokenizer.bos_token or ""
-            return start + "\n\n".join(turn["content"] for turn in turns)
+            return "\n\n".join(turn["content"] for turn in turns)
         text = self.tokenizer.apply_chat_template(
             turns,
             tools=tools or None,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
+            strftime_now=DATE.strftime,
         )
         if text.rstrip().endswith("<think>"):  # a template that ignores enable_thinking
             text += "\n</think>\n\n"
@@ -114,12 +210,24 @@ def _with_text(message: Message) -> Message:
     return message | {"content": text_of(message, "A local model")} if is_parts else message
 
 
-def shared_length(sequences: Sequence[Sequence[int]]) -> int:
-    """How many leading tokens all the sequences have in common."""
-    for length, tokens in enumerate(zip(*sequences, strict=False)):
-        if len(set(tokens)) > 1:
-            return length
-    return min(map(len, sequences))
+def with_one_system(turns: Sequence[Turn]) -> list[Turn]:
+    """All the system messages as the first turn."""
+    said = "\n\n".join(turn["content"] for turn in turns if turn["role"] == "system")
+    others = [turn for turn in turns if turn["role"] != "system"]
+    return [{"role": "system", "content": said}, *others] if said else others
+
+
+def with_no_system(turns: Sequence[Turn]) -> list[Turn]:
+    """They open the user's first turn."""
+    first, *others = with_one_system(turns)
+    if first["role"] != "system":
+        return [first, *others]
+    if others and others[0]["role"] == "user":
+        return [
+            {"role": "user", "content": f"{first['content']}\n\n{others[0]['content']}"},
+            *others[1:],
+        ]
+    return [{**first, "role": "user"}, *others]
 
 
 def with_native_calls(messages: Sequence[Turn]) -> list[Turn]:

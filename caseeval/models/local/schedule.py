@@ -7,28 +7,25 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from caseeval.models.local import tree as trees
+from caseeval.models.local.decoding import Path, Stem
 from caseeval.models.local.tree import Engine, Logits, Tokens, Tree
 
 BATCH = 128  # tasks under way at once
-CHEAP_ROWS = 16  # a pass with fewer spends its time on fetching the weights, not on the rows
 FULL = 0.9  # none joins past this share of the cache, since those under way still grow
 LEAST_ROOM = 1024  # slots beside the longest prompt, however little memory there is
 
 
 class Task(Protocol):
-    """Scoring or writing a reply. A stem is some tokens that follow the context."""
+    """Scoring or writing a reply."""
 
     @property
     def context(self) -> list[int]: ...
 
-    def stems(self, spare: int = 0) -> list[Tokens]:
-        """The stems after which the next token's logits are wanted, sorted. Empty when done.
+    def paths(self, spare: int = 0) -> list[Path]:
+        """Empty when it is done. The pass has `spare` rows for stems that may not be needed."""
 
-        The pass has `spare` rows for stems that may turn out not to be needed.
-        """
-
-    def read(self, stem: Tokens, logits: Logits) -> None:
-        """Take the logits that follow one of the stems."""
+    def read(self, stems: list[Stem], logits: Logits) -> None:
+        """Take the logits that follow these stems, which are the same tokens."""
 
     def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:
         """Do all that is left by plain passes."""
@@ -39,7 +36,8 @@ class _Seat:
     """A task's place in the tree."""
 
     end_of_context: int
-    slots: dict[Tokens, int] = field(default_factory=dict)  # where each wanted stem ends
+    stems: dict[int, list[Stem]] = field(default_factory=dict)  # those wanted, by their last slot
+    tips: list[int] = field(default_factory=list)  # where its paths end
 
 
 class Scheduler:
@@ -68,21 +66,24 @@ class Scheduler:
             yield self._run_alone(self._waiting.popleft())
             return
         self._make_room()
-        while self._waiting and self._can_seat(self._waiting[0]):
+        capacity = self._capacity()
+        while self._waiting and self._can_seat(self._waiting[0], capacity):
             task = self._waiting.popleft()
             self._seats[task] = _Seat(self.tree.insert(task.context))
             self._place_stems(task)
-        found = self.tree.run(dict.fromkeys(self._tips()))
+        found = self.tree.run({slot: None for seat in self._seats.values() for slot in seat.stems})
         for task in list(self._seats):
             if self._advance(task, found):
                 yield task
 
     def _advance(self, task: Task, found: dict[int, Logits]) -> bool:
         """Give a task its share of a pass, and say whether it is done."""
-        for stem, slot in self._seats[task].slots.items():
-            if slot in found:
-                task.read(stem, found[slot])
-        if not task.stems():
+        answered = [pair for pair in self._seats[task].stems.items() if pair[0] in found]
+        if not answered:
+            return False
+        for slot, stems in answered:
+            task.read(stems, found[slot])
+        if not task.paths():
             self._unseat(task)
             return True
         if self._is_in_reach(task):
@@ -93,24 +94,30 @@ class Scheduler:
 
     def _place_stems(self, task: Task) -> None:
         seat = self._seats[task]
-        stems = task.stems(self._spare_rows(task))
-        seat.slots = {stem: self.tree.insert(stem, seat.end_of_context) for stem in stems}
-        for slot in seat.slots.values():
+        seat.stems, seat.tips = {}, []
+        for path in task.paths(self._spare_rows(task)):
+            slots = self.tree.along(path.tokens, seat.end_of_context)
+            seat.tips.append(slots[-1])
+            for length in path.lengths:
+                seat.stems.setdefault(slots[length], []).append((path, length))
+        for slot in seat.stems:
             self.tree.want(slot)
 
     def _spare_rows(self, task: Task) -> int:
         if self._waiting:
             return 0
-        return min(CHEAP_ROWS // len(self._seats) - 1, self.engine.reach - _length(task))
+        return min(
+            self.engine.cheap_rows // len(self._seats) - 1, self.engine.reach - _length(task)
+        )
 
-    def _can_seat(self, task: Task) -> bool:
+    def _can_seat(self, task: Task, capacity: int) -> bool:
         if not self._seats:  # However long it is, a task must have its turn.
             return True
         pass_is_full = len(self._seats) >= BATCH or self.tree.queued >= trees.CHUNK
         if pass_is_full or not self._is_in_reach(task):
             return False
-        longest = [*task.context, *max(task.stems(), key=len)]
-        return self.tree.needs(self._tips(), longest) <= FULL * self._capacity()
+        longest = [*task.context, *_longest(task)]
+        return self.tree.needs(self._tips(), longest) <= FULL * capacity
 
     def _make_room(self) -> None:
         """If the tasks under way have outgrown the cache, the newest wait for another turn."""
@@ -120,18 +127,18 @@ class Scheduler:
 
     def _capacity(self) -> int:
         tasks = self._seats or self._waiting
-        longest = max(len(task.context) for task in tasks)
+        longest = max(map(_length, tasks))
         return max(self.engine.capacity, int(longest / FULL) + LEAST_ROOM)
 
     def _tips(self) -> list[int]:
-        return [slot for seat in self._seats.values() for slot in seat.slots.values()]
+        return [slot for seat in self._seats.values() for slot in seat.tips]
 
     def _send_back(self, task: Task) -> None:
         self._unseat(task)
         self._waiting.appendleft(task)
 
     def _unseat(self, task: Task) -> None:
-        self.tree.release(max(self._seats.pop(task).slots.items())[1])
+        self.tree.release(max(self._seats.pop(task).tips))
 
     def _is_in_reach(self, task: Task) -> bool:
         return _length(task) <= self.engine.reach
@@ -149,4 +156,8 @@ class Scheduler:
 
 def _length(task: Task) -> int:
     """The longest sequence that the task needs to have run next."""
-    return len(task.context) + max(map(len, task.stems()))
+    return len(task.context) + len(_longest(task))
+
+
+def _longest(task: Task) -> Tokens:
+    return max((path.tokens for path in task.paths()), key=len)

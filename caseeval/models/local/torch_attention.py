@@ -8,13 +8,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from caseeval.models.local import packing
+from caseeval.models.local import kernels, packing
 from caseeval.models.local.packing import Unpackable
 from caseeval.models.local.tree import Layout
 
 NAME = "caseeval_tree"
 EXTRAS = ("softcap", "s_aux", "position_bias")  # what plain attention does not have
 SPARE_SLOTS = 2048
+MANY_READERS = 8  # rows that see the same slots, from which a matrix product is the quicker way
+FEW_SLOTS = 128  # that a row sees, up to which it never is
 
 
 class Slots:
@@ -33,7 +35,7 @@ class Slots:
         buffer = self.buffers.get(layer)
         if buffer is None or buffer.shape[2] < slots:
             size = max(slots, self.expected) + SPARE_SLOTS
-            grown = key.new_empty((2, key.shape[1], size, key.shape[3]))
+            grown = key.new_empty((2, key.shape[1], size, key.shape[2]))
             if buffer is not None:
                 grown[:, :, : buffer.shape[2]] = buffer
             buffer = self.buffers[layer] = grown
@@ -69,7 +71,9 @@ class _Parts(NamedTuple):
 class Pass:
     """One packed pass."""
 
-    def __init__(self, layout: Layout, cache: Slots, device: torch.device) -> None:
+    def __init__(
+        self, layout: Layout, cache: Slots, device: torch.device, is_float32: bool
+    ) -> None:
         self.cache = cache
         self.device = device
         self.size = len(layout.slots)
@@ -78,29 +82,50 @@ class Pass:
         self._end = max(layout.sees).bit_length()
         self._layer = 0
         self._parts: dict[tuple[int, ...], _Parts] = {}  # by the shape of a layer's heads
+        self._listed: tuple[Any, Any] | None = None  # each row's own slots, for `kernels.attend`
         if device.type == "cpu":
             self._plan = packing.plan(layout, packing.CPU_START)
+            if is_float32:
+                self._list_if_scattered(layout)
         else:
             self._plan = packing.Plan(packing.split(layout.sees, packing.GPU_START), shared=[])
 
     def attend(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
     ) -> torch.Tensor:
-        """Each is (1, heads, rows, head size). The result is (1, rows, heads, head size)."""
+        """Each is (rows, heads, head size), as is the result."""
         buffer = self.cache.buffer(self._layer, key, self._end)
         self._layer += 1
-        buffer.index_copy_(2, self.slots, torch.cat([key, value]))
-        key_heads, head_size = key.shape[1], key.shape[3]
+        buffer.index_copy_(2, self.slots, torch.stack([key, value]).transpose(1, 2))
+        _, key_heads, head_size = key.shape
         group = query.shape[1] // key_heads
         # Query heads that share a key head become extra rows, so the keys are not copied for each.
-        grouped = query.unflatten(1, (key_heads, group)).transpose(2, 3).flatten(2, 3)
+        grouped = query.unflatten(1, (key_heads, group)).transpose(0, 1).flatten(1, 2)[None]
         parts = self._parts_for(buffer, group)
-        if parts.shared:
-            output = _attend_and_merge(parts, grouped, buffer, scale)
+        if self._listed:
+            scale = scale or head_size**-0.5
+            given = (grouped[0].contiguous().numpy(), buffer.numpy(), *self._listed, scale)
+            found = kernels.launch(kernels.attend, torch.get_num_threads(), *given)
+            own = [_Attended(*(torch.from_numpy(each)[None] for each in found))]
+            output = _merged(own, parts.shared, grouped, buffer, scale)
+        elif parts.shared:
+            own = [_weigh(part, grouped, buffer, scale) for part in parts.own]
+            output = _merged(own, parts.shared, grouped, buffer, scale)
         else:
             output = torch.cat([_attend(part, grouped, buffer, scale) for part in parts.own], dim=2)
         by_row = output.unflatten(2, (self.size, group)).transpose(1, 2)
-        return by_row.reshape(1, self.size, -1, head_size)
+        return by_row.reshape(self.size, -1, head_size)
+
+    def _list_if_scattered(self, layout: Layout) -> None:
+        """Replies under way each have slots of their own, which a product would have to copy."""
+        shared = [
+            own for own in self._plan.shared if own.rows.stop - own.rows.start >= MANY_READERS
+        ]
+        visible = packing.scattered(layout, shared)
+        rows, slots = np.nonzero(visible)
+        if len(slots) <= max(FEW_SLOTS * self.size, MANY_READERS * visible.any(0).sum()):
+            self._listed = np.searchsorted(rows, np.arange(self.size + 1)), slots.copy()
+            self._plan = packing.Plan([], shared)
 
     def _parts_for(self, buffer: torch.Tensor, group: int) -> _Parts:
         shape = (*buffer.shape, group)
@@ -152,7 +177,8 @@ def attend(
     value_size = value.shape[3]
     if value_size < key.shape[3]:  # as in latent attention
         value = torch.nn.functional.pad(value, (0, key.shape[3] - value_size))
-    return current.attend(query, key, value, scaling)[..., :value_size], None
+    query, key, value = (own[0].transpose(0, 1) for own in (query, key, value))
+    return current.attend(query, key, value, scaling)[None, ..., :value_size], None
 
 
 def _attend(
@@ -175,14 +201,18 @@ def _weigh(
     )
 
 
-def _attend_and_merge(
-    parts: _Parts, query: torch.Tensor, buffer: torch.Tensor, scale: float | None
+def _merged(
+    own: list[_Attended],
+    shared: list[_Part],
+    query: torch.Tensor,
+    buffer: torch.Tensor,
+    scale: float | None,
 ) -> torch.Tensor:
     """One softmax over all that each row sees, from separate ones over its parts."""
-    own = [_weigh(part, query, buffer, scale) for part in parts.own]
-    output = torch.cat([attended.output for attended in own], dim=2)
-    log_weight = torch.cat([attended.log_weight for attended in own], dim=2)
-    for part in parts.shared:
+    output, log_weight = (
+        own[0] if len(own) == 1 else (torch.cat(each, 2) for each in zip(*own, strict=True))
+    )
+    for part in shared:
         more = _weigh(part, query, buffer, scale)
         so_far = log_weight[:, :, part.rows]
         share = torch.sigmoid(more.log_weight - so_far)

@@ -9,16 +9,18 @@ import heapq
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from caseeval.models.local.cores import Cores
+
 Logits = NDArray[np.float32]
 Tokens = tuple[int, ...]
 ROOT = -1
-CHUNK = 384  # tokens in a pass: enough to fill the matrix units, few enough to stay interruptible
+CHUNK = 512  # tokens in a pass: enough to fill the matrix units, few enough to stay interruptible
 TRIMMED = 0.9  # a trim goes down to this share of the room, so that it is seldom needed
 
 
@@ -40,12 +42,18 @@ class Engine(Protocol):
     context: int
     reach: int  # the longest sequence that `packed` gets right; 0 if the model cannot be packed
     capacity: int  # the slots that there is memory for
+    cheap_rows: int  # a pass with fewer spends its time on fetching the weights, not on the rows
+    cores: Cores
 
     def packed(self, tokens: list[int], layout: Layout) -> Logits:
         """Run tokens of many sequences at once, and keep their keys and values in their slots."""
 
     def plain(self, tokens: list[int], cache: Any, read: int) -> tuple[Logits, Any]:
         """Continue one sequence on the model's own cache. The last `read` rows are wanted."""
+
+    @staticmethod
+    def return_memory() -> None:
+        """Give the system what the library keeps of an engine that is gone."""
 
 
 class _Node(NamedTuple):
@@ -82,6 +90,12 @@ class Tree:
                 self._add(token, parent)
             parent = self._children[parent, token]
         return parent
+
+    def along(self, path: Sequence[int], parent: int) -> list[int]:
+        """The same, and returns the slot after each number of its tokens, from none."""
+        return list(
+            accumulate(path, lambda slot, token: self.insert((token,), slot), initial=parent)
+        )
 
     def want(self, slot: int) -> None:
         """Logits are not kept, so a slot that has been run is run again."""

@@ -3,10 +3,12 @@
 import gc
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -14,9 +16,10 @@ import numpy as np
 
 from caseeval.models import replies
 from caseeval.models.local.decoding import Draft, Question, Tally
-from caseeval.models.local.prompts import Prompter
+from caseeval.models.local.packing import UNLIMITED
+from caseeval.models.local.prompts import Prompter, Span
 from caseeval.models.local.schedule import Scheduler, Task
-from caseeval.models.local.tree import Engine
+from caseeval.models.local.tree import Engine, Tokens
 from caseeval.models.messages import (
     CALLED,
     MAX_TOKENS,
@@ -32,8 +35,9 @@ from caseeval.models.tool_syntax import Broken, read_calls
 
 LINGER = 0.02  # seconds to wait for one more request
 THREADS_IN_A_RUN = 16  # a process with more threads than this is taken to be running trials
-
-
+ASSUMED_CONTEXT = 2048
+CUT = "the input lost its start, to fit the context"
+BUSY = "other work was slowing the machine while it was timed"
 GREEDY = "top_p had no effect, since a local model is greedy unless it is given a temperature"
 
 
@@ -49,6 +53,8 @@ class _Ticket:
 
     job: Job
     start: float
+    tasks: list[Task]
+    reply: Callable[[], Reply]  # once they are all done
     batched: bool = False
 
 
@@ -70,7 +76,10 @@ class Answerer:
             self._admit(jobs, tickets)
             while tickets:
                 for task in self.scheduler.step():
-                    self._deliver(task, tickets.pop(task))
+                    ticket = tickets.pop(task)
+                    ticket.tasks.remove(task)
+                    if not ticket.tasks:
+                        self._deliver(ticket)
                 self._admit(arrivals(), tickets)
         except BaseException:
             self.scheduler.clear()
@@ -78,8 +87,6 @@ class Answerer:
 
     def _restored(self, reply: Reply, request: Request) -> Reply:
         reply = cut_at_stop(reply, request)
-        if request.top_p and request.temperature is None:
-            reply = replace(reply, adjusted=[GREEDY])
         if not request.tools or request.options:
             return replies.restore(reply, request, {})
         adapted, names = replies.adapt(request, enforces_schema=False)
@@ -91,30 +98,73 @@ class Answerer:
         new: dict[Task, _Ticket] = {}
         for job in jobs:
             try:
-                new[self._task(job.request)] = _Ticket(job, start)
+                ticket = _Ticket(job, start, *self._work(job.request))
+                new |= dict.fromkeys(ticket.tasks, ticket)
             except Exception as error:  # One bad request must not fail the others.
                 job.reply.set_exception(error)
         self.scheduler.add(new)
         tickets.update(new)
-        if new and len(tickets) > 1:
+        if new and len({ticket.job for ticket in tickets.values()}) > 1:
             for ticket in tickets.values():
                 ticket.batched = True
 
-    def _task(self, request: Request) -> Task:
+    def _work(self, request: Request) -> tuple[list[Task], Callable[[], Reply]]:
+        if request.continuations:
+            return self._likelihoods(request, request.continuations)
         if request.options:
-            return Tally(self._question(request, request.options))
-        return self._draft(request)
+            tally = Tally(self._question(request, request.options))
+            return [tally], lambda: Reply(
+                logprobs=tally.logprobs(), usage=Usage(len(tally.context))
+            )
+        draft, cut = self._draft(request)
+        return [draft], lambda: self._written(draft, request.raw, cut)
 
-    def _deliver(self, task: Task, ticket: _Ticket) -> None:
-        latency = time.perf_counter() - ticket.start
-        measured = replace(self._reply(task), cost=0.0, latency=latency, batched=ticket.batched)
-        ticket.job.reply.set_result(self._restored(measured, ticket.job.request))
+    def _deliver(self, ticket: _Ticket) -> None:
+        latency, request = time.perf_counter() - ticket.start, ticket.job.request
+        reply = replace(ticket.reply(), cost=0.0, latency=latency, batched=ticket.batched)
+        notes = {
+            GREEDY: request.top_p and request.temperature is None,
+            CUT: reply.cut,
+            BUSY: request.alone and self.engine.cores.is_busy,
+        }
+        reply = replace(reply, adjusted=[note for note, applies in notes.items() if applies])
+        ticket.job.reply.set_result(self._restored(reply, request))
 
-    def _reply(self, task: Task) -> Reply:
-        if isinstance(task, Tally):
-            return Reply(logprobs=task.logprobs(), usage=Usage(len(task.context)))
-        assert isinstance(task, Draft)
-        return self._written(task)
+    def _likelihoods(
+        self, request: Request, continuations: list[str]
+    ) -> tuple[list[Task], Callable[[], Reply]]:
+        """Spans with one context are one task."""
+        spans = self.prompter.likelihoods(
+            self.prompter.raw_text(request), continuations, self._room
+        )
+        scored: dict[Tokens, list[Tokens]] = defaultdict(list)
+        for span in chain.from_iterable(spans):
+            scored[tuple(span.context)].append(tuple(span.scored))
+        tallies = {key: Tally(Question(list(key), tuple(own))) for key, own in scored.items()}
+
+        def found(span: Span) -> tuple[float, bool]:
+            tally = tallies[tuple(span.context)]
+            at = tally.options.index(tuple(span.scored))
+            return tally.sums[at], tally.are_greedy[at]
+
+        def reply() -> Reply:
+            results = [list(map(found, own)) for own in spans]
+            lengths = [sum(len(span.scored) for span in own) for own in spans]
+            return Reply(
+                logprobs=[sum(logprob for logprob, _ in own) for own in results],
+                greedy=[all(is_greedy for _, is_greedy in own) for own in results],
+                lengths=lengths,
+                cut=max(span.cut for own in spans for span in own),
+                usage=Usage(len(spans[0][0].context) + sum(lengths)),
+            )
+
+        return list(tallies.values()), reply
+
+    @property
+    def _room(self) -> int:
+        """For a raw request. Where a model states no context, lm-eval assumes one."""
+        stated = (self.engine.context, self.engine.tokenizer.model_max_length)
+        return next((own for own in stated if own != UNLIMITED and own < 1e9), ASSUMED_CONTEXT)
 
     def _question(self, request: Request, options: list[str]) -> Question:
         question = self.prompter.question(self._prompt(request), options)
@@ -122,13 +172,23 @@ class Answerer:
         self._check_fits(len(question.context) + longest_option)
         return question
 
-    def _draft(self, request: Request) -> Draft:
-        context = self.prompter.encode(self._prompt(request))
+    def _draft(self, request: Request) -> tuple[Draft, int]:
+        """And how many tokens were cut from its start."""
+        limit, cut = request.max_tokens or MAX_TOKENS, 0
+        if request.raw:
+            context = self.prompter.encode_raw(self.prompter.raw_text(request)) or [
+                self.prompter.start
+            ]
+            # A limit that leaves no room, as the default does on GPT-2, gives way to the text.
+            kept = self._room - limit if limit < self._room else self._room // 2
+            context, cut = context[-kept:], max(0, len(context) - kept)
+        else:
+            context = self.prompter.encode(self._prompt(request)) or [self.prompter.start]
         self._check_fits(len(context) + 1)
-        room = min(request.max_tokens or MAX_TOKENS, self.engine.context - len(context))
+        room = min(limit, self.engine.context - len(context))
         seed = None if request.seed is None else [request.seed, *context]
         rng = np.random.default_rng(seed)
-        return Draft(
+        draft = Draft(
             context,
             room,
             request.temperature or 0.0,
@@ -137,6 +197,7 @@ class Answerer:
             top_p=request.top_p or 1.0,
             holds_stop_text=partial(self._holds_any, request.stop) if request.stop else None,
         )
+        return draft, cut
 
     def _prompt(self, request: Request) -> str:
         adapted, _ = replies.adapt(request, enforces_schema=False)
@@ -149,11 +210,15 @@ class Answerer:
                 f"{self.engine.context}. Shorten it."
             )
 
-    def _written(self, draft: Draft) -> Reply:
-        usage = Usage(len(draft.context), len(draft.tokens))
-        if draft.ended:
-            return Reply(self._text(draft.tokens[:-1]), usage=usage)
-        return Reply(self._text(draft.tokens), usage=usage, status="truncated")
+    def _written(self, draft: Draft, is_raw: bool, cut: int) -> Reply:
+        tokens = draft.tokens[:-1] if draft.ended else draft.tokens
+        decode = partial(self.engine.tokenizer.decode, skip_special_tokens=True)
+        return Reply(
+            decode(tokens) if is_raw else self._text(tokens),
+            usage=Usage(len(draft.context), len(draft.tokens)),
+            status="ok" if draft.ended else "truncated",
+            cut=cut,
+        )
 
     def _holds_any(self, stops: list[str], tokens: list[int]) -> bool:
         """A token is at least a byte, so a stop text that is new lies within the last few."""
@@ -211,7 +276,6 @@ class Owner:
 
     def unload(self) -> None:
         self._thread.submit(self._forget_engine).result()
-        gc.collect()
 
     def _serve(self) -> None:
         try:
@@ -261,7 +325,10 @@ class Owner:
         return self.answerer
 
     def _forget_engine(self) -> None:
-        self.answerer = None
+        if self.answerer:
+            return_memory, self.answerer = self.answerer.engine.return_memory, None
+            gc.collect()
+            return_memory()
 
     def _check_cancelled(self) -> None:
         if self._cancelled.is_set():

@@ -131,7 +131,7 @@ def filler(request: Request, key: str = "") -> Reply:
     It opens with some of the key, so that those calls differ as they will.
     Given tools it says one word and calls none, since an arm may execute the call.
     """
-    if request.options or request.schema:
+    if request.is_scored or request.schema:
         return guess(replace(request, tools=None), "filler")
     words = 1 if request.tools else request.max_tokens or 1
     return Reply((key[:7] or "and") + " and" * (words - 1))

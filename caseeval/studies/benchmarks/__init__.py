@@ -1,0 +1,1 @@
+"""Standard benchmarks: lm-evaluation-harness's tasks as items, an arm and a grader."""
