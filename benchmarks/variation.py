@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from harness import Result, show
 
-from caseeval.stats.heterogeneity import Group, heterogeneity_p, interval_over_groups
+from caseeval.stats.heterogeneity import Group, Levels, heterogeneity_p, over_levels
 from caseeval.stats.paired import paired
 
 RANDOM = np.random.default_rng(0)
@@ -50,7 +50,8 @@ def pooled_covers(kind: str, models: int, items: int, spread: float) -> tuple[bo
     rows = changes(kind, gains, items, shared=0.5)
     means = rows.mean(axis=0)
     test = paired(np.maximum(-means, 0), np.maximum(means, 0), bounds=(0, 1))
-    low, high = interval_over_groups(list(map(group, rows)), 0.95)
+    levels = Levels.of_groups(list(map(group, rows)))
+    low, high = over_levels(levels.means.mean(), [levels]).interval(0.95)
     is_in_narrow = min(test.p_above(gains.mean()), test.p_below(gains.mean())) >= 0.025
     is_in_either = low <= 0.03 <= high or min(test.p_above(0.03), test.p_below(0.03)) >= 0.025
     return is_in_narrow, is_in_either

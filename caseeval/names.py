@@ -17,6 +17,7 @@ LABELS = ("answers", "label", "true_label", "y_true", "expected")  # often the g
 PREDICTIONS = ("pred", "predicted", "prediction", "pred_label", "predicted_label", "y_pred")
 REPLIES = ("output", "response", "completion", "generation", "reply", "extracted", *PREDICTIONS)
 CLUSTERS = ("cluster", "template")
+SEED = "seed"
 
 # Excel saves TRUE and FALSE in its user's language.
 YES = (

@@ -31,6 +31,7 @@ POOLED = {
     "bits_per_byte": "bytes",
 }
 LOGPROB = "logprob"
+LEVEL = "sampled level"  # a column of trials whose seeds or formats are taken as a sample
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ class Agreement(Result):
         said = self._said(*caption, *(note for note in self.notes if note.kind == "caveat"))
         return Table(shown.reset_index(drop=True), said, formats, "")
 
-    def plot(self, width: str = "two") -> report.Plot:
+    def _plot(self, width: str) -> report.Plot:
         """Each measure with its interval."""
         rows = [[name, "", *own] for name, own in self._measures.items()]
         data = pd.DataFrame(rows, columns=["group", "series", "value", "low", "high", "n"])

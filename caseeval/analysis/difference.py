@@ -11,12 +11,14 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
-from caseeval.analysis.estimators import LABELS, Estimator, Resampled
+from caseeval.analysis.estimators import LABELS, UNKNOWN, Estimate, Estimator, Mean, Resampled
 from caseeval.analysis.pairing import AT_HIGHEST, AT_LOWEST, SEEN, Columns, Mask, Pairs
 from caseeval.analysis.result import Note, counted_as
 from caseeval.errors import InputError
 from caseeval.scores import Score
+from caseeval.stats.heterogeneity import Levels, differ_beyond_chance, over_levels
 from caseeval.stats.intervals import alpha_of
 from caseeval.stats.paired import Paired, holm
 from caseeval.stats.sequential import at_look
@@ -84,6 +86,7 @@ class Difference:
     level: float = 0.95
     look: int | None = None  # at which a stopping rule ended it
     doubt: str = ""  # why it can have no verdict, whatever its test says
+    over: str | None = None  # whose levels are a sample; "" for repeats, if they differ as seeds do
 
     def within(self, kept: Mask) -> Self:
         """The same difference on some of its pairs."""
@@ -230,8 +233,50 @@ class Difference:
         is_of_labels = isinstance(self.estimator, Resampled)  # which no score's range bounds
         return not np.isinf(values).any() and not (is_of_labels and pairs.is_unlike.any())
 
+    def sides(self, pairs: Pairs, columns: Columns = SEEN) -> list[Levels]:
+        """The baseline's value at each of its levels, and the other side's."""
+        found = []
+        for side, rows in enumerate((pairs.a, pairs.b)):
+            level = pairs.trials.levels[rows]
+            own = Levels.of(pairs.scores(columns)[side], level, pairs.cluster, pairs.weights)
+            if self.over and isinstance(self.estimator, Resampled):
+                each = (pairs.where(level == at) for at in np.unique(level))
+                means = [self.estimator.means(part, columns)[side] for part in each]
+                own = replace(own, means=np.array(means))
+            found.append(own)
+        return found
+
+    def shares_levels(self, pairs: Pairs) -> bool:
+        a, b = (np.unique(pairs.trials.levels[rows]) for rows in (pairs.a, pairs.b))
+        return self.over not in ("", "repeat") and np.array_equal(a, b)
+
+    def terms(self, pairs: Pairs, columns: Columns = SEEN) -> list[Levels]:
+        """Those whose sum is the difference. Empty if its interval need allow for no levels."""
+        if self.over is None or pairs.is_single or not len(pairs):
+            return []
+        a, b = self.sides(pairs, columns)
+        terms = [b - a] if self.shares_levels(pairs) else [-a, b]
+        varies = any(own.freedom for own in terms) and (self.over or differ_beyond_chance(terms))
+        return terms if varies else []
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """Of one condition, which is set against itself. An item's repeats count once together."""
+        scored = self.complete.weighed()
+        own = self.estimator.estimate(scored, "score", self.level) if len(scored) else UNKNOWN
+        if not self.terms(scored):
+            return own
+        of_items = ((own.ci_high - own.ci_low) / 2 / special.ndtri(1 - self.alpha / 2)) ** 2
+        shared = None if type(self.estimator) is Mean and scored.dataset_count == 1 else of_items
+        wider = over_levels(own.mean, self.sides(scored)[:1], shared)
+        low, high = wider.interval(self.level, self.metric.bounds)
+        return Estimate(own.mean, min(own.ci_low, low), max(own.ci_high, high))
+
     def _tested(self, pairs: Pairs, columns: Columns) -> Paired | None:
         test = self.estimator.test(pairs, columns, self.level) if len(pairs) else None
+        if test and (terms := self.terms(pairs, columns)):
+            shared = None if type(self.estimator) is Mean else test.spread / test.n
+            test = test.widened(over_levels(test.difference, terms, shared))
         return at_look(test, self.look) if test and self.look else test
 
     def _p_in_its_direction(self, other: Paired | None) -> float:

@@ -19,8 +19,9 @@ from caseeval.stats.correction import (
     corrected_mean,
     sample_p,
 )
-from caseeval.stats.intervals import Floats, mean_interval
+from caseeval.stats.intervals import Floats, cluster_totals, mean_interval, of_average
 from caseeval.stats.paired import Paired, paired, witnesses_of
+from caseeval.stats.resampling import Counts
 
 LABELS = {"score": "label", "least": "least_label", "most": "most_label"}  # columns of the trials
 UNEVEN = 1e-3  # the chance that a random sample would fall so unevenly on an effect's cells
@@ -54,21 +55,29 @@ class Estimator(Protocol):
     def changes(self, pairs: Pairs) -> Floats | None:
         """For each unit, values whose mean is the difference. None if it is no such mean."""
 
+    def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
+        """One condition's value on each draw of its clusters, in the order of their numbers."""
+
 
 class Mean:
     def means(self, pairs: Pairs, columns: Columns) -> tuple[float, float]:
-        a, b = (float(pairs.units(scores).mean()) for scores in pairs.scores(columns))
+        a, b = map(pairs.mean, pairs.scores(columns))
         return a, b
 
     def change(self, pairs: Pairs, columns: Columns) -> float:
         a, b = pairs.scores(columns)
-        return float(pairs.units(b - a).mean())
+        return pairs.mean(b - a)
 
     def test(self, pairs: Pairs, columns: Columns, level: float) -> Paired | None:
         a, b = map(pairs.units, pairs.scores(columns))
-        return paired(a, b, pairs.unit_clusters, level, pairs.trials.score.bounds)
+        return paired(
+            a, b, pairs.unit_clusters, level, pairs.trials.score.bounds, pairs.unit_weights
+        )
 
     def estimate(self, pairs: Pairs, column: str, level: float) -> Estimate:
+        if pairs.dataset_count > 1:
+            each = (pairs.where(pairs.dataset == own) for own in np.unique(pairs.dataset))
+            return Estimate(*of_average([Mean().estimate(own, column, level) for own in each]))
         scores = pairs.units(pairs.trials[column][pairs.a])
         return Estimate(
             *mean_interval(scores, pairs.unit_clusters, level, pairs.trials.score.bounds)
@@ -76,7 +85,16 @@ class Mean:
 
     def changes(self, pairs: Pairs) -> Floats | None:
         a, b = pairs.scores(SEEN)
-        return pairs.units(b - a)
+        return _weighed(pairs, b - a)
+
+    def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
+        scores, _ = pairs.scores(SEEN)
+        sums, sizes = (cluster_totals(pairs.weights * own, pairs.cluster)[0] for own in (scores, 1))
+        return (counts @ sums) / (counts @ sizes)
+
+
+def _weighed(pairs: Pairs, values: Floats) -> Floats:
+    return pairs.units(values) * (1 if pairs.unit_weights is None else pairs.unit_weights)
 
 
 class Corrected(Mean):
@@ -123,7 +141,7 @@ class Corrected(Mean):
 
     def changes(self, pairs: Pairs) -> Floats | None:
         correction = self.correction(pairs, SEEN)
-        return pairs.units(correction.values) if correction else super().changes(pairs)
+        return _weighed(pairs, correction.values) if correction else super().changes(pairs)
 
     def correction(self, pairs: Pairs, columns: Columns) -> Correction | None:
         """None if the pairs have too few labels, or need none, or have an unbounded one."""
@@ -220,9 +238,12 @@ class Resampled:
     def changes(self, pairs: Pairs) -> Floats | None:
         return None
 
+    def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
+        return self._sample(pairs, pairs.a, "score").weighed(counts)
+
     def _sample(self, pairs: Pairs, rows: Ints, column: str) -> Sample:
         """One side's trials, each once however many pairs it is in."""
-        placed = np.c_[pairs.cell, rows, pairs.cluster]
+        placed = np.c_[pairs.cell * len(pairs.trials.items) + pairs.dataset, rows, pairs.cluster]
         return self._of_rows(
             (np.unique(placed, axis=0) if pairs.is_mixed else placed).tobytes(), column
         )

@@ -31,6 +31,7 @@ OTHER_MEASURES = (
     "the sides' replies were read through different filters; choose one with run.where(arm=...)"
 )
 UNUSED_SETTING = "the sides differ only in a setting that the model did not take as it was asked"
+TO_COMBINE = 'For a table of several data sets, use combine({"first": run, "second": other}).'
 THROUGHOUT = 0.9  # of the items
 # Scores that stay within the first are on another scale than those that reach the second.
 SCALES = ((1, 5), (10, 50))
@@ -57,7 +58,9 @@ def all_items(runs: Sequence[Run]) -> dict[str, Row]:
 
 
 def different_datasets(base: Run, other: Run, sign: str) -> InputError:
-    return InputError(f"{base.label} and {other.label} were run on different datasets: {sign}.")
+    return InputError(
+        f"{base.label} and {other.label} were run on different datasets: {sign}. {TO_COMBINE}"
+    )
 
 
 def doubt_of(contrast: Contrast) -> str:
@@ -71,7 +74,7 @@ def doubt_of(contrast: Contrast) -> str:
 
 def _differs_in_vain(one: Condition, other: Condition) -> bool:
     """Whether `other` asks the same as an adjusted call of `one`, but for what was adjusted."""
-    if not one.adjusted or other.run.is_imported:
+    if not one.adjusted or not other.run.has_calls:
         return False
     item, call = min(one.adjusted.items())
     places = other.trials.index[other.trials["item"] == item]

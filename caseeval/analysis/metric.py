@@ -140,6 +140,8 @@ def _range(each: dict[str, Score]) -> tuple[float, float]:
 
 def _first_score(run: Run) -> str:
     """One that is meant as a number, even if a stray text spoils it: that must be an error."""
+    if "metric" in run.record:
+        return run.record["metric"]
     for name in run.scores:
         if name in run.metrics or pd.to_numeric(run.frame[name], errors="coerce").notna().any():
             return name

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.names import spelled_as
-from caseeval.runs.record import last_look
+from caseeval.runs.items import Factors, Level
+from caseeval.runs.record import last_look, without_provider
 from caseeval.runs.run import Run
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
-from caseeval.scores import Score, counted
+from caseeval.scores import LEVEL, Score, counted
 from caseeval.stats.intervals import Floats
 from caseeval.trial import KEYS, Call
 
@@ -37,6 +38,9 @@ class Condition:
     arm: str
     model: str
     trials: pd.DataFrame  # its rows of the tidy table
+    factors: Mapping[str, Level] = field(default_factory=dict)  # of its arm
+    model_factors: Mapping[str, Level] = field(default_factory=dict)
+    over: str = ""  # the factor whose levels are its repeats, if they are a sample
 
     @property
     def key(self) -> list[str]:
@@ -59,8 +63,18 @@ class Condition:
     @cached_property
     def adjusted(self) -> dict[str, Call]:
         """By item, a call of which the model did not take every setting as it was asked."""
-        trials = () if self.run.is_imported else (self.run.trials[at] for at in self.trials.index)
+        trials = (self.run.trials[at] for at in self.trials.index if self.run.has_calls)
         return {own.item: call for own in trials for call in own.arm_calls if call.reply.adjusted}
+
+    def without(self, factor: str) -> tuple[str, str]:
+        """Its model and arm. One that has this factor is named by its others, and may be empty."""
+
+        def named(kind: str, factors: Mapping[str, Level]) -> str:
+            others = [f"{name}={level}" for name, level in factors.items() if name != factor]
+            is_its = factor in factors or factor == kind
+            return ", ".join(others * (factor != kind)) if is_its else getattr(self, kind)
+
+        return named("model", self.model_factors), named("arm", self.factors)
 
     def shares_items_with(self, other: "Condition") -> bool:
         return bool(self.trials["item"].isin(other.trials["item"]).any())
@@ -83,8 +97,18 @@ class Contrast(NamedTuple):
 
 
 def conditions_of(runs: Sequence[Run]) -> list[Condition]:
+    def levels(factors: Factors, name: object) -> dict[str, Level]:
+        return {factor: own[str(name)] for factor, own in factors.items() if name in own}
+
     return [
-        Condition(run, str(arm), str(model), part)
+        Condition(
+            run,
+            str(arm),
+            str(model),
+            part,
+            levels(run.factors, arm),
+            levels(run.model_factors, model),
+        )
         for run in runs
         for (model, arm), part in run.tidy.groupby(["model", "arm"], sort=False)
     ]
@@ -96,13 +120,21 @@ def contrasts(conditions: Sequence[Condition], baseline: str | None) -> list[Con
         raise InputError(
             "There is nothing to compare: give two runs, or a run with two arms or two models."
         )
-    if baseline is not None and not _named(conditions, baseline):
-        names = [name for own in conditions for name in (own.arm, own.run.label, own.model)]
-        raise InputError(not_one_of("baseline", baseline, names))
+    baseline_among(conditions, baseline, conditions[0])
     like_with_like = [
         contrast for group in _by_measurement(conditions) for contrast in _against(group, baseline)
     ]
     return like_with_like or _against(conditions, baseline)
+
+
+def baseline_among(conditions: Sequence[Condition], name: str | None, near: Condition) -> Condition:
+    """The first; or the one of that name, on the model of `near` if there are several."""
+    if name is None:
+        return conditions[0]
+    if not (bases := _named(conditions, name)):
+        names = [name for own in conditions for name in (own.arm, own.run.label, own.model)]
+        raise InputError(not_one_of("baseline", name, names))
+    return _nearest(bases, near)
 
 
 def _by_measurement(conditions: Sequence[Condition]) -> list[list[Condition]]:
@@ -119,8 +151,11 @@ def _by_measurement(conditions: Sequence[Condition]) -> list[list[Condition]]:
 
 
 def _named(conditions: Sequence[Condition], name: str) -> list[Condition]:
-    """A name is that of an arm, or else of a run, or else of a model."""
-    names = [(own.arm, own.run.label, own.model) for own in conditions]
+    """A name is that of an arm, or else of a run, a model, or the one level of an arm."""
+    names = [
+        (own.arm, own.run.label, own.model, without_provider(own.model), own.arm.partition("=")[2])
+        for own in conditions
+    ]
     meant = spelled_as(name, chain(*names))
     for kind in zip(*names, strict=True):
         if meant in kind:
@@ -160,6 +195,7 @@ class Trials:
     clusters: Ints  # of each item
     copies: Ints  # the same, where only copies of one item depend on each other
     counts: Mapping[Condition, Ints]  # of each item's trials
+    datasets: Ints | None = None  # of each item, where they all weigh the same
     _arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
@@ -173,13 +209,18 @@ class Trials:
     ) -> Self:
         """`given` has rows of `tidy` by their place. `clusters` and `copies` are by item."""
         items, parts = clusters.index, []
-        for trials in given.values():
-            places, trials = trials.index, trials.reset_index(drop=True)
+        # A mean's values need no arm apart from the others, and pandas is slow on many small parts.
+        for _, alike in groupby(enumerate(given), lambda own: own[1].run if score.is_mean else own):
+            sides = {number: given[own] for number, own in alike}
+            trials = pd.concat(sides, names=["side", None])
+            side, places = (trials.index.get_level_values(at) for at in (0, 1))
+            trials = trials.reset_index(drop=True)
             part = trials.filter([*KEYS, *kept]).join(counted(trials, score))
-            part = part.assign(at=items.get_indexer(trials["item"]), place=places)
-            parts.append(part.take(np.lexsort((part["repeat"], part["at"]))))
-        counts = [np.bincount(part["at"], minlength=len(items)) for part in parts]
+            part = part.assign(at=items.get_indexer(trials["item"]), place=places, side=side)
+            parts.append(part.take(np.lexsort((part["repeat"], part["at"], side))))
         frame = pd.concat(parts, ignore_index=True)
+        cells = frame.pop("side") * len(items) + frame["at"]
+        counts = np.bincount(cells, minlength=len(given) * len(items)).reshape(len(given), -1)
         by_condition = dict(zip(given, counts, strict=True))
         return cls(frame, score, items, clusters.to_numpy(), copies.to_numpy(), by_condition)
 
@@ -196,6 +237,13 @@ class Trials:
             is_open | (self["least_label"] < self["most_label"])
             if "label" in self.frame
             else is_open
+        )
+
+    @cached_property
+    def levels(self) -> Ints:
+        """For each trial, the number of its sampled level, or else its repeat."""
+        return (
+            pd.factorize(self.frame[LEVEL], sort=True)[0] if LEVEL in self.frame else self["repeat"]
         )
 
     def rows(self, condition: Condition) -> slice:
@@ -343,9 +391,33 @@ class Pairs:
 
     @cached_property
     def complete(self) -> Self:
-        """Those with a score on both sides."""
+        """Those with a score on both sides. None has, if a data set of an average has none."""
         a, b = self.both("score")
-        return self.where(~np.isnan(a + b))
+        kept = self.where(~np.isnan(a + b))
+        has_every_dataset = kept is self or kept.dataset_count == self.dataset_count
+        return kept if has_every_dataset else self.where(np.zeros(len(self), bool))
+
+    @property
+    def dataset(self) -> Ints:
+        datasets = self.trials.datasets
+        return np.zeros(len(self), int) if datasets is None else datasets[self.item]
+
+    @cached_property
+    def dataset_count(self) -> int:
+        return 1 if self.trials.datasets is None else len(np.unique(self.dataset))
+
+    @cached_property
+    def unit_weights(self) -> Floats | None:
+        """Those with which each data set counts the same. None if all the units do."""
+        if self.dataset_count == 1:
+            return None
+        assert self.trials.datasets is not None
+        dataset = self.trials.datasets[self.unit_items]
+        sizes = np.bincount(dataset)[dataset]
+        return len(sizes) / self.dataset_count / sizes if np.ptp(sizes) else None
+
+    def mean(self, values: Floats) -> float:
+        return float(np.average(self.units(values), weights=self.unit_weights))
 
     def units(self, values: Floats) -> Floats:
         """A value for each pair, as the values that count alike: those, or each item's mean."""
@@ -365,8 +437,10 @@ class Pairs:
     @property
     def weights(self) -> Floats:
         """How much each pair counts."""
+        if self.is_single or not self.is_by_item:
+            return np.ones(len(self)) if self.unit_weights is None else self.unit_weights
         _, item, sizes = self._items
-        return 1 / sizes[item] if self.is_by_item else np.ones(len(self))
+        return ((1 if self.unit_weights is None else self.unit_weights) / sizes)[item]
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from caseeval.analysis.comparison.effects import Unshared, effects
 from caseeval.analysis.comparison.findings import Family, Finding, Measured, corrected
 from caseeval.analysis.pairing import Pairs
 from caseeval.analysis.prepare import prepare
-from caseeval.analysis.result import Note, Result, Scale, caveats_of, interval_name, listed
+from caseeval.analysis.result import Names, Note, Result, Scale, caveats_of, interval_name, listed
 from caseeval.analysis.stopping import stop_notes
 from caseeval.errors import InputError
 from caseeval.graders.rubrics import FIRST, SECOND, TIE, Fields, Preference, text_of
@@ -101,7 +101,7 @@ def pairwise(
     if not judge:
         raise InputError('pairwise needs a judge to ask. Give one, as in judge="local".')
     loaded = load_runs(run if isinstance(run, list | tuple) else [run])
-    prepared = prepare(map(answers_of, loaded), WIN, level=level, cluster_by=cluster_by)
+    prepared = prepare(map(answers_of, loaded), WIN, over=False, level=level, cluster_by=cluster_by)
     found = effects(prepared.conditions, baseline, factor=None)
     unjudged = [effect.difference(prepared) for effect in found]
     parts = [own.pairs.frame for own in unjudged]
@@ -131,7 +131,7 @@ def pairwise(
         )
         for effect, own, duel in zip(found, unjudged, duels, strict=True)
     ]
-    rows = Family(corrected(measured), Scale.of(WIN))
+    rows = Family(corrected(measured), Scale.of(WIN), names=prepared.names)
     if caution := position_bias(duels):
         warnings.warn(caution, stacklevel=2)
     stops = stop_notes(loaded, [effect.cells for effect in found], WIN.name, is_as_run=False)
@@ -300,6 +300,7 @@ class WinRates(Result):
         numbers = self.frame
         tests = [finding.difference.test for finding in self.rows.findings]
         shown = numbers[["model", "arm", "baseline", "n", "win_rate"]].copy()
+        shown.iloc[:, :3] = shown.iloc[:, :3].map(self.rows.names)
         shown[self._interval] = [own and span(own.ci_low, own.ci_high) for own in tests]
         rest = ["wins", "ties", "losses", "p_value", "p_adjusted", "order_flips", "longer_won"]
         shown = shown.join(numbers[[*rest, "verdict"]]).rename(columns=HEADINGS)
@@ -311,7 +312,7 @@ class WinRates(Result):
         asked = f'The preference of {judge}, by the criterion "{self.criterion.rstrip(".")}".'
         return self._captioned(Table(shown, formats=formats), asked, METHOD)
 
-    def plot(self, width: str = "two") -> report.Plot:
+    def _plot(self, width: str) -> report.Plot:
         """Each win rate with its interval, against 50%."""
         names = [self.rows.name(finding.subject) for finding in self.rows.findings]
         data = self.frame.assign(group=names, series="")
@@ -328,6 +329,9 @@ class WinRates(Result):
             caveat=self._footnote(*cautions),
             width=width,
         )
+
+    def _named(self, names: Names) -> Self:
+        return replace(self, rows=self.rows.named(names))
 
     @property
     def _interval(self) -> str:

@@ -1,7 +1,7 @@
 """`prepare`: the one door into every analysis of scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from caseeval.analysis import likeness
 from caseeval.analysis.difference import Difference
 from caseeval.analysis.estimators import LABELS, Corrected, Estimator, Mean, Resampled
 from caseeval.analysis.labels import Human, as_labelled, check_of, judges_metric
+from caseeval.analysis.levels import Over, sampled
 from caseeval.analysis.metric import Asked, any_metric
 from caseeval.analysis.pairing import (
     ABSENT,
@@ -24,17 +25,21 @@ from caseeval.analysis.pairing import (
     Trials,
     conditions_of,
 )
-from caseeval.analysis.result import Note, caveats_of
-from caseeval.errors import InputError
+from caseeval.analysis.result import Names, Note, caveats_of, listed
+from caseeval.errors import InputError, not_one_of
 from caseeval.metrics.statistic import Statistic
-from caseeval.names import fold, name_key
+from caseeval.names import SEED, fold, name_key
+from caseeval.readers.rows import Row
 from caseeval.runs.items import Items
 from caseeval.runs.load import Source, load_runs
 from caseeval.runs.methods import adjustment_note
 from caseeval.runs.run import Run
-from caseeval.runs.slices import known_column
+from caseeval.runs.slices import known_column, slice_key, slice_keys
 from caseeval.runs.table import COPY_OF, SERVED_JUDGE, SERVED_MODEL, clusters
-from caseeval.scores import MARKED, Score
+from caseeval.scores import LEVEL, MARKED, Score
+
+AVERAGES = ("datasets", "items")
+MANY_ARMS = 5  # among which the best one's luck matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +56,32 @@ class Prepared:
     doubt: str  # why there can be no verdict at all
     common_items: bool
     is_as_run: bool  # its scores and clusters are those that a stopping rule would have seen
+    over: str | None = ""  # as in `Difference`
     _fields: dict[str, pd.Series] = field(default_factory=dict)
 
     @property
     def score(self) -> Score:
         return self.trials.score
 
+    @cached_property
+    def names(self) -> Names:
+        return Names.short(own.model for own in self.conditions)
+
+    @property
+    def average(self) -> str:
+        """How several data sets are weighed, for a caption. Empty where there is one."""
+        if (datasets := self.trials.datasets) is not None:
+            return f"The average is the plain mean of {datasets.max() + 1} data sets."
+        has_several = any(
+            run.tidy.get("dataset", pd.Series()).astype(str).nunique() > 1 for run in self.runs
+        )
+        return "Overall, each item weighs the same." if has_several else ""
+
     def difference(self, pairs: Pairs, cells: Sequence[Contrast]) -> Difference:
         """Of the pairs of these contrasts. It stands at the look at which the first arm stopped."""
         look = min((side.look for cell in cells for side in cell if side.look), default=None)
         doubt = self.doubt or max(map(likeness.doubt_of, cells), default="")
-        return Difference(pairs, self.estimator, self.level, look, doubt)
+        return Difference(pairs, self.estimator, self.level, look, doubt, self.over)
 
     def pairs(self, contrast: Contrast, items: Ints | None = None) -> Pairs:
         """On all the items, or on those with these numbers.
@@ -101,8 +121,8 @@ class Prepared:
         for own in self.conditions:
             places = self.trials["place"][self.trials.rows(own)]
             values = own.run.tidy.get(name, pd.Series()).astype(object).reindex(places)
-            if name in own.run.factors:
-                values[:] = own.run.factors[name].get(own.arm)
+            if name in (levels := {**own.model_factors, **own.factors}):
+                values[:] = levels[name]
             parts.append(values)
         values = pd.concat(parts, ignore_index=True)
         of_item = values.groupby(self.trials["at"]).transform("first")
@@ -128,6 +148,8 @@ def prepare(
     sources: Iterable[Source],
     metric: Asked = None,
     *,
+    over: Over = None,
+    average: str | None = None,
     human: Human | None = None,
     level: float = 0.95,
     cluster_by: str | None = None,
@@ -143,20 +165,22 @@ def prepare(
     """
     if not (isinstance(level, float) and 0.5 <= level < 1):
         raise InputError(f"level is {level!r}. Give a fraction from 0.5 to under 1, as 0.95.")
-    runs = load_runs(sources)
+    runs = load_runs(sources, over if isinstance(over, str) else SEED)
     if not runs or any(run.estimate for run in runs):
         raise InputError("Give a run that has results. A dry run has none: run it without dry_run.")
     if len(set(runs)) < len(runs):
         raise InputError("The same run is given twice. Give each once.")
-    conditions = conditions_of(runs)
+    score = any_metric(
+        runs, judges_metric(runs, metric, human), lower_is_better, bounds, cluster_by
+    )
+    whole, runs = runs, [run.having(score.reads if score.has_trial_scores else ()) for run in runs]
+    conditions = sampled(conditions_of(runs), over, fewest=1 if is_ranking else 2)
     tried = pd.Index(pd.concat([run.tidy["item"] for run in runs]).unique())
     items = likeness.all_items(runs)
     copies = _copies(runs, tried)
     item_clusters = _clusters(items, cluster_by, copies)
+    datasets = _datasets(runs, [items[name] for name in tried], average)
 
-    score = any_metric(
-        runs, judges_metric(runs, metric, human), lower_is_better, bounds, cluster_by
-    )
     score = score if human is None else as_labelled(runs, score, human)
     likeness.check_same_scale(conditions, score)
     # People's labels put any judges' scores on their own scale.
@@ -166,17 +190,21 @@ def prepare(
     given = {}
     for own in conditions:
         trials = own.trials.join(check.labels[own.run]) if check.labels else own.trials
-        due = own.items if common_items else _due(own, conditions, tried, is_ranking)
+        due = (
+            own.items
+            if common_items
+            else _due(own, conditions, tried, is_ranking or datasets is not None)
+        )
         given[own] = _with_absent(trials, own, due)
     is_judged = not human and any(name in run.judged for run in runs for name in score.reads)
     kept = [*LABELS.values()] if check.labels else []
-    kept += [MARKED, SERVED_MODEL, *([SERVED_JUDGE] if is_judged else [])]
-    trials = Trials.of(given, score, item_clusters, copies, kept)
+    kept += [LEVEL, MARKED, SERVED_MODEL, *([SERVED_JUDGE] if is_judged else [])]
+    trials = replace(Trials.of(given, score, item_clusters, copies, kept), datasets=datasets)
 
     estimator: Estimator = Corrected() if check.labels else Mean()
     if isinstance(score, Statistic):
         estimator = Resampled(trials, score)
-    notes += [*map(Note, score.cautions), *_notes(runs, copies)]
+    notes += [*map(Note, score.cautions), *_notes(runs, copies), *_of_choices(whole, runs, score)]
     cautions = [*caveats_of(runs), *check.cautions]
     return Prepared(
         runs,
@@ -188,13 +216,43 @@ def prepare(
         notes,
         check.doubt,
         common_items,
-        is_as_run=not (human or cluster_by),
+        is_as_run=not (human or cluster_by or over or average),
+        over=None if over is False else max(own.over for own in conditions),
     )
 
 
 def clusters_of(run: Run) -> pd.Series:
     """By item, the number of its cluster, for a figure that is about one run."""
     return _clusters(run.items, None, _copies([run], pd.Index(list(run.items))))
+
+
+def _datasets(runs: Sequence[Run], items: Sequence[Row], average: str | None) -> Ints | None:
+    """The number of each item's data set, if there are several and they weigh the same."""
+    if average not in (None, *AVERAGES):
+        raise InputError(not_one_of("average", average, AVERAGES))
+    is_recorded = any("average" in run.record for run in runs)
+    if average == "items" or not (average or is_recorded):
+        return None
+    names = slice_keys(item.get("dataset") for item in items)
+    if average and slice_key(None) in names:
+        raise InputError(
+            f'average="datasets" needs a "dataset" in every item. {likeness.TO_COMBINE}'
+        )
+    return pd.factorize(pd.Series(names))[0] if len(set(names)) > 1 else None
+
+
+def _of_choices(whole: Sequence[Run], runs: Sequence[Run], score: Score) -> Iterator[Note]:
+    for before, run in zip(whole, runs, strict=True):
+        if lacking := [own for name, own in before.items.items() if name not in run.items]:
+            tasks = dict.fromkeys(str(own.get("task") or own["dataset"]) for own in lacking)
+            yield Note(
+                f"Left out, as they have no {score.name}: {listed(list(tasks))}.", "omission"
+            )
+        if run.record.get("arms_before", 0) >= MANY_ARMS:
+            yield Note(
+                f"These arms were picked from {run.record['arms_before']}. If that was by their "
+                "scores, this overstates the winner: give the whole run to best()."
+            )
 
 
 def _copies(runs: Sequence[Run], items: pd.Index) -> pd.Series:
@@ -255,6 +313,8 @@ def _with_absent(trials: pd.DataFrame, own: Condition, due: pd.Index) -> pd.Data
     places = pd.MultiIndex.from_product([due, repeats], names=["item", "repeat"])
     absent = places[~places.isin(pd.MultiIndex.from_frame(trials[["item", "repeat"]]))]
     rows = absent.to_frame(index=False).assign(arm=own.arm, model=own.model, status="skipped")
+    if LEVEL in trials:
+        rows[LEVEL] = rows["repeat"].map(trials.groupby("repeat")[LEVEL].first())
     return pd.concat([trials, rows.set_axis([ABSENT] * len(rows))])
 
 

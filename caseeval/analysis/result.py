@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -12,23 +13,29 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from caseeval import report
+from caseeval.models import LOCAL
+from caseeval.models.hosted.providers import PROVIDERS
 from caseeval.report.tables import Table, p_value, points
 from caseeval.runs.run import Run
 from caseeval.scores import Score
 from caseeval.values import plain
 
 MOST_LISTED = 8
+PROVIDER = re.compile(rf"^(?:{'|'.join([*PROVIDERS, *LOCAL, 'cc'])}):")
+OWNER = re.compile(r"^[^/+]+/(?=[^/+]*[\d-][^/+]*(?:\+|$))")  # not the folder of "run/final"
+SHARES = {"correct": "accuracy", "safe": "the share safe"}
 Kind = Literal[
     "caveat",  # of the models or the data; it stands beside any number
     "check",  # how far a judge is checked; it stands there too, and in the sentence
     "withheld",  # why a test gives no verdict; it stands in the sentence
     "stop",  # what a stopping rule did; it stands in the sentence
     "uncovered",  # that the rule did not watch this comparison; likewise
+    "level",  # that a side has one seed; likewise
     "bound",  # that the rule's bound is used
     "omission",  # what is left out
     "method",  # what a test or an interval assumes
 ]
-IN_THE_SENTENCE = ("check", "withheld", "stop", "uncovered")
+IN_THE_SENTENCE = ("check", "withheld", "stop", "uncovered", "level")
 UNDER_A_FIGURE = {
     "withheld": "a verdict is withheld, as the table's caption explains",
     "uncovered": "not covered by the run's stopping rule",
@@ -74,8 +81,36 @@ class Result(ABC):
         """The result in plain words."""
 
     @abstractmethod
-    def plot(self, width: str = "two") -> report.Plot:
-        """A figure, "one" or "two" columns wide."""
+    def _plot(self, width: str) -> report.Plot: ...
+
+    def _named(self, names: Names) -> Self:
+        """The same result, in a paper's own words."""
+        return self
+
+    def plot(
+        self,
+        width: str = "two",
+        *,
+        names: Mapping[str, str] | None = None,
+        title: str | None = None,
+        xlabel: str | None = None,
+        **own: Any,
+    ) -> report.Plot:
+        """A figure.
+
+        Args:
+            width: "one" or "two" columns of a paper.
+            names: Labels for models, arms, data sets or the metric, as in {"cot": "Ours"}.
+            title, xlabel: In place of the figure's own. A caution stays.
+            **own: A leaderboard takes `chance`, the score of guessing, to draw as a line.
+
+        >>> compare(run).plot(names={"direct": "Baseline"}, title="").save("main")
+        """
+        return self.named(names)._plot(width, **own).worded(title, xlabel)
+
+    def named(self, names: Mapping[str, str] | None) -> Self:
+        """With labels for its models, arms and data sets. `frame` keeps their names."""
+        return self._named(Names(names)) if names else self
 
     @property
     @abstractmethod
@@ -105,9 +140,10 @@ class Result(ABC):
         notes = [note for note in self.all_notes if note.kind in IN_THE_SENTENCE]
         return " ".join(filter(None, [*sentences, *notes]))
 
-    def _captioned(self, table: Table, *lead: str) -> Table:
-        caption = " ".join([*lead, *self.notes, self.sentence])
-        return replace(table, caption=caption, notes=self.all_notes)
+    def _captioned(self, table: Table, title: str = "", *method: str) -> Table:
+        """A paper has the title as its caption, and the notes under the table."""
+        caption = " ".join(filter(None, [title, *method, *self.notes, self.sentence]))
+        return replace(table, caption=caption, title=title, notes=self.all_notes)
 
     def _footnote(self, *more: str) -> str:
         """For a figure."""
@@ -120,8 +156,22 @@ class Result(ABC):
         """The table for a paper, where a result has a narrower one."""
         return self.table
 
-    def to_latex(self) -> str:
-        return self.printed_table.to_latex()
+    def to_latex(
+        self,
+        caption: str | None = None,
+        label: str | None = None,
+        names: Mapping[str, str] | None = None,
+    ) -> str:
+        """A booktabs table, with any cautions under it.
+
+        Args:
+            caption: Plain text, in place of its own.
+            label: To refer to it by, as "tab:main".
+            names: As in `plot`.
+
+        >>> print(compare(run).to_latex(caption="Reasoning first helps.", label="tab:main"))
+        """
+        return self.named(names).printed_table.to_latex(caption, label)
 
     def to_markdown(self) -> str:
         return self.table.to_markdown()
@@ -140,29 +190,67 @@ class Result(ABC):
         return self.table._repr_html_()
 
 
+class Names(dict[str, str]):
+    """Labels, by name. A name that joins others, as a model's and an arm's, has each replaced."""
+
+    @classmethod
+    def short(cls, models: Iterable[str]) -> Self:
+        """Each model without its provider and its owner, as far as that keeps them apart."""
+        full = list(dict.fromkeys(models))
+        bare = [PROVIDER.sub("", name) or name for name in full]
+        for names in ([OWNER.sub("", name) for name in bare], bare):
+            if len(set(names)) == len(full):
+                return cls(zip(full, names, strict=True))
+        return cls()
+
+    def __or__(self, given: Any) -> Self:  # type: ignore[override]
+        """A label may be given for a model's short name too."""
+        return type(self)({name: given.get(own, own) for name, own in self.items()} | dict(given))
+
+    def __call__(self, name: object) -> str:
+        if name in self or not self:
+            return str(self.get(name, name))  # type: ignore[call-overload]
+        return self._parts.sub(lambda part: str(self[part[0]]), str(name))
+
+    @cached_property
+    def _parts(self) -> re.Pattern[str]:
+        names = sorted((own for own in self if isinstance(own, str)), key=len, reverse=True)
+        return re.compile(
+            rf"(?<![^ ])(?:{'|'.join(map(re.escape, names)) or '(?!)'})(?=$|[,:]? |,$)"
+        )
+
+
 @dataclass(frozen=True)
 class Scale:
     """How a metric is written. A rate changes by points."""
 
     metric: str
+    name: str  # as it stands in a sentence
     is_rate: bool
     unit: str  # of a change, with its space
-    rise: str = "gained"  # the words for a pair whose score went up, and down
-    fall: str = "lost"
+    rise: str  # the words for a pair whose score went up, and down
+    fall: str
 
     @classmethod
-    def of(cls, metric: Score) -> Self:
+    def of(cls, metric: Score, names: Mapping[str, str] | None = None) -> Self:
+        # A table's score of any range also goes by "correct".
+        usual = (SHARES if metric.is_rate else {"correct": "score"}).get(metric.name, metric.name)
+        name = (names or {}).get(metric.name, usual)
         unit = " points" if metric.is_rate else f" {metric.unit}".rstrip()
-        if metric.lower_is_better is False:
-            return cls(metric.name, metric.is_rate, unit)
-        return cls(metric.name, metric.is_rate, unit, rise="rose", fall="fell")
+        moves = ("gained", "lost") if metric.lower_is_better is False else ("rose", "fell")
+        return cls(metric.name, name, metric.is_rate, unit, *moves)
 
     @property
-    def name(self) -> str:
-        if self.metric == "correct" and not self.is_rate:  # A table's score also goes by that name.
-            return "score"
-        is_share = self.metric in ("correct", "safe") and self.is_rate
-        return f"the share {self.metric}" if is_share else self.metric
+    def heading(self) -> str:
+        """A name that is a word gets a capital, and one such as acc_norm stays as it is."""
+        is_words = self.name.replace(" ", "").isalpha()
+        return self.name[0].upper() + self.name[1:] if is_words else self.name
+
+    def number(self, value: float) -> str:
+        if self.is_rate:
+            return f"{value:.1%}"
+        figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+        return f"{figure}{self.unit}"
 
     def change(self, value: float) -> str:
         return points(value) if self.is_rate else f"{value:+.3g}"

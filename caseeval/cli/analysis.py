@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,10 @@ MARGIN = click.option(
 LEVEL = click.option("--level", default=0.95, help="The confidence of the intervals.")
 CLUSTER_BY = click.option("--cluster-by", help="A field of the items.")
 MEASURING = (
+    click.option("--over", help="A factor whose levels are a sample; a table's seed by default."),
+    click.option(
+        "--average", type=click.Choice(["datasets", "items"]), help="What weighs the same."
+    ),
     LEVEL,
     CLUSTER_BY,
     click.option(
@@ -81,7 +86,7 @@ ASKING = (
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
 @BASELINE
-@click.option("--metric", help=METRICS)
+@click.option("--metric", multiple=True, help=f"{METRICS} Repeatable.")
 @click.option("--by", help="A field of the items, a factor or `model`: a row for each value.")
 @click.option("--factor", help="A factor of the arms: its effect, averaged over the others.")
 @click.option("--pool", is_flag=True, help="One row per arm, over all the models.")
@@ -95,14 +100,20 @@ ASKING = (
 @HUMAN
 @with_options(ANALYSIS)
 def compare(
-    runs: tuple[str, ...], form: str, as_json: bool, fail_if_worse: bool, **settings: Any
+    runs: tuple[str, ...],
+    metric: tuple[str, ...],
+    form: str,
+    as_json: bool,
+    fail_if_worse: bool,
+    **settings: Any,
 ) -> None:
-    """Compare runs, by label or file, item by item."""
-    result = caseeval.compare(*runs, **settings)
+    """Compare runs, by label or file, item by item. Give data sets as NAME=RUN."""
+    asked = metric if len(metric) > 1 else next(iter(metric), None)
+    result = caseeval.compare(*_sources(runs), metric=asked, **settings)
     gate = result.gate if fail_if_worse else None  # It may need an argument that is not given.
     show(result, form, as_json)
     if gate is not None:
-        _enforce(gate, settings["margin"] is not None, is_pooled=bool(result.pools))
+        _enforce(gate, settings["margin"] is not None, is_pooled=settings["pool"])
     sys.exit(not result.frame["n"].any())
 
 
@@ -113,10 +124,33 @@ def compare(
 @HUMAN
 @with_options(ANALYSIS)
 def leaderboard(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) -> None:
-    """Rank the models and arms of runs or files, with the ranks that each could have."""
-    result = caseeval.leaderboard(*runs, **settings)
+    """Rank the models and arms of runs or files, with the ranks that each could have.
+
+    Give several data sets as NAME=RUN, for a column each and their average.
+    """
+    result = caseeval.leaderboard(*_sources(runs), **settings)
     show(result, form, as_json)
     sys.exit(not result.frame["n"].any())
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@BASELINE
+@click.option("--metric", help=METRICS)
+@with_options(ANALYSIS)
+def best(runs: tuple[str, ...], form: str, as_json: bool, **settings: Any) -> None:
+    """The best of many arms, with the choosing allowed for."""
+    show(caseeval.best(_sources(runs), **settings), form, as_json)
+
+
+def _sources(runs: tuple[str, ...]) -> list[Any]:
+    """Arguments of the form NAME=RUN are data sets to combine. A name may come again."""
+    if not all("=" in own and not Path(own).exists() for own in runs):
+        return list(runs)
+    datasets = defaultdict(list)
+    for name, _, run in (own.partition("=") for own in runs):
+        datasets[name].append(run)
+    return [caseeval.combine(datasets)]
 
 
 def show(result: Result, form: str, as_json: bool) -> None:
@@ -275,7 +309,17 @@ def report(runs: tuple[str, ...], output: Path | None, **settings: Any) -> None:
 
         click.echo(export(first, output))
     else:
-        click.echo(caseeval.write_report(*runs, output=output, **settings))
+        click.echo(caseeval.write_report(*_sources(runs), output=output, **settings))
 
 
-COMMANDS = (compare, leaderboard, calibrate, report, regrade, pairwise, label_sheet, agreement)
+COMMANDS = (
+    compare,
+    leaderboard,
+    best,
+    calibrate,
+    report,
+    regrade,
+    pairwise,
+    label_sheet,
+    agreement,
+)

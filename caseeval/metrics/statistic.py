@@ -16,7 +16,7 @@ from scipy import special
 from caseeval.errors import UNFINISHED, UNUSABLE, InputError
 from caseeval.runs.run import Run
 from caseeval.runs.table import cluster_field
-from caseeval.scores import LOGPROB, POOLED, Score, numbers_of, pooled
+from caseeval.scores import LEVEL, LOGPROB, POOLED, Score, numbers_of, pooled
 from caseeval.stats.intervals import UNBOUNDED, Bounds, Floats
 from caseeval.stats.paired import Paired
 from caseeval.stats.resampling import Counts, Resampled, Weighed, paired_resamples
@@ -64,7 +64,7 @@ class Sample:
 
     @cached_property
     def value(self) -> float:
-        return float(self._weighed(np.ones((1, self.clusters), int))[0]) if self.cells else math.nan
+        return float(self.weighed(np.ones((1, self.clusters), int))[0]) if self.cells else math.nan
 
     def interval(self, level: float) -> Bounds:
         if math.isnan(self.value):
@@ -82,7 +82,7 @@ class Sample:
         both = type(self)(self.metric, mixed, 2 * self.clusters)
         n = sum(map(len, self.cells))
         sides = base._resampled, self._resampled
-        return paired_resamples(*sides, both._weighed, n, level, self._bounds)
+        return paired_resamples(*sides, both.weighed, n, level, self._bounds)
 
     @property
     def _bounds(self) -> Bounds:
@@ -91,13 +91,13 @@ class Sample:
     @cached_property
     def _resampled(self) -> Resampled:
         hidden = sum(map(self.metric.hidden_variance, self.cells)) / len(self.cells) ** 2
-        return Resampled.of(self._weighed, self.clusters, hidden)
+        return Resampled.of(self.weighed, self.clusters, hidden)
 
     @cached_property
     def _of_cells(self) -> list[Weighed]:
         return [self.metric.weighed(rows, self.clusters) for rows in self.cells]
 
-    def _weighed(self, counts: Counts) -> Floats:
+    def weighed(self, counts: Counts) -> Floats:
         return np.mean([of_cell(counts) for of_cell in self._of_cells], axis=0)
 
 
@@ -292,7 +292,10 @@ class Passes(Score):
         """Each trial has its item's value. That rests on the repeats that have a score."""
         own = self.passed.values(table)["score"]
         self._check_yes_no(table, own)
-        by_item = own.groupby([table[name] for name in ("model", "arm", "item")], sort=False)
+        keys = ["model", "arm", "item"]
+        if LEVEL in table and table.duplicated([*keys, LEVEL]).any():  # Each seed has its tries.
+            keys.append(LEVEL)
+        by_item = own.groupby([table[name] for name in keys], sort=False)
         tries, scored, passes = (by_item.transform(how) for how in ("size", "count", "sum"))
         self._check_tries(table, tries)
         columns = {

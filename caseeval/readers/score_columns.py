@@ -42,9 +42,12 @@ class Candidates:
 
     cells: Cells
     numbers: dict[str, Numbers]
+    labels: Collection[str]  # those of them that number the runs, as a seed does
 
     @classmethod
-    def of(cls, cells: Cells, besides: Collection[str | None]) -> "Candidates":
+    def of(
+        cls, cells: Cells, besides: Collection[str | None], labels: Collection[str]
+    ) -> "Candidates":
         never = {*KNOWN, *CONTENT} - {"error"}
         numbers = {
             column: cells.numbers(column)
@@ -54,14 +57,14 @@ class Candidates:
             and not (ANY_ID.fullmatch(fold(column)) and not _are_shares(cells, column))
             and not isinstance(values.dtype, pd.CategoricalDtype)
         }
-        return cls(cells, numbers)
+        return cls(cells, numbers, labels)
 
     def unnamed(self, besides: Collection[str]) -> list[str]:
         """Those whose names do not say what they are."""
         return [
             name
             for name in self.numbers
-            if fold(name) not in besides and not fold(name).startswith(OF_THE_ITEM)
+            if fold(name) not in (*besides, *self.labels) and not fold(name).startswith(OF_THE_ITEM)
         ]
 
 

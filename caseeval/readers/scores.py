@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from caseeval.errors import STATUSES, InputError
-from caseeval.names import CLUSTERS, PREDICTIONS, blank, fold, name_key
+from caseeval.names import CLUSTERS, PREDICTIONS, SEED, blank, fold, name_key
 from caseeval.readers import score_columns
 from caseeval.readers.cells import Cells
 from caseeval.readers.reported import UNKNOWN_MODEL
@@ -27,6 +27,7 @@ class Spellings:
     """The names of arms and models, each as it was first spelled."""
 
     first: dict[tuple[str, str], str] = field(default_factory=dict)
+    over: str = SEED  # the column whose levels are a sample
 
     def of(self, column: str, name: str) -> str:
         return self.first.setdefault((column, name_key(name)), " ".join(name.split()))
@@ -62,15 +63,15 @@ def read(
     """
     named = [] if models is None else score_columns.named_models(cells, models)
     ids = score_columns.id_column(cells, named)
-    candidates = Candidates.of(cells, besides=[ids])
+    candidates = Candidates.of(cells, besides=[ids], labels=(SEED, fold(spellings.over)))
     rows = _trial_rows(cells, ids, label, spellings)
-    _check_once_each(cells, rows, ids)
+    rows = _told_apart(cells, rows, ids, spellings.over)
     if score_columns.is_wide(cells):
         chosen = named or score_columns.model_columns(candidates, measures)
         items, others = _descriptions(candidates, rows["item"], besides=[ids, *chosen])
         others = others.rename(columns=lambda name: f"item_{name}" if name in measures else name)
         table = _stacked(rows, _by_model(candidates, chosen, spellings), others, items)
-        placed = {ids, *chosen, *score_columns.KNOWN}
+        placed = {ids, *chosen, *score_columns.KNOWN, *candidates.labels}
         described = [
             cells.headers[name]
             for name in cells.frame
@@ -137,6 +138,20 @@ def _status(row: Row) -> str:
     return "ok" if blank(row["status"]) else row.one_of("status", STATUSES)
 
 
+def _told_apart(cells: Cells, rows: pd.DataFrame, ids: str | None, over: str) -> pd.DataFrame:
+    """An id may come again in another data set, and an item under another seed."""
+    if cells.has("dataset") and varies_within(cells.texts("dataset").map(name_key), rows["item"]):
+        rows = rows.assign(item=cells.names("dataset").map(name_key) + "/" + rows["item"])
+    labels = [name for name in dict.fromkeys([SEED, fold(over)]) if cells.has(name)]
+    if not labels or not rows.duplicated(PLACE).any():
+        _check_once_each(cells, rows, ids)
+        return rows
+    keys = [*(cells.texts(name).map(name_key) for name in labels), rows["repeat"]]
+    numbered = rows.assign(repeat=rows.groupby(keys).ngroup())
+    _check_once_each(cells, numbered, ids)
+    return rows.assign(repeat=numbered.sort_values("repeat").groupby(PLACE[:3]).cumcount())
+
+
 def _check_once_each(cells: Cells, rows: pd.DataFrame, ids: str | None) -> None:
     is_again = rows.duplicated(PLACE)
     if not is_again.any():
@@ -149,8 +164,8 @@ def _check_once_each(cells: Cells, rows: pd.DataFrame, ids: str | None) -> None:
     columns = _telling_apart(cells, rows[PLACE], besides=[*score_columns.KNOWN, ids])
     if len(columns) == 1:
         message += (
-            f' "{columns[0]}" tells the rows apart: call it "arm", "model" or "repeat" if it is '
-            "one, or else make it part of the id."
+            f' "{columns[0]}" tells the rows apart: call it "arm", "model", "seed", "dataset" '
+            'or "repeat" if it is one, or else make it part of the id.'
         )
     elif columns:
         message += (

@@ -13,6 +13,7 @@ import matplotlib
 import pandas as pd
 import seaborn
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
@@ -59,6 +60,40 @@ class Plot(Figure):
     """A matplotlib figure that carries the data it shows."""
 
     data: pd.DataFrame
+    caveat = ""
+    label: Text | None = None  # what stands for the x axis's label, if anything does
+
+    def worded(self, title: str | None = None, xlabel: str | None = None) -> "Plot":
+        """With another title, or another label for its x axis."""
+        if title is None and xlabel is None:
+            return self
+        with matplotlib.rc_context(STYLE):
+            if title is not None:
+                self._head(title)
+            labels = [own.xaxis.label for own in self.axes if own.get_xlabel()]
+            for label in [self.label] if self.label else labels or [self.axes[0].xaxis.label]:
+                label.set_text(label.get_text() if xlabel is None else wrap(xlabel, self._room))
+            self._lay_out()
+        return self
+
+    @property
+    def _room(self) -> int:
+        """In characters."""
+        return int(self.get_figwidth() * 15)
+
+    def _head(self, title: str) -> None:
+        texts = filter(None, [title, self.caveat and f"Caution: {self.caveat}"])
+        heading = "\n".join(wrap(text, self._room, lines=4) for text in texts)
+        more = len(heading.splitlines()) - len(self.get_suptitle().splitlines())
+        self.set_figheight(self.get_figheight() + LINE_HEIGHT * more)
+        if heading or more:
+            self.suptitle(heading)
+
+    def _lay_out(self) -> None:
+        """Once: each further pass would move things slightly, and change the saved bytes."""
+        self.set_layout_engine("constrained")
+        self.draw_without_rendering()
+        self.set_layout_engine("none")
 
     def save(self, name: str) -> "Plot":
         """Write figures/<name> as PDF, SVG and PNG, with its data as CSV.
@@ -84,19 +119,14 @@ def plot(
     """Draw inside this. `height` is for the axes; the title and the caveat add their own."""
     if width not in WIDTHS:
         raise InputError(not_one_of("width", width, WIDTHS))
-    heading = _heading(title, caveat, characters=int(WIDTHS[width] * 15))
-    size = (WIDTHS[width], height + LINE_HEIGHT * len(heading.splitlines()))
     with matplotlib.rc_context(STYLE):
-        figure = Plot(figsize=size, layout="constrained")
-        figure.data = data.assign(caveat=caveat) if caveat else data
-        if heading:
-            figure.suptitle(heading)
+        figure = Plot(figsize=(WIDTHS[width], height), layout="constrained")
+        figure.data, figure.caveat = data.assign(caveat=caveat) if caveat else data, caveat
+        figure._head(title)
         yield figure
         if data.empty:
             _say_no_result(figure)
-        # Lay out once: each further pass would move things slightly, and change the saved bytes.
-        figure.draw_without_rendering()
-        figure.set_layout_engine("none")
+        figure._lay_out()
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -159,10 +189,3 @@ def _say_no_result(figure: Figure) -> None:
     for axes in figure.axes:
         axes.set_visible(False)
     figure.text(0.5, 0.4, "No result to draw", horizontalalignment="center")
-
-
-def _heading(title: str, caveat: str, characters: int) -> str:
-    texts = [title] if title else []
-    if caveat:
-        texts.append(f"Caution: {caveat}")
-    return "\n".join(wrap(text, characters, lines=4) for text in texts)

@@ -34,10 +34,13 @@ from caseeval.report.figures import (
 Keys = dict[str, Line2D]  # the entries of a legend
 Marks = Mapping[Any, dict[str, Any]]  # how each kind of row is drawn
 DOT_COLUMNS = ["group", "series", "value", "low", "high", "n"]
+AS_PLOTTED = {"mean": "value", "ci_low": "low", "ci_high": "high"}
+MOST_DOTS = 80  # on a page
 DASHES = ["-", "--", "-.", ":"]
 FOREST_ROW = 0.135  # inches, so that 60 rows fit a page
 MOST_LINES = 1200  # more would pass the largest image that matplotlib can write
 SUMMARY = "overall"
+EACH = "each seed or level"
 # Each verdict has its own shape, so that it survives grey print.
 VERDICTS: Marks = {
     "better": {"color": COLOURS[0], "marker": "o"},
@@ -49,6 +52,7 @@ VERDICTS: Marks = {
     "worse": {"color": COLOURS[1], "marker": "s"},
     SUMMARY: {"color": COLOURS[2], "marker": "D"},
 }
+IN_ORDER = ("worse", "lower", "better", "higher", "no worse", "equivalent", "unclear")  # as told
 LEADING, BEHIND = "cannot be told from the best", "significantly behind another"
 STANDINGS: Marks = {LEADING: VERDICTS["better"], BEHIND: VERDICTS["unclear"]}
 
@@ -69,12 +73,16 @@ def dots(
         data: The columns group, series, value, low, high and n.
         label: What the values are.
         lines: Vertical lines by name. The one named "" is solid, and stays out of the legend.
-        scale: "rate" runs from 0% to 100%, "points" multiplies by 100, and "plain" does neither.
+        scale: "rate" runs from 0% to 100%, and "share" only as far as the data. "points"
+            multiplies by 100, and "plain" does nothing.
 
     >>> dots(accuracies, "accuracy", {"chance": 0.25})
     """
     wide = width == "two"
     lines = lines or {}
+    if data["group"].nunique() == 1 and data["series"].nunique() > 1:  # They need no legend.
+        title = title or str(data["group"].iloc[0])
+        data = data.assign(group=data["series"], series=data["group"])
     marks = {name: series_style(at) for at, name in enumerate(data["series"].unique())}
     groups = data.groupby("group", sort=False, dropna=False)
     sizes = groups.size()
@@ -87,6 +95,7 @@ def dots(
     tops = centres - (sizes.to_numpy() - 1) / 2
     rows = data.assign(y=tops[groups.ngroup()] + groups.cumcount(), kind=data["series"])
     keyed = [*(marks if len(marks) > 1 else ()), *filter(None, lines)]
+    keyed += [EACH] if "levels" in data else []
     key_columns = _key_columns(len(keyed), wide)
     key_rows = math.ceil(len(keyed) / key_columns)
     height = 0.7 + LINE_HEIGHT * (bands.sum() + label.count("\n")) + 0.22 * key_rows
@@ -117,7 +126,7 @@ def forest(
 
     Args:
         data: The columns group, series, value, low, high, n and verdict. Rows whose verdict is
-            `SUMMARY` go last, under a rule.
+            `SUMMARY` go last, under a rule. With a column scale, each panel has its own axis.
         label, lines, scale: As in `dots`.
     """
     if data.empty:
@@ -141,11 +150,19 @@ def forest(
     height = down * (0.55 + FOREST_ROW * (len(names) + 1)) + LINE_HEIGHT * label.count("\n") + 0.5
 
     with plot(data, width, height, caveat=caveat) as figure:
-        grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False)
+        grid = figure.subplots(down, across, sharex="scale" not in data, sharey=True, squeeze=False)
         keys: Keys = {}
         for axes, panel in zip(grid.flat, panels, strict=False):
             own = rows[rows["series"] == panel]
-            keys |= _draw(axes, own, VERDICTS, lines, scale, ticks=6 if has_room else 3)
+            its_scale = own["scale"].iloc[0] if "scale" in own else scale
+            keys |= _draw(
+                axes,
+                own,
+                VERDICTS,
+                lines,
+                its_scale,
+                ticks=6 if has_room else 7 - across - 2 * (not wide),
+            )
             _name_lines(axes, names)
             axes.axhline((~listed["is_summary"]).sum() - 0.5, color=GREY, linewidth=0.5)
             axes.set_title(wrap(panel, (70 if wide else 28) // across))
@@ -153,13 +170,14 @@ def forest(
         for axes in grid.flat[len(panels) :]:
             axes.set_visible(False)
         keys.pop(SUMMARY, None)
-        keyed = [name for name in (*VERDICTS, *lines) if name in keys]
+        keyed = [name for name in (*VERDICTS, *lines, EACH) if name in keys]
         # The label is the legend's title, since a figure's own label would overlap the legend.
         legend = figure.legend(
             [keys[name] for name in keyed], keyed, loc=BELOW, ncols=6 if wide else 3
         )
         legend.set_title(label)
-        legend.get_title().set_fontsize(8)
+        figure.label = legend.get_title()
+        figure.label.set_fontsize(8)
     return figure
 
 
@@ -214,6 +232,9 @@ def _draw(
         value, low, high = (row[name] * factor for name in ("value", "low", "high"))
         axes.plot([low, high], [y, y], color=mark["color"], **unclipped)
         [keys[row["kind"]]] = axes.plot(value, y, linestyle="", **unclipped, **mark)
+        if levels := row.get("levels"):
+            each = np.array(levels) * factor
+            [keys[EACH]] = axes.plot(each, [y] * len(each), "|", color=GREY, markersize=7, zorder=1)
         if "beside" in row:
             _write_beside(axes, y, row["beside"], "black")
         else:
@@ -225,7 +246,7 @@ def _draw(
         if name:
             keys[name] = line
     axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
-    if scale == "rate":
+    if scale in ("rate", "share"):
         axes.xaxis.set_major_formatter(percent)
     return keys
 

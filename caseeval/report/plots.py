@@ -27,7 +27,8 @@ from caseeval.report.figures import (
     wrap,
 )
 
-ACCURACY = "accuracy, 95% interval"
+ACCURACY = "Accuracy (95% interval)"
+FRONTIER: Any = {"color": "#BBBBBB", "zorder": 0}
 WIDE_RANGE = 100  # the ratio of costs beyond which the cheap ones would crowd together
 
 
@@ -113,10 +114,12 @@ def tradeoff(
     *,
     value_label: str = ACCURACY,
     scale: str = "rate",
+    lower_is_better: bool = False,
 ) -> Plot:
     """Accuracy against what it costs: a panel per group, and a marker per series.
 
-    More series than there are colours are numbered. Costs that span a wide range get a log scale.
+    A line joins those that nothing cheaper beats. More series than there are colours are numbered.
+    Costs that span a wide range get a log scale.
 
     Args:
         data: The columns group, series, value, low, high and n, and the cost as x.
@@ -138,7 +141,7 @@ def tradeoff(
         names = [f"{number}  {name}" for number, name in enumerate(names, 1)]
     has_long_names = any(len(name) > 22 for name in names)
     key_columns = (3 if has_long_names else 4) if wide else 2
-    key_rows = math.ceil((len(series) + 1) / key_columns)
+    key_rows = math.ceil((len(series) + 2) / key_columns)
     height = 0.55 + (3.0 if is_numbered else 1.9) * rows + 0.15 * key_rows
     with plot(data, width, height, caveat=caveat) as figure:
         keys: dict[str, tuple[Line2D, str]] = {}
@@ -148,6 +151,9 @@ def tradeoff(
                 index = series.index(row["series"])
                 dot = _draw_cost(axes, row, index, is_numbered)
                 keys[row["series"]] = dot, names[index]
+            if len(front := _frontier(part, lower_is_better)) > 1:
+                [line] = axes.step(front["x"], front["value"], where="post", **FRONTIER)
+                keys["\0"] = line, "frontier"
             if chance:
                 keys[""] = axes.axhline(chance, zorder=0, **GUIDE), "chance"
             size = f"n={max(part['n'], default=0)}"
@@ -165,6 +171,46 @@ def tradeoff(
         if keys:
             handles, labels = zip(*keys.values(), strict=True)
             figure.legend(handles, labels, loc=BELOW, ncols=key_columns, columnspacing=1)
+    return figure
+
+
+def _frontier(rows: pd.DataFrame, lower_is_better: bool) -> pd.DataFrame:
+    rows = rows.sort_values(["x", "value"], ascending=[True, lower_is_better])
+    gains = -rows["value"] if lower_is_better else rows["value"]
+    return rows[gains > gains.cummax().shift(fill_value=-math.inf)]
+
+
+def curves(data: pd.DataFrame, x: str, label: str, *, scale: str, caveat: str, width: str) -> Plot:
+    """A panel per group, and a line with a band per series. A row with no x is a level line.
+
+    Args:
+        data: The columns group, series, x, value, low, high and n.
+        x, label: What the two axes are.
+        scale: "rate" or "plain".
+    """
+    series, panels = list(data["series"].unique()), list(data.groupby("group", sort=False))
+    across = min(len(panels), 3 if width == "two" else 1)
+    down = math.ceil(len(panels) / across)
+    with plot(data, width, 0.5 + 1.9 * down + 0.04 * len(series), caveat=caveat) as figure:
+        keys = {}
+        for at, (group, part) in enumerate(panels):
+            axes = figure.add_subplot(down, across, at + 1)
+            for name, own in part.sort_values("x").groupby("series", sort=False):
+                style = series_style(series.index(name))
+                band: Any = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
+                if own["x"].isna().all():
+                    axes.axhspan(own["low"].iloc[0], own["high"].iloc[0], **band)
+                    keys[name] = axes.axhline(own["value"].iloc[0], color=style["color"], ls="--")
+                else:
+                    axes.fill_between(own["x"], own["low"], own["high"], **band)
+                    [keys[name]] = axes.plot(own["x"], own["value"], **style)
+            title = wrap(f"{group} (n={part['n'].max()})" if group else f"n={part['n'].max()}", 30)
+            axes.set(title=title, xlabel=wrap(x, 30), ylabel="" if at % across else wrap(label, 34))
+            if scale == "rate":
+                axes.yaxis.set_major_formatter(percent)
+        if len(keys) > 1:
+            names = [wrap(name, 30) for name in keys]
+            figure.legend(keys.values(), names, loc=BELOW, ncols=3 if width == "two" else 1)
     return figure
 
 

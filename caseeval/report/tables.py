@@ -12,6 +12,7 @@ import pandas as pd
 
 from caseeval import workspace
 from caseeval.direction import direction, isolated
+from caseeval.errors import InputError
 from caseeval.redaction import Secrets
 
 Format = str | Callable[[Any], str]
@@ -34,6 +35,7 @@ LATEX_ESCAPES = str.maketrans(
     }
 )
 QUOTED = re.compile(r'"([^"]*)"')  # LaTeX prints a straight quotation mark as a closing one
+LABEL = re.compile(r"[\w:.-]+", re.ASCII)
 # Shrinks a wide table to the line where graphicx is loaded, and still compiles where it is not.
 FIT_WIDTH = (
     r"\providecommand{\resizebox}[3]{#3}"
@@ -52,7 +54,8 @@ NARROWEST, WIDEST = 12, 70  # a column, in characters
 
 def points(fraction: float) -> str:
     """A difference of rates in percentage points: 0.125 is "+12.5"."""
-    return f"{fraction * 100:+.1f}"
+    is_tiny = 1e-9 < abs(fraction) < 0.0005  # It would show as 0.0.
+    return f"{fraction * 100:+.2g}" if is_tiny else f"{round(fraction * 100, 9) + 0.0:+.1f}"
 
 
 def p_value(p: float) -> str:
@@ -77,6 +80,7 @@ class Table:
         bold: Cells to set in bold, each as its row's position and its column's name. Plain text
             marks them with an asterisk.
         notes: What CSV, which has no caption, carries in a last column.
+        title: A short caption for LaTeX, which then has the notes under the table.
 
     >>> Table(run.summary(), "Trials per arm.", {"correct": "{:.1%}"}).save("trials")
     """
@@ -87,6 +91,7 @@ class Table:
     blank: str = "n/a"
     bold: Collection[tuple[int, str]] = ()
     notes: Sequence[str] = ()
+    title: str = ""
 
     @property
     def shown(self) -> pd.DataFrame:
@@ -108,14 +113,20 @@ class Table:
         notes = {"notes": " ".join(self.notes)} if self.notes else {}
         return safe_csv(self.frame.assign(**notes))
 
-    def to_latex(self) -> str:
+    def to_latex(self, caption: str | None = None, label: str | None = None) -> str:
         """A booktabs table. Arabic text needs XeLaTeX or LuaLaTeX."""
+        if label and not LABEL.fullmatch(label):
+            raise InputError(f'label is {label!r}. Use letters, digits and :-_. as in "tab:main".')
+        shorter = caption or self.title
         lines = [r"\begin{table}", r"\centering\small"]
-        if self.caption:
-            caption = QUOTED.sub(r"``\1''", _latex_text(self.caption))
-            lines.append(rf"\caption{{{caption}}}")
-        lines += [r"\smallskip", self._tabular(), r"\end{table}"]
-        return "\n".join(lines) + "\n"
+        if shorter or self.caption:
+            lines.append(rf"\caption{{{_latex_prose(shorter or self.caption)}}}")
+        lines += [rf"\label{{{label}}}"] if label else []
+        lines += [r"\smallskip", self._tabular()]
+        if shorter and self.notes:
+            notes = _latex_prose(" ".join(self.notes))
+            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
+        return "\n".join([*lines, r"\end{table}", ""])
 
     def save(self, name: str) -> "Table":
         """Write reports/tables/<name> as .md, .csv and .tex."""
@@ -189,6 +200,10 @@ def _markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     return TERMINAL_CODES.sub(" ", text).translate(LATEX_ESCAPES)
+
+
+def _latex_prose(text: str) -> str:
+    return QUOTED.sub(r"``\1''", _latex_text(text))
 
 
 def _latex_row(cells: Iterable[str]) -> str:

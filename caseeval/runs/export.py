@@ -26,6 +26,7 @@ CARRIED = (
     "scope",
     "pooled",
     "mixed",
+    "metric",
 )
 RECORD = "run_record"  # the column that holds those, as JSON, in every row
 

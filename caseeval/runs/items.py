@@ -176,6 +176,8 @@ def factors_in(columns: pd.DataFrame, arms: pd.Series) -> Factors:
 
     One that names every arm apart, beside others that do not, is a description and no factor.
     """
+    if arms.nunique() < 2:
+        return {}
     as_text = columns.astype(str)
     is_fixed = as_text.groupby(arms).nunique(dropna=False).max() == 1
     levels = as_text.nunique(dropna=False)[is_fixed]

@@ -13,6 +13,7 @@ import pandas as pd
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.messages import Json
+from caseeval.names import SEED
 from caseeval.readers import (
     cells,
     inspect_ai,
@@ -84,17 +85,18 @@ def _wide_run(source: Source, models: Sequence[str]) -> Run:
     return run
 
 
-def load_runs(sources: Iterable[Source]) -> list[Run]:
+def load_runs(sources: Iterable[Source], over: str = SEED) -> list[Run]:
     """Open runs that will be compared, in the order in which they are given.
 
     The files of one lm-evaluation-harness evaluation become one run, with a slice for each subject.
 
     Args:
         sources: Each is as for `load_run`. A folder may hold several evaluations.
+        over: A column that may tell two rows of one item apart.
 
     >>> base, tuned = load_runs(["out/base", "out/tuned"])
     """
-    spellings = scores.Spellings()
+    spellings = scores.Spellings(over=over)
     sources = list(sources)
     opened = [
         _open(source, f"table {at}" if len(sources) > 1 else "table", spellings)

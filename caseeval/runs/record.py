@@ -184,6 +184,7 @@ class Record(TypedDict, total=False):
     scope: dict[str, dict[str, list[str]]]  # for a score that only some items have: their fields
     pooled: list[str]  # the scores that are one of `scores.POOLED`
     datasets: dict[str, "Record"]  # of a combined run: each one's own record
+    metric: str  # the score that an analysis is about, unless it is told another
     mixed: dict[str, str]  # and the scores that these have in different units, with how
     arms_before: int  # how many arms `Run.where` chose among
     regraded_from: str  # a label
@@ -260,7 +261,7 @@ def graded_by(record: Record, grading: Grading) -> Record:
     graded["defaults"] = list(dict.fromkeys(record.get("defaults", []) + _defaults(judges)))
     graded.update(declaring(grading.scores))
     graded["lower_is_better"] |= grading.lower_is_better
-    for key in ("rubric", "stock_grader", "gold", "scope", "pooled", "datasets", "mixed"):
+    for key in ("rubric", "stock_grader", "gold", "scope", "pooled", "datasets", "mixed", "metric"):
         graded.pop(key, None)  # type: ignore[misc]
     if isinstance(grading.grade, StockGrader):
         graded["stock_grader"], graded["gold"] = grading.grade.description, grading.grade.field

@@ -75,6 +75,10 @@ class Run:
         return "design" not in self.record
 
     @property
+    def has_calls(self) -> bool:
+        return not self.is_imported or "datasets" in self.record
+
+    @property
     def full_items(self) -> dict[str, Row]:
         """The items as a grader sees them, with the questions and targets of another tool's log.
 
@@ -175,9 +179,8 @@ class Run:
         from caseeval.runs import export, table
 
         frame = table.trial_frame(self.trials, self.record, knows_calls=not self.is_imported)
-        for name, fields in self.record.get(
-            "scope", {}
-        ).items():  # An unusable reply has none either.
+        scope = self.record.get("scope", {})
+        for name, fields in scope.items():  # Beyond it, not even an unusable reply has the score.
             having = [item for item, own in self.items.items() if _is_within(own, fields)]
             if name in frame:
                 frame[name] = frame[name].where(frame["item"].isin(having))
@@ -201,10 +204,20 @@ class Run:
     @cached_property
     def factors(self) -> Factors:
         """By factor, each arm's level: from `grid`, or from a table's columns."""
+        return self._factors("arm", self.record.get("factors", {}))
+
+    @cached_property
+    def model_factors(self) -> Factors:
+        """The same for its models: from `checkpoints`, or from a table's columns."""
+        return self._factors("model", self.record.get("model_factors", {}))
+
+    def _factors(self, of: str, recorded: Factors) -> Factors:
+        from caseeval.runs.table import CALL_COLUMNS
+
         if self.trial_fields is None:
-            return self.record.get("factors", {})
-        columns = [name for name in self.trial_fields if name not in self.frame]
-        return factors_in(self.tidy[columns], self.tidy["arm"])
+            return recorded
+        columns = self.trial_fields.columns.difference([*self.frame, *CALL_COLUMNS], sort=False)
+        return factors_in(self.tidy[columns], self.tidy[of])
 
     def where(self, predicate: Callable[[Row], object] | None = None, **fields: Any) -> Run:
         """The run, cut to some items, arms or models. It is not saved.

@@ -1,6 +1,7 @@
 """The slices of a tidy table, and the trials that `Run.where` keeps."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -55,7 +56,8 @@ def slice_names(values: pd.Series, by: str) -> pd.Series:
 
 
 def slice_keys(values: Iterable[Any]) -> list[str]:
-    return [slice_key(value) for value in values]
+    known = lru_cache(typed=True)(slice_key)
+    return [known(own) if isinstance(own, str | int) else slice_key(own) for own in values]
 
 
 def slice_key(value: Any) -> str:

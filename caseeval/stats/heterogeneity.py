@@ -1,14 +1,14 @@
-"""How a difference varies: over slices, over another factor's levels, and over models."""
+"""How a difference varies: over slices, over a factor's levels, and over a sample of levels."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
-from caseeval.stats.intervals import Floats
+from caseeval.stats.intervals import Estimate, Floats
 
 OneSided = Callable[[float], float]
 HALVINGS = 30
@@ -70,25 +70,74 @@ def common_value_p(tests: Sequence[tuple[OneSided, OneSided]], least: float, mos
     return min(1.0, len(tests) * largest)
 
 
-def interval_over_groups(groups: Sequence[Group], level: float) -> tuple[float, float]:
-    """Student's t interval for the mean change over groups like these, such as other models.
+@dataclass(frozen=True)
+class Levels:
+    """A mean at each level of a factor that is a sample, as seeds, formats and models are."""
 
-    The groups' spread misses the error that they share through their items, so that is added.
+    means: Floats
+    errors: Floats  # (levels, clusters): each cluster's part in the error of each mean
+
+    @classmethod
+    def of(cls, values: Floats, levels: Any, clusters: Any, weights: Floats) -> Self:
+        level, cluster = (np.unique_inverse(own).inverse_indices for own in (levels, clusters))
+        shares = weights / np.bincount(level, weights)[level]
+        means, count = np.bincount(level, shares * values), cluster.max() + 1
+        parts = shares * (values - means[level])
+        errors = np.bincount(level * count + cluster, parts, len(means) * count)
+        return cls(means.astype(float), errors.astype(float).reshape(len(means), count))
+
+    @classmethod
+    def of_groups(cls, groups: Sequence[Group]) -> Self:
+        changes = np.concatenate([group.changes for group in groups])
+        clusters = np.concatenate([np.asarray(group.clusters) for group in groups])
+        levels = np.repeat(np.arange(len(groups)), _sizes(groups))
+        return cls.of(changes, levels, clusters, np.ones(len(changes)))
+
+    def __neg__(self) -> Self:
+        return type(self)(-self.means, -self.errors)
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(self.means - other.means, self.errors - other.errors)
+
+    @property
+    def freedom(self) -> int:
+        return len(self.means) - 1
+
+    @property
+    def variance(self) -> float:
+        """Of their mean, by how they differ."""
+        return float(self.means.var(ddof=1)) / len(self.means) if self.freedom else 0.0
+
+    @property
+    def noise(self) -> float:
+        """What `variance` would be if they differed only by the luck of each item."""
+        spread = self.errors.var(axis=0, ddof=1).sum() if self.freedom else 0.0
+        return float(spread) / len(self.means)
+
+
+def over_levels(value: float, terms: Sequence[Levels], shared: float | None = None) -> Estimate:
+    """An estimate that is the sum of these means, with its error for other levels like them.
+
+    The levels' spread misses the variance that they share through their items, so that is added.
+    Two terms get Satterthwaite's degrees of freedom.
     """
-    count = len(groups)
-    if count < 2:
-        return math.nan, math.nan
-    means = np.array([group.changes.mean() for group in groups])
-    shared = _covariance(groups, centres=means)[~np.eye(count, dtype=bool)].mean()
-    return interval_over_means(means, max(shared, 0), level)
+    if shared is None:
+        of_items = np.square(sum(term.errors.mean(axis=0) for term in terms)).sum()
+        shared = max(0.0, of_items - sum(term.noise for term in terms))
+    variance = shared + sum(term.variance for term in terms)
+    freedom: float = sum(term.freedom for term in terms)
+    unsure = sum(term.variance**2 / term.freedom for term in terms if term.freedom)
+    if len(terms) > 1 and unsure:
+        freedom = variance**2 / unsure
+    return Estimate(value, math.sqrt(variance), 0.0, freedom + 1, math.inf, (value, value))
 
 
-def interval_over_means(means: Floats, shared: float, level: float) -> tuple[float, float]:
-    """The same, given each group's mean and the variance of the error that they share."""
-    count = len(means)
-    error = math.sqrt(means.var(ddof=1) / count + shared)
-    half_width = float(stats.t.ppf((1 + level) / 2, count - 1)) * error
-    return float(means.mean()) - half_width, float(means.mean()) + half_width
+def differ_beyond_chance(terms: Sequence[Levels]) -> bool:
+    """An F test of whether repeats' means differ more than sampling allows."""
+    freedom = sum(term.freedom for term in terms)
+    seen, noise = sum(term.variance for term in terms), sum(term.noise for term in terms)
+    residual = freedom * (terms[0].errors.shape[1] - 1)
+    return bool(residual and seen > special.fdtri(freedom, residual, 0.95) * noise + 1e-20)
 
 
 def _grand_mean(groups: Sequence[Group]) -> float:

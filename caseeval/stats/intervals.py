@@ -1,7 +1,7 @@
 """Intervals for one rate or mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -25,7 +25,7 @@ class Estimate:
     value: float
     error: float
     skew: float  # of the estimate, not of one score
-    clusters: int
+    clusters: float  # one more than its degrees of freedom
     chances: float  # how many chances the sample had to show a rare kind of item
     unseen: Bounds  # the lowest and highest score that such an item could have
 
@@ -141,7 +141,7 @@ def jackknife(without_each: Floats) -> tuple[float, float]:
 
 def estimate_mean(values: Floats, sums: Floats, sizes: Floats, unseen: Bounds) -> Estimate:
     """The mean of `values`, whose clusters have these sums and sizes, with the CR3 error."""
-    mean, clusters = float(values.mean()), len(sums)
+    mean, clusters = float(sums.sum() / sizes.sum()), len(sums)
     if clusters < 2:
         return Estimate(mean, 0.0, 0.0, clusters, clusters, unseen)
     error, skew = jackknife((sums.sum() - sums) / (sizes.sum() - sizes))
@@ -188,6 +188,13 @@ def mean_interval(
     if estimate.clusters < 2:
         return mean, np.nan, np.nan
     return mean, *estimate.interval(level, bounds)
+
+
+def of_average(parts: Sequence[tuple[float, float, float]]) -> tuple[float, float, float]:
+    """The plain mean of independent estimates, with an interval from theirs (Zou's MOVER)."""
+    means, lows, highs = np.array(parts).T
+    below, above = (np.hypot.reduce(means - ends) / len(parts) for ends in (lows, highs))
+    return float(means.mean()), float(means.mean() - abs(below)), float(means.mean() + abs(above))
 
 
 def is_yes_no(values: Floats, bounds: Bounds) -> bool:

@@ -108,6 +108,18 @@ class Evidence(Protocol):
 
 
 @dataclass(frozen=True)
+class _Both:
+    one: Evidence
+    other: Evidence
+
+    def p_above(self, value: float) -> float:
+        return max(self.one.p_above(value), self.other.p_above(value))
+
+    def __neg__(self) -> Self:
+        return type(self)(-self.one, -self.other)
+
+
+@dataclass(frozen=True)
 class Paired:
     """A tested difference. The interval is the values that neither one-sided test rejects."""
 
@@ -183,6 +195,21 @@ class Paired:
     def binary(self) -> bool:
         return self.pilot.binary
 
+    def widened(self, wider: Estimate) -> Self:
+        """A value is rejected only if this other estimate of the difference rejects it too."""
+        toward = wider if self.difference > 0 else -wider
+        p = min(1.0, 2 * toward.p_above(0))
+        tail = (1 + self.level) / 2
+        t = special.stdtrit(wider.clusters - 1, tail) / special.ndtri(tail)
+        spread = max(self.spread, (t * wider.error) ** 2 * self.n)
+        return replace(
+            self,
+            p_value=max(self.p_value, p),
+            p_is_bound=self.p_is_bound and p <= self.p_value,
+            evidence=_Both(self.evidence, wider),
+            pilot=replace(self.pilot, spread=spread),
+        )
+
     @cached_property
     def _sides(self) -> dict[int, Evidence]:
         return {1: self.evidence, -1: -self.evidence}
@@ -213,6 +240,7 @@ def paired(
     clusters: ArrayLike | None = None,
     level: float = 0.95,
     bounds: Bounds | None = None,
+    weights: Floats | None = None,
 ) -> Paired:
     """Test whether `other` differs from `baseline`, pair by pair.
 
@@ -224,6 +252,7 @@ def paired(
         clusters: A name per pair. Pairs with the same name may depend on each other.
         level: The confidence of the interval.
         bounds: The lowest and highest that a score can be, if known.
+        weights: How much each pair counts, with a mean of 1.
 
     >>> result = paired([0, 0, 1, 0], [1, 1, 1, 0])
     >>> result.difference
@@ -235,15 +264,21 @@ def paired(
     change = scores[1] - scores[0]
     n, gained, lost = len(change), int((change > 0).sum()), int((change < 0).sum())
     sums, sizes = cluster_totals(change, clusters)
+    if weights is not None:
+        (sums, _), (sizes, _) = (
+            cluster_totals(own, clusters) for own in (change * weights, weights)
+        )
     bounds = bounds or UNBOUNDED
     binary = is_yes_no(scores, bounds)
     widest = 1.0 if binary else float(bounds[1] - bounds[0])
     unseen = widest if math.isfinite(widest) else _unseen_change(scores)
     estimate = estimate_mean(change, sums, sizes, (-unseen, unseen))
+    if weights is not None:
+        estimate = replace(estimate, chances=min(estimate.chances, n**2 / np.square(weights).sum()))
 
     p, method = sign_flip(sums), "sign-flip"
     evidence: Evidence = Shifted(sums, sizes, estimate)
-    if binary and len(sums) == n:
+    if binary and len(sums) == n and weights is None:
         method, evidence = EXACT, Melded(gained, lost, n)
     elif not binary and _is_lopsided(sums):
         toward = estimate if estimate.value > 0 else -estimate

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from caseeval.stats.heterogeneity import Group, heterogeneity_p, interval_over_groups
+from caseeval.stats.heterogeneity import Group, Levels, heterogeneity_p, over_levels
 
 
 def group(changes, first=0):
@@ -23,6 +23,7 @@ def test_the_interval_for_models_like_these_allows_for_their_shared_items():
     rng, covered = np.random.default_rng(0), []
     for _ in range(300):
         changes = rng.normal(0, 0.05, (6, 1)) + rng.normal(0, 0.3, 32) + rng.normal(0, 0.2, (6, 32))
-        low, high = interval_over_groups(list(map(group, changes)), 0.95)
+        levels = Levels.of_groups(list(map(group, changes)))
+        low, high = over_levels(levels.means.mean(), [levels]).interval(0.95)
         covered.append(low <= 0 <= high)
     assert np.mean(covered) >= 0.935

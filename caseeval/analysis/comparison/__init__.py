@@ -1,20 +1,25 @@
 """`compare`: paired differences between arms, models or runs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from caseeval.analysis.comparison.effects import Effect, Unshared, effects, pooled, unmatched
 from caseeval.analysis.comparison.findings import Family, Measured, Split, corrected, pools, splits
 from caseeval.analysis.comparison.result import Comparison
+from caseeval.analysis.comparison.several import Comparisons
 from caseeval.analysis.difference import Difference
 from caseeval.analysis.labels import Human, check_enough
+from caseeval.analysis.levels import Over
 from caseeval.analysis.metric import Asked
 from caseeval.analysis.pairing import Condition
 from caseeval.analysis.prepare import Prepared, prepare
 from caseeval.analysis.result import Note, Scale
 from caseeval.analysis.stopping import stop_notes
 from caseeval.errors import InputError
-from caseeval.runs.load import Source
+from caseeval.names import SEED, fold
+from caseeval.runs.load import Source, load_runs
 from caseeval.runs.slices import slice_key, slice_keys
 from caseeval.scores import Score
 
@@ -22,10 +27,12 @@ from caseeval.scores import Score
 def compare(
     *runs: Source,
     baseline: Any = None,
-    metric: Asked = None,
+    metric: Asked | Sequence[Asked] = None,
     by: str | None = None,
     factor: str | None = None,
+    over: Over = None,
     pool: bool = False,
+    average: str | None = None,
     margin: float | None = None,
     human: Human | None = None,
     level: float = 0.95,
@@ -33,7 +40,7 @@ def compare(
     lower_is_better: bool | None = None,
     bounds: tuple[float, float] | None = None,
     common_items: bool = False,
-) -> Comparison:
+) -> Any:
     """Compare every arm with the baseline, item by item, with Holm's correction over them all.
 
     A verdict stands only if the trials that are left out could not overturn it.
@@ -43,12 +50,17 @@ def compare(
         baseline: An arm, a run or a model, or a level of `factor`. By default the first.
         metric: A score, or calls, tokens, cost or latency. By default `correct`, else the first.
             Or one of `caseeval.metrics`, or a function from one arm's rows of `tidy` to a number.
+            A list gives a row for each.
         by: A field of the items, a factor, or "model": a row for each of its values, and a test
             of whether they differ.
         factor: A factor of `grid`: its effect, averaged over the others, and any interaction.
+        over: A factor whose levels are a sample, as "seed" or "format". The verdict then holds for
+            other levels like them. By default a table's `seed`; False for none.
+        average: "datasets" weighs each `dataset` the same, as is usual after `combine` and
+            `evaluate`. "items" weighs each item the same.
         pool: One row per arm over all the models, with a wider interval for models like them.
         margin: The smallest loss that matters, as 0.02 for two points. The verdict may then also
-            be "no worse" or "equivalent".
+            be "no worse" or "equivalent". Among several metrics, it is for the rates.
         human: People's labels for a random sample of the items: a score's name, or the path of a
             sheet from `run.label_sheet`, or several paths. They correct a judge's `metric`, so
             that the interval holds however biased the judge is.
@@ -62,9 +74,13 @@ def compare(
     >>> print(compare(run, baseline="direct", by="task").sentence)
     >>> compare("large", "small", margin=0.02).frame["verdict"]
     """
-    prepared = prepare(
-        runs,
-        metric,
+    if over is None and SEED in map(fold, filter(None, (by, factor))):
+        over = False
+    prepared = partial(
+        prepare,
+        load_runs(runs, over or SEED),
+        over=over,
+        average=average,
         human=human,
         level=level,
         cluster_by=cluster_by,
@@ -72,7 +88,21 @@ def compare(
         bounds=bounds,
         common_items=common_items,
     )
-    return compared(prepared, baseline, by, factor, pool, margin)
+    if not isinstance(metric, list | tuple):
+        return compared(prepared(metric), baseline, by, factor, pool, margin)  # type: ignore[arg-type]
+    if not metric or (len(metric) > 1 and (human or bounds or lower_is_better is not None)):
+        raise InputError(
+            "Give one or more metrics. human, bounds and lower_is_better are for one at a time."
+        )
+    each = list(map(prepared, metric))
+    if margin and not any(own.score.is_rate for own in each):
+        raise InputError("Among several metrics a margin is for the rates, and none is a rate.")
+    return Comparisons.of(
+        [
+            compared(own, baseline, by, factor, pool, margin if own.score.is_rate else None)
+            for own in each
+        ]
+    )
 
 
 def compared(
@@ -97,13 +127,13 @@ def compared(
         Measured(it.subject, own, Unshared(*map(len, it.unshared(prepared))))
         for it, own in measured.items()
     ]
-    whole = rows = Family(corrected(family, margin), scale, margin)
+    whole = rows = Family(corrected(family, margin), scale, margin, names=prepared.names)
     slices: list[Split] = []
     if by is not None:
         slices = splits(prepared, [(it.subject, own, [by]) for it, own in measured.items()])
         if not (family := list(_sliced(prepared, found, slices))):
             raise InputError("The arms share no item, so there is nothing to slice.")
-        rows = Family(corrected(family, margin), scale, margin, by)
+        rows = replace(whole, findings=corrected(family, margin), by=by)
     cells, is_as_run = [effect.cells for effect in found], by is None and prepared.is_as_run
     result = Comparison(
         prepared,

@@ -89,7 +89,7 @@ def unmatched(
         own
         for own in conditions
         if own not in (bases if (own.run, own.arm) in baseline_arms else used)
-        and (factor is None or any(own.arm in levels for levels in own.run.factors.values()))
+        and (factor is None or own.factors)
     ]
 
 
@@ -122,24 +122,25 @@ def _of_contrast(contrast: Contrast) -> Effect:
 
 
 def _of_factor(run: Run, conditions: list[Condition], name: str, baseline: Any) -> list[Effect]:
-    factors = run.factors
-    if not factors:
+    factors = list(dict.fromkeys(own for condition in conditions for own in condition.factors))
+    if not (factors or run.factors):
         raise InputError(
             f"{run.label} has no factors. Make its arms with grid(), or give a table with a column "
             "for each factor. For a field of the items, use by=."
         )
     if (factor := spelled_as(name, factors)) is None:
-        raise InputError(not_one_of("factor", name, factors))
+        raise InputError(not_one_of("factor", name, factors or run.factors))
     others = [other for other in factors if other != factor]
-    arms = set(run.tidy["arm"].unique())  # `where` may have cut some
-    levels = {arm: f"{factor}={level}" for arm, level in factors[factor].items() if arm in arms}
+    levels = {
+        own.arm: f"{factor}={own.factors[factor]}" for own in conditions if factor in own.factors
+    }
     if len(set(levels.values())) < 2:
         raise InputError(f"{run.label} needs two levels of {factor} to compare. Keep another.")
     first = _baseline_level(factor, list(dict.fromkeys(levels.values())), baseline)
 
     def setting(condition: Condition) -> tuple[str, ...]:
         """All that must be the same on both sides."""
-        return condition.model, *(str(factors[other].get(condition.arm)) for other in others)
+        return condition.model, *(str(condition.factors.get(other)) for other in others)
 
     conditions = [condition for condition in conditions if condition.arm in levels]
     places: dict[tuple[str, ...], Condition] = {}

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,15 +21,15 @@ from caseeval.analysis.difference import (
 )
 from caseeval.analysis.pairing import Pairs
 from caseeval.analysis.prepare import Prepared
-from caseeval.analysis.result import Scale, interval_name, listed, p_phrase
+from caseeval.analysis.result import Names, Scale, interval_name, listed, p_phrase
 from caseeval.errors import InputError
 from caseeval.runs.slices import slice_keys, slice_names
 from caseeval.stats.heterogeneity import (
     Group,
+    Levels,
     common_value_p,
     heterogeneity_p,
-    interval_over_groups,
-    interval_over_means,
+    over_levels,
 )
 from caseeval.stats.paired import holm
 
@@ -96,9 +96,20 @@ class Family:
     scale: Scale
     margin: float | None = None
     by: str | None = None
+    names: Names = field(default_factory=Names)
+    is_part: bool = False  # of a larger family
 
     def __len__(self) -> int:
         return len(self.findings)
+
+    def named(self, names: Names) -> Self:
+        scale = Scale.of(self.findings[0].difference.metric, names)
+        return replace(self, names=self.names | names, scale=scale)
+
+    def shown(self, subject: Subject) -> Subject:
+        """In the reader's words."""
+        model, arm, baseline = map(self.names, subject[:3])
+        return Subject(model, arm, baseline, self.names.get(subject.slice, subject.slice))
 
     @property
     def noun(self) -> str:
@@ -108,6 +119,7 @@ class Family:
 
     def name(self, subject: Subject) -> str:
         """As in `"polite" against "direct" on gpt-5.4 where task is algebra`."""
+        subject = self.shown(subject)
         name = f'"{subject.arm}" against "{subject.baseline}"'
         if "model" in self._varying and subject.model not in subject.arm:
             name += f" on {subject.model}"
@@ -120,9 +132,18 @@ class Family:
         if self._varying & {"arm", "baseline"} or not self._varying:
             return self.name(subject)
         parts = [
-            str(getattr(subject, part)) for part in ("model", "slice") if part in self._varying
+            str(getattr(self.shown(subject), part))
+            for part in ("model", "slice")
+            if part in self._varying
         ]
         return " on ".join(dict.fromkeys(parts))
+
+    def label(self, subject: Subject) -> str:
+        """For a figure, whose axis names a baseline that all the rows share."""
+        shown = self.shown(subject)
+        parts = [own for own in ("model", "arm", "slice") if own in self._varying] or ["arm"]
+        label = ", ".join(dict.fromkeys(str(getattr(shown, part)) for part in parts))
+        return f"{label} vs {shown.baseline}" if "baseline" in self._varying else label
 
     def figures(self, finding: Finding) -> str:
         """The change, with its interval, p-value and n."""
@@ -139,7 +160,7 @@ class Family:
         p = p_phrase(finding.p_adjusted, is_bound(own))
         if own.standing_p > own.test.p_value:
             p = f"worst-case {p}"
-        if len(self) > 1:
+        if len(self) > 1 or self.is_part:
             p = f"Holm-adjusted {p}"
         return f"{p}, n = {finding.n}"
 
@@ -242,10 +263,11 @@ class Pool:
         if test is None or len(models) < 2:
             return math.nan, math.nan
         if groups := _groups(models):
-            low, high = interval_over_groups(groups, level)
+            levels, shared = Levels.of_groups(groups), None
         else:  # The error that the models share through their items is at most that of their mean.
             changes = np.array([own.change for own in self.models if own.difference.test])
-            low, high = interval_over_means(changes, test.spread / test.n, level)
+            levels, shared = Levels(changes, np.zeros(0)), test.spread / test.n
+        low, high = over_levels(levels.means.mean(), [levels], shared).interval(level)
         metric = self.whole.difference.metric
         widest = metric.high - metric.low
         return max(min(low, test.ci_low), -widest), min(max(high, test.ci_high), widest)
@@ -294,7 +316,7 @@ def _parts(
     prepared: Prepared, difference: Difference, fields: Sequence[str]
 ) -> dict[Any, Difference]:
     pairs = difference.pairs
-    names = [slice_names(_shared_values(prepared, pairs, field), field) for field in fields]
+    names = [slice_names(_shared_values(prepared, pairs, name), name) for name in fields]
     groups = pd.Series(pairs.cluster).groupby(names[0] if len(names) == 1 else names, observed=True)
     whole = replace(
         difference,
@@ -306,9 +328,9 @@ def _parts(
     return {name: whole.within(number == at) for at, (name, _) in enumerate(groups)}
 
 
-def _shared_values(prepared: Prepared, pairs: Pairs, field: str) -> pd.Series:
+def _shared_values(prepared: Prepared, pairs: Pairs, name: str) -> pd.Series:
     """A field's value in each pair, from whichever side has it. Two that have it must agree."""
-    column = prepared.column(field)
+    column = prepared.column(name)
     of_base, of_other = (column.take(rows).reset_index(drop=True) for rows in (pairs.a, pairs.b))
     values = of_other.where(of_other.notna(), of_base)
     differs = of_base.notna() & (np.array(slice_keys(of_base)) != np.array(slice_keys(values)))
@@ -316,9 +338,9 @@ def _shared_values(prepared: Prepared, pairs: Pairs, field: str) -> pd.Series:
         first = differs.idxmax()
         item = pairs.trials.items[pairs.item[first]]
         raise InputError(
-            f'"{field}" cannot slice these pairs: on item "{item}" it is "{of_base[first]}" on one '
+            f'"{name}" cannot slice these pairs: on item "{item}" it is "{of_base[first]}" on one '
             f'side and "{of_other[first]}" on the other. If it is a factor, '
-            f'ask for its effect with factor="{field}".'
+            f'ask for its effect with factor="{name}".'
         )
     return values
 
@@ -334,7 +356,9 @@ def _heterogeneity_p(parts: Sequence[Difference]) -> float:
 
 
 def _groups(tested: Sequence[Difference]) -> list[Group]:
-    """Empty if their differences are no means."""
+    """Empty if their differences are no means, or vary with more than the items."""
+    if any(own.terms(own.complete) for own in tested):
+        return []
     return [
         Group(changes, own.complete.unit_clusters.tolist(), own.lowest, own.highest)
         for own in tested

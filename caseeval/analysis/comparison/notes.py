@@ -18,6 +18,7 @@ from caseeval.analysis.result import Note, Scale, listed
 from caseeval.metrics.statistic import UNUSABLE_IN_A_FUNCTION
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
 from caseeval.scores import MARKED
+from caseeval.stats.intervals import Floats
 
 UNLIKE_MARKING = 0.2  # of the answers
 
@@ -31,10 +32,37 @@ METHOD = (
 def omissions(family: Family) -> list[Note]:
     """A note for each row that leaves trials out, or that has unusable replies."""
     return [
-        Note(f"{finding.subject.model}, {finding.subject.arm}: {note}.", "omission")
+        Note(f"{', '.join(dict.fromkeys(family.shown(finding.subject)[:2]))}: {note}.", "omission")
         for finding in family.findings
         for note in _omissions(family, finding)
     ]
+
+
+def level_changes(own: Difference) -> Floats:
+    """At each level; or, where the sides' differ, each of one side's against the other's mean."""
+    if not len(own.complete):
+        return np.zeros(0)
+    base, other = (side.means for side in own.sides(own.complete))
+    if own.shares_levels(own.complete):
+        return other - base
+    return other - base.mean() if len(other) > 1 else other.mean() - base
+
+
+def of_levels(family: Family) -> Iterator[Note]:
+    """What is known of seeds, or of repeats that behave as seeds do."""
+    tested = [own.difference for own in family.findings if own.n]
+    if not (over := tested[0].over if tested else None):
+        if any(own.terms(own.complete) for own in tested):
+            yield Note(
+                "The repeats' means differ more than sampling allows, as those of training seeds "
+                "do, so the interval allows for that."
+            )
+    elif any(not side.freedom for own in tested for side in own.sides(own.complete)):
+        yield Note(
+            f"A side has only one {over}, so how much it varies with the {over} cannot be known, "
+            f"and the verdict may not hold for another.",
+            "level",
+        )
 
 
 def withheld(family: Family) -> Iterator[Note]:

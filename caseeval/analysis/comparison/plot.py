@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ from caseeval.analysis.comparison import notes
 from caseeval.analysis.comparison.findings import Family, Finding, Pool
 from caseeval.analysis.labels import CORRECTED, SOURCES
 from caseeval.analysis.result import interval_name
+from caseeval.readers.reported import UNKNOWN_MODEL
 
 MOST_SERIES = 6  # markers that a reader can tell apart
 COLUMNS = ["group", "series", "value", "low", "high", "n", "p_adjusted"]
@@ -22,9 +23,8 @@ def forest_plot(
     rows: Family, whole: Family, pools: Sequence[Pool], caveat: str, width: str
 ) -> report.Plot:
     scale, first = rows.scale, rows.findings[0].difference
-    baselines = " or ".join(dict.fromkeys(own.subject.baseline for own in rows.findings))
     unit = scale.unit and f",{scale.unit}"
-    label = f"change in {scale.name} from {baselines}{unit} ({interval_name(first.level)})"
+    label = f"Change in {scale.name} from {_baselines(rows)}{unit} ({interval_name(first.level)})"
     lines = {"": 0.0}
     if rows.margin is not None:
         lines["margin"] = rows.margin if first.metric.lower_is_better else -rows.margin
@@ -36,20 +36,44 @@ def forest_plot(
     is_corrected = bool(notes.corrected_of(rows.findings))
     has_several_models = any(len(pool.models) > 1 for pool in pools)
     if rows.by is None and not has_several_models:
-        data, title = _with_sources(rows) if is_corrected else _by_model_and_arm(rows.findings)
+        data, title = _with_sources(rows) if is_corrected else _by_model_and_arm(rows)
         return report.intervals.dots(data, label, lines, title=title, **look)
     if is_corrected:
         label += f", {CORRECTED}"
     points = _of_slices(rows, whole) if rows.by else _of_pools(pools, rows)
-    data = pd.DataFrame(points, columns=[*COLUMNS, "verdict"]).dropna(subset=["value"])
+    data = _frame(points, [*COLUMNS, "verdict"])
     return report.intervals.forest(
         data, f"{label}; marked by the verdict after Holm's correction", lines, **look
     )
 
 
+def panels_plot(metrics: Sequence[Family], caveat: str, width: str) -> report.Plot:
+    """A panel for each metric, in its own units."""
+    points = [
+        _point(own, rows.label(own.subject), f"{rows.scale.heading},{rows.scale.unit}".rstrip(","))
+        | {"scale": "points" if rows.scale.is_rate else "plain"}
+        for rows in metrics
+        for own in rows.findings
+    ]
+    level = metrics[0].findings[0].difference.level
+    label = f"Change from {_baselines(metrics[0])} ({interval_name(level)})"
+    data = _frame(points, [*COLUMNS, "verdict", "scale"])
+    return report.intervals.forest(data, label, {"": 0.0}, caveat=caveat, width=width)
+
+
+def _baselines(rows: Family) -> str:
+    return " or ".join(dict.fromkeys(rows.names(own.subject.baseline) for own in rows.findings))
+
+
+def _frame(points: Iterable[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(points, columns=[*columns, "levels"]).dropna(subset=["value"])
+    return frame if frame["levels"].map(bool).any() else frame.drop(columns="levels")
+
+
 def _point(finding: Finding, group: str, series: str) -> dict[str, Any]:
-    test = finding.difference.test
+    own, test = finding.difference, finding.difference.test
     return {
+        "levels": notes.level_changes(own).tolist() if own.terms(own.complete) else [],
         "group": group,
         "series": series,
         "value": finding.change,
@@ -61,18 +85,20 @@ def _point(finding: Finding, group: str, series: str) -> dict[str, Any]:
     }
 
 
-def _by_model_and_arm(findings: Sequence[Finding]) -> tuple[pd.DataFrame, str]:
+def _by_model_and_arm(rows: Family) -> tuple[pd.DataFrame, str]:
     """The rows with a plot's `group` and `series`, and a title for what they all share."""
-    tested = [finding for finding in findings if finding.n]
+    tested = [finding for finding in rows.findings if finding.n]
     has_one_baseline = len({own.subject.baseline for own in tested}) == 1
     points = []
     for finding in tested:
-        model, arm, baseline, _ = finding.subject
+        model, arm, baseline, _ = rows.shown(finding.subject)
         points.append(_point(finding, model, arm if has_one_baseline else f"{arm} vs {baseline}"))
-    data = pd.DataFrame(points, columns=COLUMNS)
+    data = _frame(points, COLUMNS)
     models, contrasts = data["group"], data["series"]
+    if models.equals(contrasts):
+        return data.assign(series=""), ""
     if models.nunique() == 1:
-        return data.assign(group=contrasts, series=""), models.iloc[0]
+        return data.assign(group=contrasts, series=""), models.iloc[0].replace(UNKNOWN_MODEL, "")
     if contrasts.nunique() <= MOST_SERIES:
         return data, contrasts.iloc[0] if contrasts.nunique() == 1 else ""
     return data.assign(group=models + ": " + contrasts, series=""), ""
@@ -82,31 +108,32 @@ def _with_sources(rows: Family) -> tuple[pd.DataFrame, str]:
     """Each corrected row, above the judge's own figure and that of the labels alone."""
     points = []
     for finding, own in zip(rows.findings, notes.corrected_of(rows.findings), strict=True):
-        point = _point(finding, rows.short_name(finding.subject), "corrected")
+        point = _point(finding, rows.label(finding.subject), "corrected")
         points.append(point)
         for source, (value, low, high) in notes.figures(own).items():
             n = notes.labelled_items(own) if source == "labels" else finding.n
             figure = {"value": value, "low": low, "high": high, "n": n, "p_adjusted": math.nan}
             points.append(point | figure | {"series": SOURCES[source]})
-    return pd.DataFrame(points, columns=COLUMNS).dropna(subset=["value"]), ""
+    return _frame(points, COLUMNS), ""
 
 
 def _of_slices(rows: Family, whole: Family) -> Iterator[dict[str, Any]]:
     """A panel per effect."""
     for overall in whole.findings:
-        panel = whole.short_name(overall.subject)
+        panel = whole.label(overall.subject)
         own = [finding for finding in rows.findings if _is_slice_of(finding, overall, rows.by)]
         for finding in _in_order(own):
-            yield _point(finding, str(finding.subject.slice), panel)
-        yield _point(overall, "overall", panel) | {"verdict": report.intervals.SUMMARY}
+            yield _point(finding, rows.names(finding.subject.slice), panel)
+        name = "average" if overall.difference.pairs.dataset_count > 1 else "overall"
+        yield _point(overall, name, panel) | {"verdict": report.intervals.SUMMARY}
 
 
 def _of_pools(pools: Sequence[Pool], rows: Family) -> Iterator[dict[str, Any]]:
     """A panel per arm."""
     for pool in pools:
-        panel = rows.name(pool.whole.subject)
+        panel = rows.label(pool.whole.subject)
         for finding in _in_order(pool.models):
-            yield _point(finding, finding.subject.model, panel)
+            yield _point(finding, rows.names(finding.subject.model), panel)
         pooled = _point(pool.whole, "these models", panel) | {"verdict": report.intervals.SUMMARY}
         yield pooled
         low, high = pool.interval

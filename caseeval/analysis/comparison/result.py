@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,16 +15,17 @@ from caseeval.analysis.comparison import notes, sentences
 from caseeval.analysis.comparison.findings import Family, Finding, Gate, Pool, Split, is_bound
 from caseeval.analysis.comparison.plot import forest_plot
 from caseeval.analysis.prepare import Prepared
-from caseeval.analysis.result import Note, Result, Scale, interval_name, p_text
+from caseeval.analysis.result import Names, Note, Result, Scale, interval_name, p_text
 from caseeval.errors import InputError, at_least
-from caseeval.report.tables import PERCENT, Format, Table, p_value
+from caseeval.readers.reported import UNKNOWN_MODEL
+from caseeval.report.tables import Format, Table
 
 NAMES = ["model", "arm", "baseline"]
 NEEDED = ["needed", "needed_low", "needed_high"]
 # Headings and keys that a slice's column must not take.
 RESERVED = (
     *("before", "after", "p", "rose", "fell", "metric", "caveat"),
-    *("margin", "models", "look", "labelled", "notes"),
+    *("margin", "models", "levels", "levels_won", "look", "labelled", "notes"),
 )
 
 
@@ -91,14 +92,23 @@ class Comparison(Result):
     @property
     def sentence(self) -> str:
         """The result in plain words."""
-        said = [sentences.sentence(self.whole)]
+        return self._said(*self.statements)
+
+    @property
+    def statements(self) -> list[str]:
+        """Its sentences, without the notes. A loss comes before a verdict that would hide it."""
+        parts = self.rows if self.slices else self.per_model.rows
+        hidden = sentences.hidden_losses(parts, self.whole) if self.slices or self.pools else []
+        said = [sentences.sentence(self.whole), *sentences.of_levels(self.whole)]
+        if self.slices or (self.prepared.trials.datasets is not None and not self.whole.is_part):
+            said[0] = f"{sentences.overall(self.whole)}: {said[0]}"
         if self.slices:
-            said = [f"Overall: {said[0]}", sentences.sentence(self.rows)]
+            said.append(sentences.sentence(self.rows, has_said_losses=bool(hidden)))
             said += sentences.of_slices(self.slices, self.whole)
         else:
             said += sentences.of_pools(self.pools, self.rows)
         said += sentences.of_interactions(self.interactions, self.whole)
-        return self._said(*said, *notes.of_the_judge(self.whole))
+        return [*hidden, *said, *notes.of_the_judge(self.whole)]
 
     @property
     def remarks(self) -> list[Note]:
@@ -108,26 +118,32 @@ class Comparison(Result):
             *notes.omissions(self.whole),
             *self.prepared.notes,
             *notes.warnings(self.rows),
+            *notes.of_levels(self.whole),
             *dict.fromkeys(note for own in families for note in notes.withheld(own)),
             *self.stops,
         ]
 
     @property
     def table(self) -> Table:
-        table = _table(self.rows, self.frame)
-        return self._captioned(table, *_method(self.rows, self.frame))
+        return self.narrowed(self.full_table, f"Paired differences in {self.scale.name}.", self)
 
     @property
-    def printed_table(self) -> Table:
+    def full_table(self) -> Table:
+        return _table(self.rows, self.frame)
+
+    def narrowed(self, table: Table, title: str, of: Result) -> Table:
         """What every row shares moves to the caption."""
-        table = self.table
         shared = ["model", "baseline", "n", *(["arm"] if self.slices else [])]
-        same = [name for name in shared if table.frame[name].nunique() == 1]
-        caption = [f"Paired differences in {self.scale.name}."]
-        if same:
-            caption.insert(0, "; ".join(f"{name}: {table.frame[name][0]}" for name in same) + ".")
-        narrow = table.frame.drop(columns=[*same, "p", "detectable"])
-        return self._captioned(replace(table, frame=narrow), *caption)
+        frame = table.frame
+        same = [name for name in shared if frame[name].nunique() == 1]
+        is_the_arm = frame["model"].equals(frame["arm"]) or frame["model"][0] == UNKNOWN_MODEL
+        said = [
+            f"{name}: {frame[name][0]}" for name in same if not (name == "model" and is_the_arm)
+        ]
+        lead = [title, self.prepared.average, "; ".join(said) + "." * bool(said)]
+        narrow = frame.drop(columns=list({*same, *["model"] * is_the_arm}))
+        title = " ".join(filter(None, lead))
+        return of._captioned(replace(table, frame=narrow), title, *_method(self.rows, self.frame))
 
     def items_needed(self, difference: float) -> Table:
         """How many items like these would find a true difference (a fraction) with 80% power.
@@ -146,8 +162,10 @@ class Comparison(Result):
         has_canary = any(run.canary for run in self.prepared.runs)
         return flips_table(self.whole.findings, limit, self.caveat, hides_outputs=has_canary)
 
-    def plot(self, width: str = "two") -> report.Plot:
-        """A forest plot."""
+    def _named(self, names: Names) -> Self:
+        return replace(self, rows=self.rows.named(names), whole=self.whole.named(names))
+
+    def _plot(self, width: str) -> report.Plot:
         left_out = sum(finding.difference.left_out for finding in self.findings)
         caveat = self._footnote(f"{left_out} pairs are left out" if left_out else "")
         return forest_plot(self.rows, self.whole, self.pools, caveat, width)
@@ -175,6 +193,11 @@ def _frame(
         numbers["models_worse"] = [
             ", ".join(finding.subject.model for finding in pool.worse) for pool in pools
         ]
+    if any(own.difference.terms(own.difference.complete) for own in findings):
+        each = [notes.level_changes(own.difference) for own in findings]
+        sign = -1 if findings[0].ruling.lower_is_better else 1
+        numbers["levels"] = list(map(len, each))
+        numbers["levels_won"] = [int((sign * own > 0).sum()) for own in each]
     if any(looks := [finding.difference.look for finding in findings]):
         numbers["look"] = looks
     if rows.margin is not None:
@@ -192,6 +215,8 @@ def _table(rows: Family, numbers: pd.DataFrame) -> Table:
         return [None if math.isnan(start) else scale.span(start, end) for start, end in ends]
 
     columns: dict[str, Any] = {name: numbers[name] for name in numbers.loc[:, :"n"]}
+    subjects = zip(*(rows.shown(finding.subject) for finding in rows.findings), strict=True)
+    columns |= dict(zip(list(columns)[:-1], subjects, strict=False))
     columns |= {"before": numbers["baseline_mean"], "after": numbers["mean"]}
     columns |= {
         "difference": numbers["difference"],
@@ -200,23 +225,15 @@ def _table(rows: Family, numbers: pd.DataFrame) -> Table:
     columns |= notes.shown_columns(rows)
     if "models_ci_low" in numbers:
         columns["for models like these"] = spans("models_ci_low", "models_ci_high")
-    if rows.findings[0].difference.metric.has_trial_scores:
-        columns |= {scale.rise: numbers["gained"], scale.fall: numbers["lost"]}
-    columns |= {"p": numbers["p_value"], "Holm p": numbers["p_adjusted"]}
-    if rows.margin is not None:
-        columns["p no worse"] = numbers["p_no_worse"]
-    columns |= {"detectable": numbers["detectable"], "verdict": numbers["verdict"]}
+    p = "Holm p" if len(rows) > 1 or rows.is_part else "p"
+    columns |= {p: numbers["p_adjusted"], "verdict": numbers["verdict"]}
 
     bounded = numbers[[is_bound(finding.difference) for finding in rows.findings]]
-    mean = PERCENT if scale.is_rate else "{:.3g}"
     formats: dict[str, Format] = {
-        "before": mean,
-        "after": mean,
+        "before": scale.number,
+        "after": scale.number,
         "difference": scale.change,
-        "p": partial(_p_or_bound, set(bounded["p_value"])),
-        "Holm p": partial(_p_or_bound, set(bounded["p_adjusted"])),
-        "p no worse": p_value,
-        "detectable": scale.size,
+        p: partial(_p_or_bound, set(bounded["p_adjusted"])),
     }
     if rows.by is not None:
         formats.setdefault(rows.by, str)
@@ -226,11 +243,11 @@ def _table(rows: Family, numbers: pd.DataFrame) -> Table:
 def _method(rows: Family, numbers: pd.DataFrame) -> list[str]:
     """How the table's columns were made."""
     tests = " or ".join(dict.fromkeys(numbers["method"][numbers["n"] > 0])) or "no"
-    said = [f"Paired by item; {tests} test.", "Detectable: with 80% power, before correction."]
+    said = [f"Paired by item; {tests} test."]
     if notes.corrected_of(rows.findings):
         said.append(notes.METHOD)
     if (numbers["worst_case"] != numbers["best_case"]).any():
-        said.append("Holm p and the verdict take the worst case of what is left out.")
+        said.append("p and the verdict take the worst case of what is left out.")
     return said
 
 
@@ -244,12 +261,16 @@ def _items_needed(rows: Family, numbers: pd.DataFrame, difference: float, caveat
     )
     if notes.corrected_of(rows.findings):
         caption = f"{caption} People must label the same share of them as here."
+    if rows.findings[0].difference.over:
+        caption = f"{caption} That is for these levels: more items do not make them vary less."
     formats = dict.fromkeys(NEEDED, "{:.0f}")
     return Table(numbers.loc[:, :"n"].join(sizes), f"{caption} {caveat}".strip(), formats)
 
 
 def _needed(finding: Finding, difference: float) -> list[int | None]:
-    test = replace(finding.difference, look=None).test  # the plan is for a run of fixed size
+    test = replace(
+        finding.difference, look=None, over=None
+    ).test  # the plan is for a run of fixed size
     if test is None:
         return [None] * len(NEEDED)
     in_pairs = [test.needed(difference), *test.needed_range(difference)]

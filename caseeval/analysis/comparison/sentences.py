@@ -9,12 +9,12 @@ from statistics import fmean
 from caseeval.analysis.comparison import notes
 from caseeval.analysis.comparison.findings import Family, Finding, Pool, Split
 from caseeval.analysis.difference import PASSING
-from caseeval.analysis.result import interval_name, listed, p_phrase
+from caseeval.analysis.result import counted_as, interval_name, listed, p_phrase
 
 MOST_QUOTED = 3  # rows given with their intervals
 
 
-def sentence(family: Family) -> str:
+def sentence(family: Family, has_said_losses: bool = False) -> str:
     """One row is quoted only if it is alone in having a verdict, or if none has one."""
     tested = [finding for finding in family.findings if finding.difference.test]
     if not tested:
@@ -22,7 +22,8 @@ def sentence(family: Family) -> str:
         return _joined("No pair of trials has two scores, so nothing can be said", unusable)
     significant = [finding for finding in tested if finding.is_significant]
     if family.margin is not None and len(family) > 1:
-        return _joined(_several_at_margin(family), _unusable_per_arm(family))
+        losses = [] if has_said_losses else _losses_among(family)
+        return " ".join([*losses, _joined(_several_at_margin(family), _unusable_per_arm(family))])
     if len(significant) > 1:
         return _joined(_several(family, significant), _unusable_per_arm(family))
 
@@ -44,7 +45,8 @@ def sentence(family: Family) -> str:
 
 
 def _joined(*clauses: str) -> str:
-    return "; ".join(filter(None, clauses)) + "."
+    first, *others = filter(None, clauses)
+    return " ".join([f"{first}.", *(f"{own[0].upper()}{own[1:]}." for own in others)])
 
 
 def _strength(finding: Finding) -> tuple[float, float]:
@@ -53,20 +55,26 @@ def _strength(finding: Finding) -> tuple[float, float]:
 
 
 def _significant(family: Family, finding: Finding) -> str:
-    name = family.name(finding.subject)
-    figures = f"{family.figures(finding)}, which is {finding.verdict}"
+    name, verdict = family.name(finding.subject), f"significantly {finding.verdict}"
     if len(family) == 1:
-        return f"{name} differs significantly, by {figures}"
-    return f"Of {len(family)} {family.noun} 1 is significant: {name}, at {figures}"
+        return f"{_is(family, finding, verdict)}: {family.figures(finding)}"
+    return f"Of {len(family)} {family.noun} 1 is {verdict}: {name}, at {family.figures(finding)}"
+
+
+def _is(family: Family, finding: Finding, verdict: str) -> str:
+    """Of a family's only row."""
+    _, arm, baseline, part = family.shown(finding.subject)
+    where = "" if part is None else f" where {family.by} is {part}"
+    return f'"{arm}" is {verdict} than "{baseline}"{where}'
 
 
 def _not_significant(family: Family, finding: Finding) -> str:
     if len(family) == 1:
         lead = "The difference is not significant:"
     else:
-        lead = f"None of the {len(family)} {family.noun} is significant; the closest is"
-    name = family.name(finding.subject)
-    return f"{lead} {name}, at {family.figures(finding)}, and {_reach(family, finding)}"
+        lead = f"None of the {len(family)} {family.noun} is significant. The closest is"
+    quoted = f"{lead} {family.name(finding.subject)}, at {family.figures(finding)}"
+    return _joined(quoted, _reach(family, finding)).removesuffix(".")
 
 
 def _reach(family: Family, finding: Finding) -> str:
@@ -93,7 +101,7 @@ def _withheld(family: Family, finding: Finding) -> str:
     if len(family) > 1:
         lead = f"None of the {len(family)} {family.noun} has a verdict"
     return (
-        f"{lead}: {family.name(finding.subject)} is at {family.figures(finding)}, but {doubt} "
+        f"{lead}: {family.name(finding.subject)} is at {family.figures(finding)}. But {doubt} "
         f"could overturn that, since with them {notes.possible_range(own, family.scale)}"
     )
 
@@ -104,41 +112,40 @@ def _several(family: Family, significant: Sequence[Finding]) -> str:
         verdict: [finding for finding in significant if finding.verdict == verdict]
         for verdict in ("worse", "better", "lower", "higher")
     }
-    parts = [
-        f"{_count(len(group))} {verdict}{_details(family, group)}"
-        for verdict, group in groups.items()
-        if group
+    groups = {verdict: group for verdict, group in groups.items() if group}
+    tally = listed([f"{_count(len(group))} {verdict}" for verdict, group in groups.items()])
+    details = [
+        f"{verdict.capitalize()}: {_details(family, own)}" for verdict, own in groups.items()
     ]
-    return f"Of {len(family)} {family.noun} {len(significant)} are significant: {'; '.join(parts)}"
+    return ". ".join(
+        [f"Of {len(family)} {family.noun} {len(significant)} are significant: {tally}", *details]
+    )
 
 
 def _details(family: Family, group: Sequence[Finding]) -> str:
-    scale = family.scale
-    changes = [finding.change for finding in group]
     if len(group) <= MOST_QUOTED:
-        quoted = [f"{family.short_name(own.subject)} at {family.figures(own)}" for own in group]
-        return f", {listed(quoted)}"
-    extent = f", by {scale.extent(changes)}"
+        return listed(
+            [f"{family.short_name(own.subject)} at {family.figures(own)}" for own in group]
+        )
+    extent = f"by {family.scale.extent([own.change for own in group])} in {family.scale.name}"
     if group[0].verdict in ("better", "higher"):
-        return f"{extent} in {scale.name}"
-    largest_first = sorted(group, key=lambda own: -abs(own.change))
-    return f"{extent} in {scale.name}, namely {family.changes(largest_first)}"
+        return extent
+    return f"{extent}, namely {family.changes(sorted(group, key=lambda own: -abs(own.change)))}"
 
 
 def _at_margin(family: Family, finding: Finding) -> str:
     assert family.margin
     margin, name = family.scale.amount(family.margin), family.name(finding.subject)
     claims = {
-        "better": "is better",
+        "better": "is significantly better",
         "worse": f"is worse, and may be so by {margin} or more",
         "no worse": f"is no worse, within a margin of {margin}",
         "equivalent": f"is equivalent, within a margin of {margin}",
-        "unclear": f"is not shown to be no worse, as a loss of {margin} cannot be ruled out",
+        "unclear": f"is unclear, as a loss of {margin} cannot be ruled out",
     }
-    claim = f"{name} {claims[finding.verdict]}"
     is_small_loss = finding.is_significant and finding.verdict in ("no worse", "equivalent")
-    remark = ", a loss that is significant but smaller than the margin" if is_small_loss else ""
-    return f"{claim}: it is at {family.figures(finding)}{remark}"
+    loss = "has a loss that is significant, but " if is_small_loss else ""
+    return f"{name} {loss}{claims[finding.verdict]}. It is at {family.figures(finding)}"
 
 
 def _several_at_margin(family: Family) -> str:
@@ -148,15 +155,47 @@ def _several_at_margin(family: Family) -> str:
     verdicts = ("worse", "unclear", *PASSING)
     tally = listed([f"{_count(counts[own])} {own}" for own in verdicts if counts[own]])
     clauses = [
-        f"Of {len(family)} {family.noun}, at a margin of {margin} in {family.scale.name}, {tally}"
+        f"Of {len(family)} {family.noun}, at a margin of {margin} in {family.scale.name}, {tally}",
     ]
-    tested = [own for own in family.findings if own.difference.test]
-    losses = [own for own in tested if own.is_significant and not own.ruling.is_gain]
-    if losses:
-        clauses.append(f"there is a significant loss for {family.changes(losses)}")
-    if unclear := [own for own in tested if own.verdict == "unclear"]:
-        clauses.append(f"a loss of {margin} cannot be ruled out for {family.changes(unclear)}")
-    return "; ".join(clauses)
+    if unclear := [own for own in family.findings if own.n and own.verdict == "unclear"]:
+        clauses.append(f"A loss of {margin} cannot be ruled out for {family.changes(unclear)}")
+    return ". ".join(clauses)
+
+
+def _losses_among(family: Family) -> list[str]:
+    is_directed = family.findings[0].ruling.lower_is_better is not None
+    losses = [own for own in family.findings if own.is_significant and not own.ruling.is_gain]
+    if not (losses and is_directed):
+        return []
+    largest = max(losses, key=lambda own: abs(own.change))
+    others = f" and {len(losses) - 1} more" if len(losses) > MOST_QUOTED else ""
+    named = family.changes([largest] if others else losses)
+    return [f"There is a significant loss in {family.scale.name} for {named}{others}."]
+
+
+def hidden_losses(parts: Family, whole: Family) -> list[str]:
+    """Those of slices or of models, where the whole shows none."""
+    return [] if _losses_among(whole) else _losses_among(parts)
+
+
+def overall(whole: Family) -> str:
+    count = whole.findings[0].difference.pairs.dataset_count
+    return f"On the average of {count} data sets" if count > 1 else "Overall"
+
+
+def of_levels(family: Family) -> list[str]:
+    """In how many seeds or formats each difference has its sign."""
+    counts = []
+    for own in (own for own in family.findings if own.difference.terms(own.difference.complete)):
+        changes, over = notes.level_changes(own.difference), own.difference.over or "repeat"
+        what = "gain" if own.ruling.is_gain else "loss"
+        what = "change" if own.ruling.lower_is_better is None else what
+        name = f" of {family.short_name(own.subject)}" if len(family) > 1 else ""
+        held = (changes * own.change > 0).sum()
+        counts.append(f"the {what}{name} holds in {held} of {counted_as(len(changes), over)}")
+    return (
+        [_joined(f"The interval allows for other {over}s, and {listed(counts)}")] if counts else []
+    )
 
 
 def _count(count: int) -> str:
@@ -168,8 +207,8 @@ def _unusable_per_arm(family: Family) -> str:
     trials: dict[str, set[int]] = defaultdict(set)
     for finding in family.findings:
         of_baseline, of_arm = finding.difference.unusable_trials
-        trials[finding.subject.baseline] |= of_baseline
-        trials[finding.subject.arm] |= of_arm
+        trials[family.names(finding.subject.baseline)] |= of_baseline
+        trials[family.names(finding.subject.arm)] |= of_arm
     counts = [f'{len(own)} of "{arm}"' for arm, own in trials.items() if own]
     if not counts:
         return ""

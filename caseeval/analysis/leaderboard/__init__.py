@@ -8,7 +8,8 @@ import pandas as pd
 from caseeval.analysis.difference import require_direction
 from caseeval.analysis.labels import Human, check_enough
 from caseeval.analysis.leaderboard.result import COLUMNS, Leaderboard
-from caseeval.analysis.leaderboard.standings import Entry, Standings, entries_of
+from caseeval.analysis.leaderboard.standings import Standings, common_items_of, entries_of
+from caseeval.analysis.levels import Over
 from caseeval.analysis.metric import Asked
 from caseeval.analysis.pairing import Ints
 from caseeval.analysis.prepare import Prepared, prepare
@@ -16,11 +17,15 @@ from caseeval.errors import InputError
 from caseeval.runs.load import Source
 from caseeval.runs.slices import BLANK, slice_names
 
+MOST_ENTRIES = 300  # every pair is tested
+
 
 def leaderboard(
     *runs: Source,
     metric: Asked = None,
     by: str | None = None,
+    over: Over = None,
+    average: str | None = None,
     human: Human | None = None,
     level: float = 0.95,
     cluster_by: str | None = None,
@@ -38,11 +43,11 @@ def leaderboard(
         metric: A score, or calls, tokens, cost or latency. By default `correct`, else the first.
             Or one of `caseeval.metrics`, or a function from one arm's rows of `tidy` to a number.
         by: A field of the items. The table gets a column for each of its values, and the frame a
-            row for each value and entry.
+            row for each value and entry. Where data sets are averaged, it is "dataset".
         human: People's labels for a random sample, which correct a judge's `metric`, as in
             `compare`.
         level: The confidence of each interval, and of all the ranges of ranks together.
-        cluster_by, lower_is_better, bounds: As in `compare`.
+        over, average, cluster_by, lower_is_better, bounds: As in `compare`.
         common_items: Rank on only those items that every entry has a score for.
 
     >>> board = leaderboard("results.csv", by="category")
@@ -52,6 +57,8 @@ def leaderboard(
     prepared = prepare(
         runs,
         metric,
+        over=over,
+        average=average,
         human=human,
         level=level,
         cluster_by=cluster_by,
@@ -60,11 +67,18 @@ def leaderboard(
         common_items=common_items,
         is_ranking=True,
     )
+    if len(prepared.conditions) > MOST_ENTRIES:
+        raise InputError(
+            f"A leaderboard takes 1 to {MOST_ENTRIES} models or arms, not "
+            f"{len(prepared.conditions)}. Choose among them with run.where(model=...)."
+        )
+    if prepared.trials.datasets is not None or (average and prepared.average):
+        by = by or "dataset"
     column = None if by is None else _slice_column(prepared, by)
     entries, trials = entries_of(prepared), prepared.trials
     if len(entries) > 1:
         require_direction(prepared.score, "A rank")
-    items = _common_items(prepared, entries) if common_items else np.arange(len(trials.items))
+    items = common_items_of(prepared, entries) if common_items else np.arange(len(trials.items))
     whole, slices = Standings(prepared, entries, {None: items}, trials.clusters), None
     _check_labelled(whole)
     if column:
@@ -75,7 +89,7 @@ def leaderboard(
             whole, parts=parts, clusters=trials.within_slices(counts, trials.clusters[items])
         )
         _check_labelled(slices, column)
-    return Leaderboard(whole, column, slices)
+    return Leaderboard(whole, prepared.names, column, slices)
 
 
 def _slice_column(prepared: Prepared, by: str) -> str:
@@ -101,17 +115,6 @@ def _slice_of_each_item(prepared: Prepared, by: str, items: Ints) -> pd.Series:
         )
     of_item = named.set_index("at")["value"].astype(object).reindex(items, fill_value=BLANK)
     return slice_names(of_item.reset_index(drop=True), by)
-
-
-def _common_items(prepared: Prepared, entries: list[Entry]) -> Ints:
-    is_scored = np.array([prepared.trials.is_scored(own.condition) for own in entries])
-    if not is_scored.all(axis=0).any():
-        sparsest = entries[is_scored.sum(axis=1).argmin()]
-        raise InputError(
-            f'No item has a score from every entry; "{sparsest.name}" has the fewest. '
-            "Leave it out with run.where(model=...), or rank without common_items."
-        )
-    return np.flatnonzero(is_scored.all(axis=0))
 
 
 def _check_labelled(standings: Standings, by: str | None = None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from caseeval import report
 from caseeval.analysis.labels import corrected_by
 from caseeval.analysis.leaderboard import sentences, views
 from caseeval.analysis.leaderboard.standings import RANKS, Standings
-from caseeval.analysis.result import Note, Result
+from caseeval.analysis.result import Names, Note, Result
 from caseeval.report.tables import Table
 
 COLUMNS = [
@@ -30,6 +30,7 @@ STOPPED = Note(
 @dataclass(repr=False, eq=False)
 class Leaderboard(Result):
     whole: Standings
+    names: Names
     by: str | None = None
     slices: Standings | None = None
 
@@ -75,20 +76,19 @@ class Leaderboard(Result):
 
     @property
     def table(self) -> Table:
-        return self._captioned(views.table(self._view), sentences.method(self._view))
+        return self._captioned(views.table(self._view), *sentences.method(self._view))
 
     @property
     def printed_table(self) -> Table:
         """A few entries on many slices fit a page only with a row for each slice."""
         if views.is_too_wide(self._view):
-            return self._captioned(views.turned_table(self._view), sentences.method(self._view))
+            return self._captioned(views.turned_table(self._view), *sentences.method(self._view))
         return self.table
 
-    def plot(self, width: str = "two", *, chance: float | None = None) -> report.Plot:
-        """Each entry's interval and ranks; with `by`, its mean in each slice.
+    def _named(self, names: Names) -> Self:
+        return replace(self, names=self.names | names)
 
-        `chance` is the score of guessing, to draw as a line among the intervals.
-        """
+    def _plot(self, width: str, chance: float | None = None) -> report.Plot:
         draw = views.ranking_plot if self.slices is None else views.slice_plot
         lines = {} if chance is None else {"chance": chance}
         return draw(self._view, lines, self._caution, width)
@@ -101,6 +101,9 @@ class Leaderboard(Result):
         label: str | None = None,
         chance: float | None = None,
         per_model: bool = False,
+        names: Mapping[str, str] | None = None,
+        title: str | None = None,
+        xlabel: str | None = None,
     ) -> report.Plot:
         """Each entry's mean against what an item cost it. One whose cost is unknown is left out.
 
@@ -111,18 +114,40 @@ class Leaderboard(Result):
             label: What the cost is, for the axis.
             chance: The score of guessing, to draw as a line.
             per_model: A panel for each model, to set its arms side by side.
+            names, title, xlabel: As in `plot`.
 
         >>> board.cost_plot("tokens").save("tokens")
         >>> board.cost_plot({"small": 8, "large": 70}, label="parameters, billions")
         """
-        return views.cost_plot(self._view, against, label, chance, per_model, self._caution, width)
+        view = self.named(names)._view
+        figure = views.cost_plot(view, against, label, chance, per_model, self._caution, width)
+        return figure.worded(title, xlabel)
+
+    def curve(
+        self,
+        x: str = "step",
+        width: str = "two",
+        *,
+        names: Mapping[str, str] | None = None,
+        title: str | None = None,
+        xlabel: str | None = None,
+    ) -> report.Plot:
+        """Means and their intervals against a number, with a panel for each slice.
+
+        Args:
+            x: A factor of the models or arms. An entry without it, as a base model, is a line.
+            width, names, title, xlabel: As in `plot`.
+
+        >>> leaderboard(ce.evaluate("piqa", ce.checkpoints("out"))).curve("step")  # doctest: +SKIP
+        """
+        return views.curve(self.named(names)._view, x, self._caution, width).worded(title, xlabel)
 
     def to_json(self) -> list[dict[str, Any]]:
         return [row | {"metric": self.metric} for row in super().to_json()]
 
     @cached_property
     def _view(self) -> views.View:
-        return views.View(self.whole, self.by, self.slices)
+        return views.View(self.whole, self.by, self.slices, self.names)
 
     @property
     def _dropped(self) -> int:

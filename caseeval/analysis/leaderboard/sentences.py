@@ -9,34 +9,36 @@ import pandas as pd
 
 from caseeval.analysis.difference import too_few_clusters
 from caseeval.analysis.leaderboard.views import View
+from caseeval.analysis.prepare import MANY_ARMS
 from caseeval.analysis.result import Note, counted_as, interval_name, listed
 from caseeval.metrics.statistic import UNUSABLE_IN_A_FUNCTION
 from caseeval.readers.reported import UNKNOWN_MODEL
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
+from caseeval.scores import LEVEL
 from caseeval.stats.intervals import alpha_of
 
+MOST_NAMED = 4  # rivals of the leader
 
-def method(view: View) -> str:
+
+def method(view: View) -> tuple[str, str]:
+    """A caption for a paper, and the rest."""
     items, clusters = view.item_count, view.cluster_count
     data = counted_as(items, "item")
     if clusters < items:
         data += f" in {counted_as(clusters, 'cluster')}"
     direction = "; lower is better" if view.metric.lower_is_better else ""
-    name = view.metric_name
-    if name.startswith("the "):
-        name = f"T{name[1:]}"
-    elif view.metric.is_mean:
-        name = f"Mean {name}"
-    parts = [
-        name,
-        f"{_shared_model(view)} on {data}{direction}. ",
-        f"The ranges of ranks hold together with {view.level * 100:g}% confidence, ",
-        "by a paired test of every pair with Holm's correction. ",
-        "Bold (* in plain text): cannot be told from the best",
+    prepared = view.whole.prepared
+    title = [
+        f"{view.scale.heading}{_shared_model(view)} on {data}{direction}.",
+        prepared.average,
+        f"Intervals allow for other {prepared.over}s." if any(_has_levels(view)) else "",
+        "Bold: cannot be told from the best.",
     ]
-    if view.slices:
-        parts.append(f" overall, or in that {view.by}, correcting over all of them")
-    return "".join(parts) + "."
+    scope = f", over all of the {view.by} columns together" if view.slices else ""
+    return " ".join(filter(None, title)), (
+        f"Plain text has * for bold. The ranges of ranks hold together with {view.level * 100:g}% "
+        f"confidence, by a paired test of every pair with Holm's correction{scope}."
+    )
 
 
 def sentence(view: View) -> str:
@@ -49,7 +51,7 @@ def sentence(view: View) -> str:
     said = _who_leads(view, ranked)
     if ranked["left_out"].any():
         trials = counted_as(ranked["left_out"].sum(), "trial")
-        said += f"; the ranks allow for any score on the {trials} left out"
+        said += f". The ranks allow for any score on the {trials} left out"
     return f"{said}{_who_leads_slices(view, first)}."
 
 
@@ -58,7 +60,20 @@ def notes(view: View, dropped: int) -> list[Note]:
         Note(f"{note}.", "omission") for note in (*_omissions(view, dropped), *_unusable(view))
     ]
     found += [Note(f"{note}.") for note in _too_few_clusters(view)]
+    if len(view.entries) >= MANY_ARMS and view.naming == ["arm"]:
+        found.append(
+            Note("The top arm's mean overstates it, as luck helped it to win: see best().")
+        )
+    if single := _has_levels(view).count(False):
+        over = view.whole.prepared.over
+        found.append(Note(f"{single} of these have one {over}, and may differ under another."))
     return [*found, *view.whole.prepared.notes, *_withheld(view)]
+
+
+def _has_levels(view: View) -> list[bool]:
+    """For each entry, whether it has several of those that are a sample. Empty if none are."""
+    prepared = view.whole.prepared
+    return [own.trials[LEVEL].nunique() > 1 for own in prepared.conditions if prepared.over]
 
 
 def _withheld(view: View) -> Iterator[Note]:
@@ -89,7 +104,7 @@ def _withheld(view: View) -> Iterator[Note]:
 def _shared_model(view: View) -> str:
     """Where no column names it."""
     model = view.entries[0].model
-    return "" if "model" in view.naming or model == UNKNOWN_MODEL else f" of {model}"
+    return "" if "model" in view.naming or model == UNKNOWN_MODEL else f" of {view.names(model)}"
 
 
 def _who_leads(view: View, ranked: pd.DataFrame) -> str:
@@ -108,11 +123,13 @@ def _who_leads(view: View, ranked: pd.DataFrame) -> str:
                 f"No two of the {count} {noun} have a verdict; {leader} is listed first, {figures}"
             )
         return (
-            f"{which} differ significantly, so their order may be chance; "
+            f"{which} differ significantly, so their order may be chance. "
             f"{leader} is listed first, {figures}"
         )
     listed_first = f"Of {count} {noun}, {leader} is listed first, {figures}"
     rivals = _listed(ranked["name"][ranked["could_be_best"]].drop(first.name, errors="ignore"))
+    if (others := ranked["could_be_best"].sum() - first["could_be_best"]) > MOST_NAMED:
+        return f"{listed_first}, but {others} others could also be the best"
     if rivals:
         return f"{listed_first}, but {rivals} could also be the best"
     return f"{listed_first}, and every other is significantly behind at least one"
@@ -121,7 +138,7 @@ def _who_leads(view: View, ranked: pd.DataFrame) -> str:
 def _figures(view: View, row: Any) -> str:
     span = view.span(row["ci_low"], row["ci_high"])
     interval = f"{interval_name(view.level)} {span}, " if span else ""
-    return f"with {view.metric_name} at {view.number(row['mean'])} ({interval}n = {row['n']})"
+    return f"with {view.scale.name} at {view.number(row['mean'])} ({interval}n = {row['n']})"
 
 
 def _who_leads_slices(view: View, leader: Any) -> str:
@@ -130,7 +147,7 @@ def _who_leads_slices(view: View, leader: Any) -> str:
     own = view.slice_rows[view.slice_rows["entry"] == leader["entry"]]
     behind = own["slice"][own["rank_best"] > 1]
     alone = (own["rank_worst"] == 1).sum()
-    said = f"; by {view.by}, it is significantly ahead of all in {alone} of {len(own)} slices"
+    said = f". By {view.by}, it is significantly ahead of all in {alone} of {len(own)} slices"
     return f"{said}, and significantly behind another in {_listed(behind) or 'none'}"
 
 

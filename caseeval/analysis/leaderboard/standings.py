@@ -12,13 +12,13 @@ import pandas as pd
 
 from caseeval.analysis.difference import Difference, Ruling, adjusted
 from caseeval.analysis.estimators import UNKNOWN, Corrected, Estimate, Mean
+from caseeval.analysis.likeness import TO_COMBINE
 from caseeval.analysis.pairing import Condition, Contrast, Ints, Pairs
 from caseeval.analysis.prepare import Prepared
 from caseeval.errors import InputError
 from caseeval.readers.reported import UNKNOWN_MODEL
 from caseeval.runs.run import Run
 
-MOST_ENTRIES = 300  # every pair is tested
 TIE = 1e-12
 RANKS: list[str] = ["rank", "rank_best", "rank_worst"]
 
@@ -127,11 +127,6 @@ class Standings:
 
 def entries_of(prepared: Prepared) -> list[Entry]:
     conditions = prepared.conditions
-    if len(conditions) > MOST_ENTRIES:
-        raise InputError(
-            f"A leaderboard takes 1 to {MOST_ENTRIES} models or arms, not {len(conditions)}. "
-            "Choose among them with run.where(model=...)."
-        )
     entries = _named(_told_apart([Entry(own, own.arm) for own in conditions], prepared.runs))
     was_given = np.array([prepared.trials.is_given(own) for own in conditions], np.float32)
     apart = np.argwhere(was_given @ was_given.T == 0)
@@ -139,10 +134,20 @@ def entries_of(prepared: Prepared) -> list[Entry]:
         one, other = (entries[at].name for at in apart[0])
         raise InputError(
             f'"{one}" and "{other}" share no item, so they cannot be ranked together. '
-            "Rank one dataset at a time, choosing with run.where(), or give the same item the "
-            "same id."
+            f"Give the same item the same id. {TO_COMBINE}"
         )
     return entries
+
+
+def common_items_of(prepared: Prepared, entries: list[Entry]) -> Ints:
+    is_scored = np.array([prepared.trials.is_scored(own.condition) for own in entries])
+    if not is_scored.all(axis=0).any():
+        sparsest = entries[is_scored.sum(axis=1).argmin()]
+        raise InputError(
+            f'No item has a score from every entry; "{sparsest.name}" has the fewest. '
+            "Leave it out with run.where(model=...)."
+        )
+    return np.flatnonzero(is_scored.all(axis=0))
 
 
 def naming_columns(entries: Sequence[Entry]) -> list[str]:
@@ -186,8 +191,7 @@ def _named(entries: list[Entry]) -> list[Entry]:
 
 
 def _row(own: Difference) -> dict[str, Any]:
-    scored = own.complete.weighed()  # An item's repeats count once together.
-    estimate = own.estimator.estimate(scored, "score", own.level) if len(scored) else UNKNOWN
+    scored, estimate = own.complete.weighed(), own.estimate
 
     def end(column: str, unbounded: float) -> float:
         if not own.is_bounded((column, column)):

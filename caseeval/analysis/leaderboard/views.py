@@ -12,19 +12,17 @@ import pandas as pd
 from caseeval.analysis.estimators import Estimate
 from caseeval.analysis.labels import CORRECTED, SOURCES
 from caseeval.analysis.leaderboard.standings import Entry, Standings, naming_columns
-from caseeval.analysis.result import Scale, interval_name
+from caseeval.analysis.result import Names, Scale, interval_name
 from caseeval.errors import InputError, not_one_of
+from caseeval.names import spelled_as
 from caseeval.report import intervals, plots
 from caseeval.report.figures import COLOURS, Plot
+from caseeval.report.intervals import AS_PLOTTED, MOST_DOTS
 from caseeval.report.tables import Format, Table
 from caseeval.scores import Score
 
 MOST_COLUMNS = 16  # of slices, across a page
-
-
-AS_PLOTTED = {"mean": "value", "ci_low": "low", "ci_high": "high"}
 UNITS = {"cost": "USD", "tokens": "tokens", "calls": "calls", "latency": "seconds"}
-MOST_DOTS = 80  # on a page
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +30,7 @@ class View:
     whole: Standings
     by: str | None
     slices: Standings | None
+    names: Names
 
     @property
     def entries(self) -> Sequence[Entry]:
@@ -54,8 +53,12 @@ class View:
         return self.whole.prepared.level
 
     @property
-    def metric_name(self) -> str:
-        return Scale.of(self.metric).name
+    def scale(self) -> Scale:
+        return Scale.of(self.metric, self.names)
+
+    @property
+    def is_averaged(self) -> bool:
+        return self.whole.prepared.trials.datasets is not None
 
     @property
     def is_corrected(self) -> bool:
@@ -77,17 +80,15 @@ class View:
         assert self.slices
         rows = self.with_names(self.slices.frame)
         place = pd.Index(self.rows["entry"]).get_indexer(rows["entry"])
-        names = rows["part"].map(dict(enumerate(map(str, self.slices.parts))))
+        names = rows["part"].map(dict(enumerate(map(self.names, self.slices.parts))))
         return rows.assign(slice=names, place=place).sort_values(["part", "place"])
 
     def with_names(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(name=[self.entries[at].name for at in rows["entry"]])
+        rows = rows.assign(name=[self.entries[at].name for at in rows["entry"]])
+        return rows.assign(**{own: rows[own].map(self.names) for own in ("name", "model", "arm")})
 
     def number(self, value: float) -> str:
-        if self.metric.is_rate:
-            return f"{value:.1%}"
-        figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
-        return f"{figure} {self.metric.unit}".rstrip()
+        return self.scale.number(value)
 
     def span(self, low: float, high: float) -> str | None:
         return None if pd.isna(low) else f"{self.number(low)} to {self.number(high)}"
@@ -102,7 +103,7 @@ class View:
 def table(view: View) -> Table:
     """A row per entry, and a column per slice."""
     rows = view.rows
-    mean = "mean" if view.slices is None else "overall"
+    mean = "average" if view.is_averaged else "overall" if view.slices else "mean"
     columns = {
         "rank": rows["ranks"],
         **{name: rows[name] for name in view.naming},
@@ -133,11 +134,11 @@ def is_too_wide(view: View) -> bool:
 def turned_table(view: View) -> Table:
     """A column per entry, and a row per slice, above the rows for all the items."""
     columns: dict[Any, list[Any]] = {}
-    bold = []
+    bold, whole = [], "average" if view.is_averaged else "overall"
     for row in view.rows.to_dict("records"):
         own = view.slice_rows[view.slice_rows["entry"] == row["entry"]]
         span = view.span(row["ci_low"], row["ci_high"])
-        columns[view.by] = [*own["slice"], "overall", interval_name(view.level), "rank"]
+        columns[view.by] = [*own["slice"], whole, interval_name(view.level), "rank"]
         columns[row["name"]] = [*own["mean"], row["mean"], span, row["ranks"]]
         could_be_best = [*own["could_be_best"], row["could_be_best"]]
         bold += [(at, row["name"]) for at, is_bold in enumerate(could_be_best) if is_bold]
@@ -173,7 +174,7 @@ def _correction_plot(view: View, lines: Mapping[str, float], caveat: str, width:
         n = rows["labelled" if source == "labels" else "n"]
         parts.append(rows.assign(**own, n=n, series=heading))
     data = _plotted(pd.concat(parts, ignore_index=True))[intervals.DOT_COLUMNS]
-    label = f"{view.metric_name} ({interval_name(view.level)})"
+    label = f"{view.scale.heading} ({interval_name(view.level)})"
     return intervals.dots(data, label, lines, scale=_scale(view), caveat=caveat, width=width)
 
 
@@ -181,7 +182,9 @@ def slice_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) 
     """Intervals where they fit, and else a heat map."""
     scale = _scale(view)
     if 0 < view.rows["n"].gt(0).sum() <= len(COLOURS) and len(view.slice_rows) <= MOST_DOTS:
-        data = _plotted(view.slice_rows, slice="group", name="series")[intervals.DOT_COLUMNS]
+        average = [view.rows.assign(slice="average")] if view.is_averaged else []
+        rows = pd.concat([view.slice_rows, *average], ignore_index=True)
+        data = _plotted(rows, slice="group", name="series")[intervals.DOT_COLUMNS]
         return intervals.dots(data, _label(view), lines, scale=scale, caveat=caveat, width=width)
     rows = _plotted(view.slice_rows.sort_values(["place", "part"]), name="group", slice="series")
     label = f"{_measure(view)}{', %' if view.metric.is_rate else ''}, by {view.by}"
@@ -224,7 +227,31 @@ def cost_plot(
         width,
         value_label=_label(view),
         scale=_scale(view),
+        lower_is_better=bool(view.metric.lower_is_better),
     )
+
+
+def curve(view: View, x: str, caveat: str, width: str) -> Plot:
+    conditions = [entry.condition for entry in view.entries]
+    factors = [{**own.model_factors, **own.factors} for own in conditions]
+    numeric = [name for own in factors for name, level in own.items() if isinstance(level, Real)]
+    if (name := spelled_as(x, numeric)) is None:
+        known = f"Those that are: {', '.join(dict.fromkeys(numeric))}" if numeric else "None is"
+        raise InputError(f'"{x}" is no numeric factor of the models or the arms. {known}.')
+    places = pd.to_numeric(pd.Series([own.get(name) for own in factors]), errors="coerce")
+    lines = pd.DataFrame([own.without(name) for own in conditions])
+    lines = lines.loc[:, lines.nunique() > 1].map(view.names)
+    series = [", ".join(filter(None, own)) or f"by {name}" for own in lines.to_numpy()]
+    if pd.Series(list(zip(series, places, strict=True))).duplicated().any():
+        raise InputError(f"Two entries have one {name}. Add a column that tells their lines apart.")
+    rows = (
+        _plotted(view.slice_rows, slice="group")
+        if view.slices
+        else _plotted(view.rows.assign(group=""))
+    )
+    data = rows.assign(x=rows["entry"].map(places), series=[series[at] for at in rows["entry"]])
+    data = data.sort_values(["part", "entry"])[[*intervals.DOT_COLUMNS, "x"]]
+    return plots.curves(data, name, _label(view), scale=_scale(view), caveat=caveat, width=width)
 
 
 def _why_no_cost(view: View) -> str:
@@ -273,7 +300,7 @@ def _label(view: View) -> str:
 
 
 def _measure(view: View) -> str:
-    return f"{view.metric_name}, {CORRECTED}" if view.is_corrected else view.metric_name
+    return f"{view.scale.heading}, {CORRECTED}" if view.is_corrected else view.scale.heading
 
 
 def _scale(view: View) -> str:

@@ -1,0 +1,107 @@
+"""One comparison on several metrics, whose rows are corrected together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import Self
+
+import pandas as pd
+
+from caseeval import report
+from caseeval.analysis.comparison.findings import Family, Gate
+from caseeval.analysis.comparison.plot import panels_plot
+from caseeval.analysis.comparison.result import Comparison
+from caseeval.analysis.difference import adjusted
+from caseeval.analysis.result import Names, Note, Result, listed
+from caseeval.report.tables import Table
+
+
+@dataclass(repr=False, eq=False)
+class Comparisons(Result):
+    parts: Sequence[Comparison]  # one for each metric
+
+    def __post_init__(self) -> None:
+        self.cautions = list(dict.fromkeys(own for part in self.parts for own in part.cautions))
+
+    @classmethod
+    def of(cls, parts: Sequence[Comparison]) -> Self:
+        wholes, rows = (
+            _together([getattr(own, key) for own in parts]) for key in ("whole", "rows")
+        )
+        return cls(
+            [
+                replace(part, whole=whole, rows=own)
+                for part, whole, own in zip(parts, wholes, rows, strict=True)
+            ]
+        )
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The rows of `compare`, after a column `metric`."""
+        frames = [part.frame for part in self.parts]
+        return _stacked(frames, [part.metric for part in self.parts])
+
+    @property
+    def gate(self) -> Gate:
+        """Why this should not pass in CI, on any of the metrics."""
+        gates = [(part.metric, part.gate) for part in self.parts]
+        return Gate(
+            *([f"{name}: {own}" for name, gate in gates for own in gate[at]] for at in (0, 1))
+        )
+
+    @property
+    def sentence(self) -> str:
+        """The verdicts, with the losses first, and then each metric's own sentence."""
+        metrics = defaultdict(list)
+        for part in self.parts:
+            for finding in part.findings:
+                metrics[finding.verdict].append(part.scale.name)
+        first, is_one = self.parts[0].rows, len(self.frame) == len(self.parts)
+        verdicts = [
+            f"{'' if is_one else f'{len(names)} '}{verdict} in {listed([*dict.fromkeys(names)])}"
+            for verdict in report.intervals.IN_ORDER
+            if (names := metrics[verdict])
+        ]
+        who = f"{first.name(first.findings[0].subject)} is" if is_one else "The rows are"
+        details = (sentence for part in self.parts for sentence in part.statements)
+        return self._said(f"{who} {'; '.join(verdicts)}.", *details)
+
+    @property
+    def remarks(self) -> list[Note]:
+        return list(dict.fromkeys(chain.from_iterable(part.remarks for part in self.parts)))
+
+    @property
+    def table(self) -> Table:
+        tables = [part.full_table.shown for part in self.parts]
+        shown = _stacked(tables, [own.scale.heading for own in self.parts])
+        return self.parts[0].narrowed(Table(shown), "Paired differences.", self)
+
+    def _plot(self, width: str) -> report.Plot:
+        return panels_plot([part.rows for part in self.parts], self._footnote(), width)
+
+    def _named(self, names: Names) -> Self:
+        return replace(self, parts=[part._named(names) for part in self.parts])
+
+
+def _together(families: Sequence[Family]) -> list[Family]:
+    alone = [own.difference.ruling(family.margin) for family in families for own in family.findings]
+    rulings = iter(adjusted(alone))
+    return [
+        replace(
+            family,
+            findings=[
+                replace(own, ruling=ruling)
+                for own, ruling in zip(family.findings, islice(rulings, len(family)), strict=True)
+            ],
+            is_part=len(families) > 1,
+        )
+        for family in families
+    ]
+
+
+def _stacked(frames: Sequence[pd.DataFrame], metrics: Sequence[str]) -> pd.DataFrame:
+    return pd.concat(frames, keys=metrics, names=["metric"]).reset_index(0).reset_index(drop=True)
