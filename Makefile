@@ -16,9 +16,9 @@ ifneq ($(shell $(PYTHON) $(IDENTITY)),$(shell $(BIN)/python $(IDENTITY)))
 endif
 endif
 
-.PHONY: reproduce test test-slow lab reference bench
+.PHONY: reproduce test test-slow lab reference pages bench
 
-reproduce: $(VENV)/.local
+reproduce: $(VENV)/.tasks
 	$(BIN)/caseeval notebooks -p profile $(profile)
 
 test: $(VENV)/.dev
@@ -35,12 +35,16 @@ lab: $(VENV)/.lab
 	$(BIN)/caseeval lab $(options)
 
 # Rebuilds the committed example from the built-in data.
-reference: $(VENV)/.local
+reference: $(VENV)/.tasks
 	rm -rf reports/reference figures/reference
 	$(BIN)/caseeval notebooks --into reference
 
+# Writes its pages again, as in a fresh clone. No model is run.
+pages: $(VENV)/.tasks
+	$(BIN)/caseeval runs --into reference
+
 bench: $(VENV)/.bench
-	for name in preprocessor graders judges inference intervals variation stopping leaderboard runner report local tasks sweep release; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in preprocessor graders judges inference intervals variation holding stopping leaderboard runner report local tasks sweep release; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # On Linux the default PyTorch brings gigabytes of CUDA. Without a GPU, take the CPU build: from pip if it
 # offers one, or else through uv, which knows where PyTorch publishes it.
@@ -57,7 +61,11 @@ $(VENV)/.base:
 	fi
 	touch $@
 
-$(VENV)/.local $(VENV)/.dev $(VENV)/.slow $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
+$(VENV)/.tasks $(VENV)/.dev $(VENV)/.slow $(VENV)/.lab $(VENV)/.# Writes its pages again, as in a fresh clone. No model is run.
+pages: $(VENV)/.tasks
+	$(BIN)/caseeval runs --into reference
+
+bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
 	@echo "Installing caseeval and its $* extra"
 	$(INSTALL) -e ".[local,$*]"
 	touch $@

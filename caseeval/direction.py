@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Literal
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+STRETCH = re.compile(f"{RIGHT_TO_LEFT.pattern}+(?: {RIGHT_TO_LEFT.pattern}+)*")
 WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0591-\u05c7\u064b-\u065f])*")  # with its vowel marks
 # A path, address, file name or date. Inside Arabic, its punctuation would drift to the other end.
 LITERAL = re.compile(r"(?<![\w~./\\@:-])[\w~./\\@:-]*[./\\@:-]\w[\w~./\\@:?=&%#+-]*", re.ASCII)
@@ -26,6 +27,13 @@ def direction(text: str) -> Literal["ltr", "rtl"]:
     words = WORD.findall(QUOTED.sub(" ", prose)) or WORD.findall(prose)
     leftward = sum(bool(RIGHT_TO_LEFT.match(word)) for word in words)
     return "rtl" if leftward and 2 * leftward >= len(words) else "ltr"
+
+
+def in_order(line: str) -> str:
+    """For a figure, which goes by the first letter too. Marks keep a mostly Latin line's order."""
+    if not RIGHT_TO_LEFT.search(line) or direction(line) == "rtl":
+        return line
+    return "\u200e" + STRETCH.sub("\\g<0>\u200e", line)
 
 
 def isolated(text: str, marks: Sequence[tuple[Span, str]] = ()) -> str:

@@ -17,6 +17,10 @@ UNFINISHED: tuple[Status, ...] = ("error", "skipped")  # not the model's doing
 class InputError(ValueError):
     """Bad input. The command exits with 2."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows, since the fault is not in the frames."""
+        return [f"InputError: {self}", *getattr(self, "__notes__", ())]
+
 
 class StorageError(RuntimeError):
     """A call store or run file cannot be read or written."""

@@ -13,22 +13,22 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, InstanceOf, TypeAdapter, ValidationError
 
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
+from caseeval.models.model import Model
 from caseeval.workspace import digest
 
 INJECTED = "# Parameters\n"  # how papermill starts the cell that it adds
-IN_BATCH = "__caseeval_batch__"  # set in a kernel of `caseeval notebooks`
 NOTEBOOK_PATHS = ("__session__", "__vsc_ipynb_file__")  # set by Jupyter and by VS Code
-RESULTS = ("run", "result", "timed", "pilot", "tasks")  # as the stock notebooks name them
+DECLARED = "__caseeval_parameters__"  # where a kernel keeps those that it has checked
 
 
 # Papermill does not see a parameter whose annotation holds a quotation mark or a |, so
 # notebooks use these names.
 Profile = Literal["quick", "full"]
-Specs = str | list[str]
+Specs = str | list[str] | InstanceOf[Model] | list[str | InstanceOf[Model]]
 # What an annotation can name before the notebook's own imports have run.
 TYPES = {
     **{name: getattr(typing, name) for name in typing.__all__},
@@ -44,7 +44,7 @@ MAGIC = re.compile(r"^[%!].*", re.MULTILINE)
 
 ALWAYS_ALLOWED = ("profile",)  # `make reproduce` gives it to every notebook
 SERIES = re.compile(r"(_\w|_?\d+)$")  # prompt_c is one more prompt, not a slip for prompt_a
-NEAR = 0.75
+NEAR = 0.7
 
 
 def check_parameters(namespace: dict[str, Any]) -> str:
@@ -53,7 +53,7 @@ def check_parameters(namespace: dict[str, Any]) -> str:
     Papermill alone takes "false" for true, and ignores a mistyped name.
 
     Args:
-        namespace: The notebook's `globals()`, after its parameters cell has run.
+        namespace: The notebook's `globals()`, in the cell after its parameters cell.
 
     Returns:
         A suffix for file names, so that runs with different parameters never overwrite each
@@ -61,13 +61,30 @@ def check_parameters(namespace: dict[str, Any]) -> str:
 
     A notebook calls it as `tag = check_parameters(globals())`.
     """
-    known, injected = _latest_parameters(namespace["In"])
+    saved = _saved_source(namespace)
+    cell, injected = _cells_just_run(namespace["In"])
+    first: Declared = namespace.get(DECLARED) or (saved.parameters if saved else cell)
+    # If another cell came between, the parameters are those that were known before.
+    known = (
+        first
+        | {
+            name: first[name] if name in first and not own.annotation else own
+            for name, own in cell.items()
+        }
+        if cell.keys() & first.keys()
+        else first
+    )
+    if saved and not injected:
+        check_spelling(known, saved)
     names = [name for name in (*known, *injected) if name in namespace]
     values = typed({name: namespace[name] for name in names}, known, namespace)
     namespace.update(values)
-    if injected or namespace.get(IN_BATCH):
-        return tag_of(values, known, injected)
-    return _check_edits(values, known, namespace)
+    if saved and not injected:
+        if unused := saved.unused(known):
+            print(f"No saved cell uses {', '.join(unused)}, so it has no effect.", file=sys.stderr)
+        first = _first_defaults(saved)
+    namespace[DECLARED] = known | first
+    return tag_of(values, known | first, injected)
 
 
 class Parameter(NamedTuple):
@@ -88,50 +105,12 @@ class Parameter(NamedTuple):
 Declared = dict[str, Parameter]
 
 
-def _check_edits(values: dict[str, Any], known: Declared, namespace: dict[str, Any]) -> str:
-    """A person changes the cell itself, so its true names and defaults must come from elsewhere."""
-    saved, stock = _saved_source(namespace), _stock_source(known)
-    source = saved or stock
-    if source is None:
-        return tag_of(values, known)
-    check_spelling(known, source)
-    if saved and (unused := saved.unused(known)):
-        print(f"No saved cell uses {', '.join(unused)}, so it has no effect.", file=sys.stderr)
-    defaults = _first_defaults(saved, stock) if saved else source.parameters
-    tag = tag_of(values, known | defaults)
-    if stock and tag != namespace.get("tag", tag):
-        _forget_results(namespace)
-    return tag
-
-
-def _latest_parameters(history: Sequence[str]) -> tuple[Declared, Declared]:
-    """The parameters cell as it last ran, and what papermill then put in its place.
-
-    A kernel sees no tags. The cell is the one with the most annotations, or a later edit of it.
-    """
-    history = [cell for cell in history if "check_parameters(" not in cell]
-    cells = [{} if _is_injected(cell) else assigned(cell) for cell in history]
-    candidates = [cell for cell in cells if cell]
-    if not candidates:
-        return {}, {}
-    fullest = max(reversed(candidates), key=_annotations)
-    latest = max(at for at, cell in enumerate(cells) if _is_edit_of(fullest, cell))
-    injected = [cell for cell in history[latest + 1 :] if _is_injected(cell)]
-    return cells[latest], assigned("\n".join(injected))
-
-
-def _is_injected(cell: str) -> bool:
-    """A person may start a cell with the same comment, but papermill writes no annotation."""
-    return cell.startswith(INJECTED) and not _annotations(assigned(cell))
-
-
-def _annotations(cell: Declared) -> int:
-    return sum(bool(parameter.annotation) for parameter in cell.values())
-
-
-def _is_edit_of(original: Declared, cell: Declared) -> bool:
-    """Whether most of the names in each are in the other."""
-    return 2 * len(cell.keys() & original.keys()) > max(len(original), len(cell))
+def _cells_just_run(history: Sequence[str]) -> tuple[Declared, Declared]:
+    """The one before this, and what papermill put after it, which has no annotation."""
+    *earlier, before = ["", "", *history[:-1]]
+    last = assigned(before)
+    is_injected = before.startswith(INJECTED) and not any(own.annotation for own in last.values())
+    return (assigned(earlier[-1]), last) if is_injected else (last, {})
 
 
 def tag_of(values: dict[str, Any], defaults: Declared, injected: Collection[str] = ()) -> str:
@@ -140,12 +119,18 @@ def tag_of(values: dict[str, Any], defaults: Declared, injected: Collection[str]
     A computed default cannot be compared, so it differs only when it is replaced.
     """
     changed = {
-        name: value
+        name: _named(value)
         for name, value in values.items()
         if (name in injected or defaults[name].default is not COMPUTED)
         and defaults[name].default != value
     }
     return f"-{digest(changed, 8)}" if changed else ""
+
+
+def _named(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_named, value))
+    return value.name if isinstance(value, Model) else value
 
 
 @dataclass(frozen=True)
@@ -159,8 +144,13 @@ class Source:
         return assigned(self.parameters_cell)
 
     def unused(self, parameters: Declared) -> list[str]:
-        words = set(re.findall(r"\w+", "\n".join(self.other_cells)))
-        return [name for name in parameters if name not in words and name not in ALWAYS_ALLOWED]
+        """Those that no cell reads, or that a cell replaces before any does."""
+        is_read: dict[str, bool] = {}
+        for cell in self.other_cells:
+            names = (own for own in ast.walk(_parsed(cell)) if isinstance(own, ast.Name))
+            for own in sorted(names, key=lambda own: (own.lineno, isinstance(own.ctx, ast.Store))):
+                is_read.setdefault(own.id, isinstance(own.ctx, ast.Load))
+        return [name for name in parameters if not is_read.get(name) and name not in ALWAYS_ALLOWED]
 
 
 def _saved_source(namespace: dict[str, Any]) -> Source | None:
@@ -169,35 +159,26 @@ def _saved_source(namespace: dict[str, Any]) -> Source | None:
     return read_source(files[0]) if files else None
 
 
-def _stock_source(known: Declared) -> Source | None:
-    """The stock notebook of which this is a copy, to judge by its parameters."""
-    alike = [stock for stock in stock_sources() if _is_edit_of(stock.parameters, known)]
-    return min(alike, key=lambda stock: len(known.keys() ^ stock.parameters), default=None)
-
-
-def _first_defaults(saved: Source, stock: Source | None) -> Declared:
+def _first_defaults(saved: Source) -> Declared:
     """An edit replaces a default, so the workspace keeps the cell as it first saw it."""
     kept = workspace.state() / "parameters" / f"{saved.name}.txt"
     if not kept.exists():
-        first = stock if stock and stock.name == saved.name else saved
+        first = next((own for own in stock_sources() if own.name == saved.name), saved)
         workspace.write(kept, first.parameters_cell)
     return assigned(kept.read_text("utf-8"))
 
 
-def _forget_results(namespace: dict[str, Any]) -> None:
-    """If the new parameters fail, no later cell may show an old result under their name."""
-    for name in RESULTS:
-        if type(namespace.get(name)).__module__.startswith("caseeval."):
-            del namespace[name]
-
-
 def assigned(source: str) -> Declared:
     """The names that a cell assigns. It may hold imports and other statements too."""
-    try:
-        statements = ast.parse(MAGIC.sub("", source)).body
-    except SyntaxError:
-        return {}
+    statements = _parsed(source).body
     return {name: own for statement in statements for name, own in _assignments(statement)}
+
+
+def _parsed(cell: str) -> ast.Module:
+    try:
+        return ast.parse(MAGIC.sub("", cell))
+    except SyntaxError:
+        return ast.parse("")
 
 
 def typed(

@@ -12,6 +12,7 @@ from caseeval.models.messages import ARGUMENTS, CallError, Json, Reply, Request,
 Mark = bool | float | str | None
 
 
+FAILED = "no reply"
 KEYS = ("item", "arm", "model", "repeat", "status", "output")
 MEASURES = (
     *("calls", "stored_calls"),
@@ -72,6 +73,8 @@ class Trial:
     calls: list[Call] = field(default_factory=list)
     answered: bool = False  # the arm gave an output to grade, whatever became of the grading
     exact: Any = None  # the output in full, where plain JSON changes it
+    # Calls that were sent and got no reply, as JSON, each with how many `calls` came "before".
+    failed: list[Json] = field(default_factory=list)
 
     @property
     def place(self) -> Place:
@@ -88,6 +91,14 @@ class Trial:
     @property
     def judge_calls(self) -> list[Call]:
         return [call for call in self.calls if call.is_judge]
+
+    @property
+    def sent(self) -> list[Call]:
+        """Every call in order. One that failed has an empty reply, which stopped as `FAILED`."""
+        calls = list(self.calls)
+        for own in reversed(self.failed):
+            calls.insert(own["before"], Call.from_json(own))
+        return calls
 
     def end(self, status: Status, error: str) -> None:
         """End the trial with no scores."""

@@ -64,6 +64,7 @@ class Result(ABC):
     """An analysis gives its numbers, table, figure and sentence. The rest follows from those."""
 
     cautions: Sequence[Note]  # phrases that must stand beside any of its numbers
+    tag = ""  # as a run's
 
     @property
     @abstractmethod
@@ -248,7 +249,7 @@ class Scale:
 
     def number(self, value: float) -> str:
         if self.is_rate:
-            return f"{value:.1%}"
+            return f"{value * 100:.2g}%" if 0 < value < 0.01 else f"{value:.1%}"
         figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
         return f"{figure}{self.unit}"
 

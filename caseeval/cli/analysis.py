@@ -288,7 +288,7 @@ def agreement(disagreements: int, as_json: bool, **settings: Any) -> None:
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--output", type=Path, help="reports/<name>.html by default.")
 @BASELINE
-@click.option("--metric", help="The score to report on; `correct` by default.")
+@click.option("--metric", help=METRICS)
 @click.option("--by", multiple=True, help="A field of the items to slice by. Repeatable.")
 @MARGIN
 @HUMAN

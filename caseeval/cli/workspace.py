@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -13,6 +14,20 @@ from caseeval.cli.options import INCOMPLETE, given
 from caseeval.errors import InputError, require
 
 WIDTH = 72  # of the column of details
+
+
+def _work_in(_context: click.Context, _option: click.Parameter, name: str | None) -> None:
+    if name:
+        os.environ[workspace.SUBFOLDER] = workspace.file_name(name)
+
+
+INTO = click.option(
+    "--into",
+    metavar="NAME",
+    callback=_work_in,
+    expose_value=False,
+    help="Use reports/NAME and figures/NAME.",
+)
 
 
 @click.command()
@@ -30,19 +45,16 @@ WIDTH = 72  # of the column of details
     "-f", "--parameters-file", type=Path, help="YAML with a line per parameter; -p overrides it."
 )
 @click.option("--model", "models", multiple=True, help="Short for -p model; repeat it for several.")
-@click.option("--into", metavar="NAME", help="Write to reports/NAME and figures/NAME.")
+@INTO
 def notebooks(
     names: tuple[str, ...],
     pairs: tuple[tuple[str, str], ...],
     parameters_file: Path | None,
     models: tuple[str, ...],
-    into: str | None,
 ) -> None:
     """Run notebooks through papermill into reports/."""
     from caseeval.notebooks import execute
 
-    if into:
-        os.environ[workspace.SUBFOLDER] = workspace.file_name(into)
     given = execute.read_parameters(parameters_file) if parameters_file else {}
     given.update(pairs)
     if models:
@@ -81,8 +93,9 @@ def lab(options: tuple[str, ...]) -> None:
 @click.option(
     "--reports/--no-reports",
     default=True,
-    help="Also write each missing or outdated report, and reports/index.html.",
+    help="Also write each missing or outdated report and notebook page, and the index.",
 )
+@INTO
 @AS_JSON
 def runs(reports: bool, as_json: bool) -> None:
     """List the workspace's runs: date, models, size, cost, verdict and report."""
@@ -96,6 +109,12 @@ def runs(reports: bool, as_json: bool) -> None:
     else:
         click.echo(run_list.as_text(listed))
     if reports and workspace.reports().is_dir():
+        for path in sorted(workspace.reports().glob("[!.]*.ipynb")):
+            if not path.with_suffix(".html").exists():
+                from caseeval.notebooks.export import export
+
+                with suppress(ValueError):  # It is no notebook.
+                    export(path)
         click.echo(f"Open {workspace.shown(write_index(listed))} for them all.", err=True)
 
 

@@ -11,6 +11,9 @@ from typing import Any
 import nbformat
 import papermill
 import yaml
+from ipykernel.kernelspec import get_kernel_dict
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
 from caseeval import workspace
@@ -18,7 +21,6 @@ from caseeval.errors import InputError, not_one_of
 from caseeval.notebooks import export
 from caseeval.pages.run_list import write_index
 from caseeval.parameters import (
-    IN_BATCH,
     Parameter,
     Source,
     check_spelling,
@@ -39,6 +41,14 @@ class _Job:
     values: dict[str, Any]
     output: Path
     needs_converting: bool
+
+
+class _OwnPython(AsyncKernelManager):
+    """A kernel that a user has installed as "python3" may be of another environment."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        return KernelSpec(**get_kernel_dict())
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
@@ -154,11 +164,12 @@ def _execute(job: _Job) -> str | None:
             job.output,
             job.values,
             kernel_name="python3",
+            kernel_manager_class=_OwnPython,
             language="python",
             cwd=workspace.root(),
             progress_bar=False,
             log_output=True,
-            extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={IN_BATCH}=True"],
+            extra_arguments=["--log-level=ERROR"],
             stderr_file=sys.stderr,
         )
     except papermill.PapermillExecutionError as error:

@@ -83,6 +83,9 @@ def cells_html(notebook: NotebookNode, folders: Sequence[Path], page: Path) -> s
         _typeset(output)
     for image in soup.select("img[src]"):
         _embed(image, folders)
+    for image in soup.select(".output img"):
+        label = image.wrap(soup.new_tag("label", attrs={"class": "figure"}))
+        label.insert(0, soup.new_tag("input", attrs={"type": "checkbox", "aria-label": "Enlarge"}))
     for link in soup.select("a[href]"):
         if _is_dead(str(link["href"]), page):
             link.unwrap()

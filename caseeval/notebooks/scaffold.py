@@ -12,10 +12,11 @@ IGNORED = ".env\n.caseeval/\n.ipynb_checkpoints/\n"
 def init(folder: Path) -> None:
     """Copy the notebooks and data into a folder. Files that are already there are left alone."""
     for part in ("notebooks", "data"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
-        for file in workspace.bundled(part).iterdir():
-            copy = folder / part / file.name
+        source = workspace.bundled(part)
+        for file in [*source.glob("*"), *source.glob("tasks/**/*")]:
+            copy = folder / part / file.relative_to(source)
             if file.is_file() and not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
     if not (folder / START).exists():
         shutil.copyfile(workspace.bundled(START), folder / START)

@@ -59,8 +59,7 @@ def explore(*runs: Source, **settings: Any) -> Page:
 
     Args:
         *runs: Runs, their labels, files of results, or DataFrames.
-        **settings: `baseline`, `metric`, `margin`, `human`, `level`, `lower_is_better`, `bounds`,
-            `cluster_by` and `common_items`, as in `compare`.
+        **settings: Those of `compare`, other than `by`, `factor` and `pool`.
 
     >>> explore("base.eval", "tuned.eval", level=0.9)
     """
@@ -138,7 +137,7 @@ def _overview(sources: Sequence[Source], settings: dict[str, Any]) -> tuple[Over
 
 def _trials(overview: Overview, study: Study, budget: int) -> Sections:
     reading = study.reading(overview.runs[0])
-    trials = explored(overview.panels, overview.metric, reading, budget)
+    trials = explored(overview.panels, overview.explored.score, reading, budget)
     return {"Trials": [UNCORRECTED, trials] if "human" in overview.settings else [trials]}
 
 

@@ -212,7 +212,7 @@ def _notes(panels: Sequence[Panel]) -> Iterator[str]:
     if any(side.is_by_item for side in sides):
         yield "Where two arms have unequal repeats, an outcome is that of the item's two means."
     elif any(side.trials["turn"].any() for side in sides):
-        yield "Each repeat has a row of its own."
+        yield f"Each {sides[0].condition.over or 'repeat'} has a row of its own."
     if any(len(panel) > 2 for panel in panels):
         yield "A row counts under the outcome of each of its arms. Choose one to count only that."
 
@@ -246,7 +246,8 @@ def add_text(
             continue
         item = items[row.item]
         if item.text is None:
-            items[row.item] = item._replace(text=item_text(item_fields[row.item], reading, texts))
+            shown = item_text(item_fields[row.item], sources[0][0], reading, texts)
+            items[row.item] = item._replace(text=shown)
             size += size_of(items[row.item].text)
         for at, (run, place) in enumerate(sources):
             if run in spent and place != ABSENT:

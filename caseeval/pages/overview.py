@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,26 +10,31 @@ from typing import Any
 import pandas as pd
 
 from caseeval.analysis.agreement import agreement
-from caseeval.analysis.comparison import compared
+from caseeval.analysis.best import Best, best
+from caseeval.analysis.comparison import compare, compared
 from caseeval.analysis.comparison.result import Comparison
 from caseeval.analysis.leaderboard import leaderboard
 from caseeval.analysis.leaderboard.result import Leaderboard
 from caseeval.analysis.pairing import Condition, contrasts
-from caseeval.analysis.prepare import Prepared, prepare
+from caseeval.analysis.prepare import MANY_ARMS, Prepared, prepare
 from caseeval.analysis.result import Result, Scale, caveats_of, interval_name
 from caseeval.errors import InputError, not_one_of
+from caseeval.metrics.statistic import Pooled, Statistic
+from caseeval.names import SEED
 from caseeval.pages.explorer import NO_METRIC, Panel, panels
 from caseeval.pages.texts import groupings
 from caseeval.redaction import without_homes
 from caseeval.report.html import Folded, Sections
 from caseeval.report.tables import Table
 from caseeval.runs.run import Run
-from caseeval.scores import Score
+from caseeval.scores import LOGPROB, Score
 from caseeval.values import well_formed
 
-RANKING = ("metric", "human", "level", "cluster_by", "lower_is_better", "bounds", "common_items")
+RANKING = (
+    *("metric", "human", "level", "cluster_by", "lower_is_better", "bounds", "common_items"),
+    *("over", "average"),
+)
 SETTINGS = (*RANKING, "baseline", "margin")
-ONLY_SCORES = "A report shows a score for each trial, so give that score's name."
 FEWEST_RANKED, MOST_RANKED = 3, 100
 LONGEST_NAMES = 50  # characters, in the question
 MOST_SLICINGS = 3
@@ -40,7 +46,7 @@ EXPLORATORY = (
 )
 
 
-NOT_FACTS = ("texts", "cut_from")
+NOT_FACTS = ("texts", "cut_from", "datasets")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +59,33 @@ class Overview:
     def __post_init__(self) -> None:
         if unknown := [name for name in self.settings if name not in SETTINGS]:
             raise InputError(not_one_of("setting", unknown[0], SETTINGS))
-        if not isinstance(self.settings.get("metric"), str | None):
-            raise InputError(ONLY_SCORES)
+
+    @cached_property
+    def ranked_by(self) -> dict[str, Any]:
+        """The settings of `prepare`. Of several metrics, the first leads."""
+        settings = {name: value for name, value in self.settings.items() if name in RANKING}
+        return settings | ({"metric": self._several[0]} if self._several else {})
+
+    @property
+    def _several(self) -> Sequence[Any]:
+        asked = self.settings.get("metric")
+        return asked if isinstance(asked, list | tuple) else ()
 
     @cached_property
     def prepared(self) -> Prepared:
         """A run whose scores are all text has no metric, and its trials can still be read."""
-        settings = {name: value for name, value in self.settings.items() if name in RANKING}
-        if "metric" not in settings and not any(map(_has_scores, self.runs)):
-            settings = {"metric": NO_METRIC}
-        prepared = prepare(self.runs, **settings)
-        if not prepared.score.is_mean:
-            raise InputError(ONLY_SCORES)
-        return prepared
+        if "metric" not in self.settings and not any(map(_has_scores, self.runs)):
+            return prepare(self.runs, NO_METRIC)
+        return prepare(self.runs, **self.ranked_by)
+
+    @cached_property
+    def explored(self) -> Prepared:
+        """No one trial has a value of a statistic, so then the explorer has the first score."""
+        if not isinstance(self.metric, Statistic):
+            return self.prepared
+        if isinstance(self.metric, Pooled):
+            return prepare(self.runs, LOGPROB)
+        return Overview(self.runs).explored
 
     @property
     def metric(self) -> Score:
@@ -77,9 +97,9 @@ class Overview:
 
     @cached_property
     def panels(self) -> list[Panel]:
-        has_rivals = len(self.conditions) > 1
-        matched = contrasts(self.conditions, self.settings.get("baseline")) if has_rivals else []
-        return panels(self.prepared, matched)
+        conditions = self.explored.conditions
+        baseline = self.settings.get("baseline")
+        return panels(self.explored, contrasts(conditions, baseline) if len(conditions) > 1 else [])
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -94,8 +114,12 @@ class Overview:
     def ranking(self) -> Leaderboard | None:
         """None under a stopping rule too, since it does not cover means and ranks."""
         was_stopped = any(run.record.get("stopping") for run in self.runs)
-        is_in_range = FEWEST_RANKED <= len(self.conditions) <= MOST_RANKED
-        if was_stopped or not is_in_range or not self.comparison:
+        fewest = 1 if self.has_datasets else FEWEST_RANKED
+        if (
+            was_stopped
+            or not fewest <= len(self.conditions) <= MOST_RANKED
+            or self.metric is NO_METRIC
+        ):
             return None
         try:
             return self._board
@@ -103,11 +127,31 @@ class Overview:
             return None
 
     @property
+    def has_datasets(self) -> bool:
+        return self.prepared.trials.datasets is not None
+
+    @cached_property
+    def winner(self) -> Best | None:
+        """Of one model's many arms, unless people's labels must correct their scores."""
+        is_one_model = len({own.model for own in self.conditions}) == 1
+        if len(self.conditions) < MANY_ARMS or not is_one_model or "human" in self.settings:
+            return None
+        with suppress(InputError):
+            return best(self.runs, self.settings.get("baseline"), **self.ranked_by)
+        return None
+
+    @cached_property
+    def several(self) -> Result | None:
+        is_asked = len(self._several) > 1 and self.comparison
+        return compare(*self.runs, **self.settings) if is_asked else None
+
+    @property
     def headline(self) -> Result | None:
         """Among models that each have one arm, none is a baseline unless it is named as one."""
         are_models = len({own.model for own in self.conditions}) == len(self.conditions)
-        is_ranking = are_models and not self.settings.keys() & {"baseline", "margin"}
-        return (self.ranking if is_ranking else None) or self.comparison
+        is_named = self.settings.keys() & {"baseline", "margin"}
+        is_ranking = are_models and len(self.conditions) >= FEWEST_RANKED and not is_named
+        return self.several or (self.ranking if is_ranking else None) or self.comparison
 
     @property
     def title(self) -> str:
@@ -126,10 +170,10 @@ class Overview:
             return "What were the replies?"
         name = Scale.of(self.metric).name
         if not self.comparison:
-            return f"What is {name} for {self.conditions[0].model}?"
+            return f"What is {name} for {self.prepared.names(self.conditions[0].model)}?"
         if self.headline is self.ranking:
             return f"Which of {len(self.conditions)} models is best on {name}?"
-        subjects = [finding.subject for finding in self.comparison.findings]
+        subjects = [self.comparison.rows.shown(own.subject) for own in self.comparison.findings]
         others = _named([subject.arm for subject in subjects])
         baselines = {subject.baseline for subject in subjects}
         baseline = f'"{baselines.pop()}"' if len(baselines) == 1 else "its baseline"
@@ -154,6 +198,7 @@ class Overview:
         if self.metric is NO_METRIC:
             notes += [note for run in self.runs for note in run.notes]
         else:
+            notes += [note for run in self.runs for note in run.cautions]
             notes += [
                 own
                 for own in (self.headline or self._board).notes
@@ -163,15 +208,13 @@ class Overview:
 
     @cached_property
     def _board(self) -> Leaderboard:
-        settings = {name: value for name, value in self.settings.items() if name in RANKING}
-        return leaderboard(*self.runs, **settings)
+        return leaderboard(*self.runs, **self.ranked_by)
 
     def _mean_in_words(self) -> str:
         if self.metric is NO_METRIC or not self._board.frame["n"].any():
             return "No trial has a score that can be averaged, so there is no verdict."
-        row = self._board.frame.iloc[0]
-        form = "{:.1%}" if self.metric.is_rate else "{:.3g}"
-        mean, low, high = (form.format(row[name]) for name in ("mean", "ci_low", "ci_high"))
+        row, number = self._board.overall.frame.iloc[0], Scale.of(self.metric).number
+        mean, low, high = (number(row[name]) for name in ("mean", "ci_low", "ci_high"))
         interval = f"{interval_name(self.settings.get('level', 0.95))} {low} to {high}"
         figures = (
             f"{interval}, n = {row['n']}" if math.isfinite(row["ci_low"]) else f"n = {row['n']}"
@@ -197,9 +240,12 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
     if not overview.comparison:
         if by:
             raise InputError("Slices are of a comparison, and these results support none.")
-        return _against_people(overview)
+        board = {"Leaderboard": _shown(overview.ranking)} if overview.ranking else {}
+        return {**board, **_against_people(overview)}
     results: dict[str, Result | None] = {
-        "Paired comparisons": overview.comparison,
+        "Paired comparisons": overview.several or overview.comparison,
+        "The best of many": overview.winner,
+        "By data set": _if_supported(overview, by="dataset") if overview.has_datasets else None,
         "Over all the models": _pooled(overview),
         **{
             f"The effect of {name}": _if_supported(overview, factor=name, baseline=None)
@@ -210,6 +256,7 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
     if overview.headline is overview.ranking:
         results = {"Leaderboard": overview.ranking, **results}
     sections = {heading: _shown(result) for heading, result in results.items() if result}
+    sections |= _curves(overview)
 
     for name in by:
         sections[f"By {name}"] = _shown(overview.compared(by=name))
@@ -218,6 +265,16 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
         if sliced := _if_supported(overview, by=name, pool=pooled is not None):
             sections[f"By {name}"] = [EXPLORATORY, *_shown(sliced)]
     return {**sections, **_against_people(overview)}
+
+
+def _curves(overview: Overview) -> Sections:
+    """Against each factor of the models that is a number, as a checkpoint's step is."""
+    curves = {}
+    for name in {name: None for own in overview.conditions for name in own.model_factors}:
+        with suppress(InputError):
+            if overview.ranking and name != SEED:
+                curves[f"Against {name}"] = [overview.ranking.curve(name)]
+    return curves
 
 
 def _against_people(overview: Overview) -> Sections:
@@ -252,6 +309,7 @@ def _slicings(overview: Overview, whole: Result, among: Sequence[str] | None) ->
     """Those that make large enough slices, and a table that can be read."""
     most = min(MOST_SLICE_ROWS / len(whole.frame), whole.frame["n"].max() / FEWEST_IN_SLICE)
     names = [name for name, count in groupings(overview.runs).items() if count <= most]
+    names = [name for name in names if not (overview.has_datasets and name in ("dataset", "task"))]
     return [name for name in names if among is None or name in among][:MOST_SLICINGS]
 
 
@@ -272,6 +330,8 @@ def provenance(runs: Sequence[Run]) -> Sections:
     for run in runs:
         label = f"{run.label}: " if len(runs) > 1 else ""
         totals.append(_totals(run, label))
+        if run.record.get("helpers"):
+            totals.append(Table(run.usage, "The calls, by model or function.", {"cost": "{:.4f}"}))
         methods.append(label + without_homes(run.methods()))
     records = [Folded(f"The record of {run.label}", Table(_facts(run))) for run in runs]
     return {"Totals": totals, "Methods": methods, "Provenance": records}

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from caseeval.models.messages import Json
-from caseeval.names import CLUSTERS, GOLDS, LABELS, QUESTIONS, blank, fold
+from caseeval.names import CLUSTERS, GOLDS, LABELS, QUESTIONS, blank, fold, spelled_as
 from caseeval.report.explorer import Findings, ItemText, Reading, Text, Texts, TrialText
 from caseeval.runs.run import Run
 from caseeval.runs.slices import MOST_SLICES, slice_keys, slice_names
@@ -36,9 +36,17 @@ def input_field(item: Mapping[str, Any]) -> str | None:
     return _first_of(INPUTS, item) or max(prose, key=lambda name: len(item[name]), default=None)
 
 
-def item_text(item: Mapping[str, Any], reading: Reading, texts: Texts) -> ItemText:
-    asked = input_field(item)
-    gold = None if reading.gold else _first_of(ANSWERS, item)
+def gold_field(run: Run, item: Mapping[str, Any]) -> str | None:
+    """The one that the grader used. Another tool's results have it under a name that says so."""
+    record = run.record.get("datasets", {}).get(item.get("dataset", ""), run.record)
+    if "gold" in record:
+        return spelled_as(record["gold"], item)
+    return None if record.get("grader") else _first_of(("gold", "target", "reference"), item)
+
+
+def item_text(item: Mapping[str, Any], run: Run, reading: Reading, texts: Texts) -> ItemText:
+    gold = None if reading.gold else gold_field(run, item)
+    asked = input_field({name: own for name, own in item.items() if name != gold})
     shown = {name: as_lines(value) for name, value in item.items() if fold(name) not in NOT_SHOWN}
     others = {name: text for name, text in shown.items() if name not in (asked, gold)}
     return ItemText(
@@ -132,5 +140,5 @@ def groupings(runs: Sequence[Run]) -> dict[str, int]:
     return {
         name: values.nunique()
         for name, values in slices.items()
-        if fold(name) not in (*ANSWERS, *CLUSTERS)
+        if fold(name) not in (*ANSWERS, *CLUSTERS) and name != runs[0].record.get("gold")
     }

@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby, pairwise, takewhile
 
 from caseeval.direction import Span, html_lines
 from caseeval.redaction import Redactor
 from caseeval.report.explorer import shortened
 
 TOKEN = re.compile(r"\w+[ \t]*|[^\w\s][ \t]*|\s+")
-LONGEST = 20_000  # characters of a request
+LONGEST = 5000  # characters of a stretch that is all changed, or all unchanged
+MOST_MATCHED = 20_000  # tokens between the first difference and the last; more are marked whole
 NO_CALL = '<span class="absent">This arm made no call for this item.</span>'
 CONTEXT = 2  # lines, on each side of a difference
 FEWEST_FOLDED = 5  # lines
@@ -27,7 +28,7 @@ class Requests:
     def marked(self) -> dict[str, str]:
         """As HTML. An arm has what it adds marked, and the baseline what any arm drops."""
         redact = Redactor()
-        texts = {name: shortened(redact(text), LONGEST) for name, text in self.texts.items()}
+        texts = {name: redact(text) for name, text in self.texts.items()}
         (baseline, first), *others = texts.items()
         dropped: list[Span] = []
         marked = {}
@@ -42,6 +43,7 @@ def _html(text: str, spans: Sequence[Span], title: str) -> str:
     """Long stretches without a difference are folded, so that the differences are in view."""
     if not text:
         return NO_CALL
+    text, spans = _shortened(text, spans)
     lines = html_lines(text, [(span, title) for span in spans])
     near = {
         number
@@ -60,15 +62,33 @@ def _html(text: str, spans: Sequence[Span], title: str) -> str:
     return "".join(parts)
 
 
+def _shortened(text: str, spans: Sequence[Span]) -> tuple[str, list[Span]]:
+    """Each long stretch loses its middle, so that no difference is lost."""
+    cuts = sorted({0, len(text), *chain(*spans)})
+    parts = [shortened(text[start:end], LONGEST) for start, end in pairwise(cuts)]
+    moved = dict(zip(cuts, accumulate(map(len, parts), initial=0), strict=True))
+    return "".join(parts), [(moved[start], moved[end]) for start, end in spans]
+
+
 def _changes(before: str, after: str) -> tuple[list[Span], list[Span]]:
     """The spans that each text alone has. An empty one is where the other adds something."""
     old, new = TOKEN.findall(before), TOKEN.findall(after)
-    old_words, new_words = ([token.strip(" ") for token in own] for own in (old, new))
-    matcher = SequenceMatcher(None, old_words, new_words, autojunk=len(new) > MOST_MATCHED_IN_FULL)
-    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
-    dropped = _spans(old, [(start, end) for _, start, end, _, _ in changes])
-    added = _spans(new, [(start, end) for _, _, _, start, end in changes])
+    words = [[token.strip(" ") for token in own] for own in (old, new)]
+    a, b = (old, new) if words[0] == words[1] else words  # Spaces count if nothing else differs.
+    head = _shared(a, b)
+    tail = _shared(a[head:][::-1], b[head:][::-1])
+    a, b = (own[head : len(own) - tail] for own in (a, b))
+    changes = [(0, len(a), 0, len(b))]
+    if len(a) + len(b) <= MOST_MATCHED:
+        matcher = SequenceMatcher(None, a, b, autojunk=len(b) > MOST_MATCHED_IN_FULL)
+        changes = [change[1:] for change in matcher.get_opcodes() if change[0] != "equal"]
+    dropped = _spans(old, [(head + start, head + end) for start, end, _, _ in changes])
+    added = _spans(new, [(head + start, head + end) for _, _, start, end in changes])
     return dropped, added
+
+
+def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _spans(tokens: Sequence[str], stretches: Sequence[Span]) -> list[Span]:

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from caseeval import workspace
+from caseeval.direction import in_order
 from caseeval.errors import InputError, not_one_of
 from caseeval.redaction import Redactor
 from caseeval.report.tables import safe_csv
@@ -136,7 +137,7 @@ def series_style(index: int) -> dict[str, Any]:
 def wrap(text: object, width: int, lines: int = 3) -> str:
     """A label as it can be drawn and shared."""
     shown = UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", Redactor()(str(text)))
-    return textwrap.fill(shown, width, max_lines=lines, placeholder="…")
+    return "\n".join(map(in_order, textwrap.wrap(shown, width, max_lines=lines, placeholder="…")))
 
 
 def shortened(name: object, most: int) -> str:

@@ -32,6 +32,11 @@ PIXELS_PER_INCH = 125
 UNTRUSTED = (
     "To see the explorer, trust this notebook or run the cell again."  # if its frame is removed
 )
+# A frame's page follows the colour scheme of its element.
+THEMED = (
+    "iframe.caseeval{color-scheme:light}"
+    ":is([data-jp-theme-light=false],.vscode-dark) iframe.caseeval{color-scheme:dark}"
+)
 HEAD = 2000  # bytes, in which a page has its source
 SOURCE = re.compile(r'<meta name="source" content="(\w*)">')
 
@@ -93,8 +98,9 @@ class Page:
         # Only what would end or change the attribute is escaped, which keeps the notebook small.
         page = self._html(is_framed=True).replace("&", "&amp;").replace("'", "&#39;")
         return (
+            f"<style>{THEMED}</style>"
             '<div style="height:46em;resize:vertical;overflow:hidden;border:1px solid #ccc">'
-            f'<iframe title="{escape(self.title)}" sandbox="allow-scripts" '
+            f'<iframe class="caseeval" title="{escape(self.title)}" sandbox="allow-scripts" '
             f"style=\"width:100%;height:100%;border:0\" srcdoc='{page}'>{UNTRUSTED}</iframe>"
             "</div>"
         )

@@ -22,7 +22,7 @@ from caseeval.runs.lane import budget
 from caseeval.runs.lane.lane import WAITING, Lane, Pending
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.settings import Settings
-from caseeval.trial import Call, Trial
+from caseeval.trial import FAILED, Call, Trial
 from caseeval.workspace import digest
 
 OUT_OF_TURNS = "max_turns"
@@ -122,6 +122,11 @@ class Caller:
             keyed = [self._keyed(lane, request) for request in requests]
             try:
                 replies = self._call_all(lane, keyed)
+            except CallError:
+                failed = (Call(*own, Reply(stop=FAILED), self._is_judge, helper) for own in keyed)
+                place = {"before": len(self._trial.calls)}
+                self._trial.failed += [own.to_json() | place for own in failed]
+                raise
             except Pending:
                 self._set_aside(lane, keyed)
                 if self._told_to_wait[threading.get_ident()] < MOST_CAUGHT:

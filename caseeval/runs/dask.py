@@ -113,6 +113,7 @@ class _Dispatch:
         for trial, result in zip(trials, outcome.trials, strict=True):
             vars(trial).update(vars(result))
         self.lanes.helpers |= outcome.helpers
+        self.lanes.fields_read |= outcome.fields_read
         if outcome.error:
             raise outcome.error
         if outcome.stopped:
@@ -142,6 +143,7 @@ class Shard:
 class Outcome:
     trials: list[Trial]
     helpers: Json = field(default_factory=dict)
+    fields_read: set[str] = field(default_factory=set)
     stopped: str | None = None
     error: Exception | None = None  # not raised, so that the finished trials come back with it
 
@@ -161,7 +163,7 @@ def _run(shard: Shard, outcome: Outcome) -> None:
     budget, spending = RemoteBudget(shard.channel, shard.cap), Spending(max_cost=shard.cap)
     judge = judges[0] if judges else None
     lanes = Lanes(budget, [model], judge, spending, shard.parallel, known=shard.known)
-    outcome.helpers = lanes.helpers
+    outcome.helpers, outcome.fields_read = lanes.helpers, lanes.fields_read
     with lanes, _stopped_on_halt(lanes, shard.channel):
         Schedule(shard.experiment, lanes).run(shard.trials)
         outcome.stopped = lanes.by_model[model.name].stopped

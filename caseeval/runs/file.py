@@ -167,7 +167,8 @@ def _shareable(run: Run, secrets: Secrets) -> Run:
 
     def of_trial(trial: Trial) -> Trial:
         texts = {
-            name: secrets.throughout(vars(trial)[name]) for name in ("output", "scores", "error")
+            name: secrets.throughout(vars(trial)[name])
+            for name in ("output", "scores", "error", "failed")
         }
         is_whole = texts["output"] == trial.output
         exact = (
@@ -252,7 +253,9 @@ def _packed(trial: Trial, parts: _Parts) -> Json:
             request["continues"] = kept
         calls.append(packed)
         previous = messages
-    return vars(trial) | {"calls": calls}
+    return {name: own for name, own in vars(trial).items() if own or name != "failed"} | {
+        "calls": calls
+    }
 
 
 def _shared_length(one: list[Message], other: list[Message]) -> int:

@@ -16,7 +16,7 @@ from caseeval.runs.calls import Caller
 from caseeval.runs.execute import Answer, blamed_on, result_of
 from caseeval.runs.items import GradedItem, Items
 from caseeval.runs.lane.lanes import Lanes
-from caseeval.runs.record import without_provider
+from caseeval.runs.record import self_judging
 from caseeval.runs.settings import Grading, Settings
 from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark
 from caseeval.values import plain
@@ -33,12 +33,11 @@ class Grader:
     seed: int
     lanes: Lanes
     unkept_fields: Mapping[str, str] = field(default_factory=dict)
-    fields_read: set[str] = field(default_factory=set)
 
     def grade(self, answer: Answer) -> None:
         """Give the trial its scores. A judge's failure is not the model's, so it is left out."""
         trial = answer.trial
-        item = GradedItem(self.items[trial.item], self.fields_read, self.unkept_fields)
+        item = GradedItem(self.items[trial.item], self.lanes.fields_read, self.unkept_fields)
         settings = Settings(seed=self.seed, max_tokens=self.grading.judge_max_tokens)
         caller = Caller(self.lanes, trial, settings, self.lanes.judge, is_judge=True)
         culprit = f'the grader of arm "{trial.arm}"'
@@ -75,13 +74,6 @@ def check_grading(grading: Grading, items: Items, models: Iterable[str]) -> None
         grading.grade.check(items.values())
     if grading.judge and (caution := self_judging(grading.judge.name, models)):
         warnings.warn(caution, stacklevel=4)
-
-
-def self_judging(judge: str, models: Iterable[str]) -> str:
-    """A caution if the judge is one of the models, through whichever provider. Otherwise empty."""
-    if without_provider(judge) not in map(without_provider, models):
-        return ""
-    return f"{judge} judges its own answers, and judges tend to favour their own."
 
 
 def _judges_failure(judge: Caller) -> CallError | Skipped | None:

@@ -219,5 +219,6 @@ def _check_replaceable(path: Path, columns: list[str]) -> None:
     )
     if not is_untouched:
         raise InputError(
-            f"{path.name} exists, and may hold someone's work. Give another name, or delete it."
+            f"{path.name} exists, and may hold someone's work. If its labels are filled in, give "
+            "it as human= (in notebook 08, set labels to it). For a new sheet, give another name."
         )

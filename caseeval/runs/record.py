@@ -16,7 +16,7 @@ from caseeval import __version__
 from caseeval.graders.stock import StockGrader
 from caseeval.models.messages import Json
 from caseeval.models.model import ABILITIES, Model
-from caseeval.names import name_key
+from caseeval.names import ASKED, GOLDS, LABELS, fold, name_key
 from caseeval.runs.items import Factors, Items, factors_of
 from caseeval.runs.settings import Arm, Grading, Settings
 from caseeval.scores import CONVENTIONAL, COSTS, GradedBy, Score
@@ -284,8 +284,8 @@ def graded_by(record: Record, grading: Grading) -> Record:
     return graded
 
 
-def with_helpers(record: Record, trials: Sequence[Trial], joined: Json) -> Record:
-    """The record with whom the trials asked unannounced. `joined` is the lanes' account."""
+def with_helpers(record: Record, trials: Sequence[Trial], joined: Json, read: set[str]) -> Record:
+    """The record with whom the trials asked unannounced, and the field that the grader `read`."""
     record, calls = record.copy(), [call for call in calls_of(trials) if call.helper]
     known = record.get("helpers", {}) | {name: own["identity"] for name, own in joined.items()}
     caveats = {name: own["caveat"] for name, own in joined.items() if own["caveat"]}
@@ -297,6 +297,10 @@ def with_helpers(record: Record, trials: Sequence[Trial], joined: Json) -> Recor
     record["helper_judges"] = sorted(judges)
     record["uncalled"] = sorted({trial.arm for trial in trials} - called)
     record["grader"] = grader_of(record)
+    golds = [own for own in read if fold(own) in (*GOLDS, *LABELS)]
+    golds = golds or [own for own in read if fold(own) not in ("id", *ASKED)]
+    if len(golds) == 1 and not ("stock_grader" in record or "rubric" in record):
+        record["gold"] = golds[0]
     return record
 
 
@@ -402,6 +406,13 @@ def _source_hash(name: str, function: Any) -> dict[str, str]:
         return {name: digest(inspect.getsource(getattr(function, "func", function)))}
     except (OSError, TypeError, SyntaxError):
         return {}
+
+
+def self_judging(judge: str, models: Iterable[str]) -> str:
+    """A caution if the judge is one of the models, through whichever provider. Otherwise empty."""
+    if without_provider(judge) not in map(without_provider, models):
+        return ""
+    return f"{judge} judges its own answers, and judges tend to favour their own."
 
 
 def without_provider(name: str) -> str:

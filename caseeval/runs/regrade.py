@@ -45,7 +45,9 @@ def regraded(run: Run, grading: Grading, spending: Spending, pace: Pace, filing:
     lanes = _lanes(result.label, grading.judge, spending, pace, known)
     _grade_all(result, grading, lanes)
     result.estimate = lanes.estimate() if spending.dry_run else []
-    result.record = with_helpers(graded_by(run.record, grading), result.trials, lanes.helpers)
+    result.record = with_helpers(
+        graded_by(run.record, grading), result.trials, lanes.helpers, lanes.fields_read
+    )
     result.record["regraded_from"] = run.label
     if run.is_imported:
         _carry_over(run, result)
@@ -71,9 +73,8 @@ def ungraded(trial: Trial) -> Trial:
     """A copy of the trial. If it has an output to grade, it is `answered` and has no scores."""
     if not (trial.answered or trial.status == "ok"):
         return replace(trial)
-    return replace(
-        trial, answered=True, status="skipped", error=NOT_GRADED, scores={}, calls=trial.arm_calls
-    )
+    calls: Json = {"calls": trial.arm_calls, "failed": []}
+    return replace(trial, answered=True, status="skipped", error=NOT_GRADED, scores={}, **calls)
 
 
 def check_has_replies(run: Run) -> None:

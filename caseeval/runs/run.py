@@ -24,6 +24,7 @@ from caseeval.runs.record import (
     declared,
     judges_of,
     merged,
+    self_judging,
     stopping_notes,
     why_stopped,
 )
@@ -51,6 +52,7 @@ class Run:
     has_exact_outputs: bool = True
     # Of a table of results: its other columns, beside each trial's item, arm, model and repeat.
     trial_fields: pd.DataFrame | None = None
+    tag: str = ""  # for a notebook to keep the suffix of the parameters that made it
 
     def __post_init__(self) -> None:
         """A file's ids are spelled as a table holds them, so that its rows lead to their items."""
@@ -301,6 +303,13 @@ class Run:
         )
 
     @property
+    def cautions(self) -> list[str]:
+        """How it was made may have bent its scores."""
+        judges = [*list(judges_of(self.record))[-1:], *self.record.get("helper_judges", ())]
+        notes = [self_judging(judge, self.frame["model"].unique()) for judge in judges]
+        return list(filter(None, [*notes, self.has_calls and share_warning(self.option_shares)]))
+
+    @property
     def notes(self) -> list[str]:
         """What the means of `summary` leave out, and which option scores may be noise."""
         from caseeval.runs.table import omissions, spoiled_scores
@@ -310,7 +319,7 @@ class Run:
         notes = [
             *omissions(self._grouped, self._metrics()),
             *spoiled_scores(self.frame, [name for name in self.scores if name != EXTRACTED]),
-            share_warning(self.option_shares),
+            *self.cautions,
             unchecked_note(self.judged),
             *stopping_notes(self.record.get("stopping")),
         ]

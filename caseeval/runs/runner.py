@@ -46,7 +46,7 @@ def carry_out(plan: Plan, rule: Rule) -> Run:
         result.estimate = lanes.estimate()
         return result
     leave_out_silent_models(result.trials)
-    result.record = with_helpers(result.record, result.trials, lanes.helpers)
+    result.record = with_helpers(result.record, result.trials, lanes.helpers, lanes.fields_read)
     save(result, plan, began)
     report_unfinished(result.trials)
     for warning in filter(
@@ -130,7 +130,7 @@ def _save_what_there_is(result: Run, plan: Plan, lanes: Lanes, began: float) -> 
     trials: list[Trial] = [replace(trial, calls=list(trial.calls)) for trial in result.trials]
     if any(trial.scores for trial in trials):
         with suppress(StorageError):  # what stopped the run is the error to show
-            record = with_helpers(result.record, trials, lanes.helpers)
+            record = with_helpers(result.record, trials, lanes.helpers, lanes.fields_read)
             save(replace(result, record=record, trials=trials), plan, began)
 
 

@@ -197,7 +197,7 @@ class Schedule:
 
     def _check_fields(self) -> None:
         """Those that the grader has read so far must be filled in every item."""
-        check_filled(self.experiment.items.values(), self.grader.fields_read.copy())
+        check_filled(self.experiment.items.values(), self.lanes.fields_read.copy())
 
 
 def _can_stake_a_wave(lane: Lane, trials: list[Trial]) -> bool:

@@ -5,14 +5,14 @@ from html import escape
 from typing import Any
 
 from caseeval.direction import paragraphs
-from caseeval.models.messages import Message, Reply, Request
-from caseeval.trial import Call, Trial
+from caseeval.models.messages import Json, Message, Reply, Request
+from caseeval.trial import FAILED, Call, Trial, with_inner
 from caseeval.values import as_text, well_formed
 
 Turn = tuple[str, str]  # who or what, and the text
 SHOWN_AS_TURNS = ("messages", "system", "tools", "schema", "options", "continuations", "prefill")
-NOT_CHOSEN = ("seed", "alone", "raw")  # the runner sets these
-MOST_REQUESTS = 4
+NOT_CHOSEN = (*SHOWN_AS_TURNS, "seed", "alone", "raw")  # the runner sets these
+ANEW = ("new request", "(nothing above is part of it)")
 
 
 class Transcript(str):
@@ -45,21 +45,35 @@ class Transcript(str):
 
 
 def turns(trial: Trial) -> Iterator[Turn]:
-    """The conversation, with each turn once, though every request repeats those before it."""
-    for call, (request, reply) in zip(trial.arm_calls, _exchanges(trial.arm_calls), strict=True):
+    """The conversation. A request that goes on from the last shows only what it adds."""
+    calls = [call for call in trial.sent if not call.is_judge]
+    for call, (request, reply) in zip(calls, _exchanges(calls), strict=True):
         yield from [("to", call.helper), *request] if call.helper else request
         yield from reply
-    for request, reply in _exchanges(trial.judge_calls):
+    for request, reply in _exchanges([call for call in trial.sent if call.is_judge]):
         yield "judge's prompt", _joined(request)
         yield from ((f"judge's {role}", text) for role, text in reply)
 
 
+def asked_by(trial: Trial) -> list[tuple[str | None, Json]]:
+    """Each of the arm's requests whole, with whom it went to if that is not the trial's model."""
+    calls = with_inner(call for call in trial.sent if not call.is_judge)
+    return [(call.helper, call.request.to_json()) for call in calls]
+
+
 def requests_of(trial: Trial) -> str:
-    """What the arm sent, as one text. Empty if it made no call."""
-    requests = [_joined(request) for request, _ in _exchanges(trial.arm_calls)]
-    if len(requests) > MOST_REQUESTS:
-        requests[MOST_REQUESTS:] = [f"[and {len(requests) - MOST_REQUESTS} more calls]"]
-    return "\n\n".join(requests)
+    """What the arm sent, as one text that leaves nothing out. Empty if it made no call."""
+    calls = list(with_inner(call for call in trial.sent if not call.is_judge))
+    texts = []
+    before: list[Turn] = []
+    for call in calls:
+        sent = _filled(_of_request(call.request, in_full=True))
+        goes_on = before and sent[: len(before)] == before
+        new = [("as above, and then", ""), *sent[len(before) :]] if goes_on else sent
+        controls = _filled(_controls(call.request, besides=SHOWN_AS_TURNS))
+        texts.append(_joined([*_filled([("to", call.helper)]), *new, *controls]))
+        before = sent
+    return "\n\n".join(texts)
 
 
 def _heading(trial: Trial) -> str:
@@ -88,32 +102,38 @@ def _exchanges(calls: Sequence[Call]) -> Iterator[tuple[list[Turn], list[Turn]]]
     controls: list[Turn] = []
     for call in calls:
         request, earlier = call.request, controls
-        sent, controls = _filled(_of_request(request)), _filled(_controls(request))
-        if said and sent[: len(said)] == said:
+        sent, controls = _filled(_of_request(request)), _filled(_controls(request, NOT_CHOSEN))
+        if said and sent[: len(said)] == said and {*dict(earlier)} <= {*dict(controls)}:
             new = [*sent[len(said) :], *(turn for turn in controls if turn not in earlier)]
         else:
-            new = [*sent, *controls]
-        yield new, _filled(_of_reply(call.reply, request.options or ())) or [("reply", "(empty)")]
-        echo = _filled(_of_message(call.reply.message))
-        said = [*sent, *echo] if echo else []
+            new = [*[ANEW] * (call is not calls[0]), *sent, *controls]
+        nothing = "(none: the call failed)" if call.reply.stop == FAILED else "(empty)"
+        yield new, _filled(_of_reply(call.reply, request.options or ())) or [("reply", nothing)]
+        said = [*sent, *_filled(_of_message(call.reply.message))]
 
 
-def _of_request(request: Request) -> Iterator[tuple[str, Any]]:
+def _of_request(request: Request, in_full: bool = False) -> Iterator[tuple[str, Any]]:
     yield "system", request.system
-    yield "tools", "\n".join(f"{own['name']}: {own['description']}" for own in request.tools or ())
-    for message in request.messages:
+    yield "tools", "\n".join(map(as_text, request.tools or ()))
+    for message in request.to_json()["messages"]:
         yield from _of_message(message)
+        if in_full:
+            calls = [own | {"function": None} for own in message.get("tool_calls") or ()]
+            rest = {**message, "role": None, "content": None, "tool_calls": list(map(_set, calls))}
+            yield "with", _set(rest) or None
 
 
-def _controls(request: Request) -> Iterator[tuple[str, Any]]:
+def _set(fields: Json) -> Json:
+    return {name: own for name, own in fields.items() if own}
+
+
+def _controls(request: Request, besides: Sequence[str]) -> Iterator[tuple[str, Any]]:
     yield "prefill", request.prefill
     yield "options", request.options or None
     yield "continuations", request.continuations
     yield "schema", request.schema
     fields = request.to_json().items()
-    settings = [
-        f"{name} {value}" for name, value in fields if name not in SHOWN_AS_TURNS + NOT_CHOSEN
-    ]
+    settings = [f"{name} {as_text(own)}" for name, own in fields if name not in besides]
     yield "settings", ", ".join(settings)
 
 
@@ -121,7 +141,7 @@ def _of_message(message: Message) -> Iterator[tuple[str, Any]]:
     role = message["role"]
     if role == "tool":
         role = "tool error" if message.get("is_error") else "tool result"
-    yield role, message.get("content")
+    yield role, message.get("content") or (None if message.get("tool_calls") else "(empty)")
     for use in message.get("tool_calls") or ():
         called = use.get("function", {})
         yield "tool call", f"{called.get('name')}({as_text(called.get('arguments'))})"

@@ -1,7 +1,7 @@
 """When to answer and when to abstain."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Guarantee:
     largest_cluster: int | None = None
     clusters_needed: int | None = None  # of sizes like these, all accepted and with no error
     left_out: int = 0  # rows whose trials failed, and which count as accepted errors
+    shown: str = field(default="", compare=False)  # the threshold, with as few decimals as will do
 
     def __str__(self) -> str:
         promise = (
@@ -46,7 +47,8 @@ class Guarantee:
             promise += f", on new clusters of up to {self.largest_cluster} rows"
             needed = f"{self.clusters_needed} such clusters"
         if self.threshold is not None:
-            return f"A threshold of {self.threshold:.4f}, chosen on {sample}, promises {promise}."
+            shown = self.shown or self.threshold
+            return f"A threshold of {shown}, chosen on {sample}, promises {promise}."
         if not self.rows:
             return (
                 f"No rows are left over from the fit, and a promise of {promise} "

@@ -3,7 +3,7 @@
 import random
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -102,6 +102,17 @@ def prompt(text: str, items: Sequence[Mapping[str, Any]], gold: str | None = Non
             stacklevel=2,
         )
     return arm
+
+
+def columns(prompts: Iterable[Prompt], besides: str | None = None) -> list[str]:
+    """Those that the prompts fill in, for a judge to see as the question.
+
+    >>> columns([prompt("{context} {task}", [{"context": "Rain.", "task": "Translate."}])])
+    ['context', 'task']
+    """
+    slots = (part for own in prompts for part in own.parts if isinstance(part, Slot))
+    named = {fold(slot.column): slot.column for slot in slots}
+    return [column for key, column in named.items() if key != fold(besides)]
 
 
 def _parts(text: str, columns: Row) -> tuple[str | Slot, ...]:

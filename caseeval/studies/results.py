@@ -17,7 +17,7 @@ from caseeval.readers.tables import JSON_SUFFIXES, WORKBOOK_SUFFIXES
 from caseeval.runs.load import Source, load_runs
 from caseeval.runs.run import Run
 
-__all__ = ["example", "has_arms", "has_costs", "load", "slice_field"]
+__all__ = ["example", "has_arms", "has_costs", "load", "slice_field", "tried_prompts"]
 
 SUFFIXES = (".csv", ".tsv", ".eval", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
 SLICE_FIELDS = ("category", "task", "subject", "topic", "domain", "language")
@@ -115,3 +115,18 @@ def example(items: int = 400, seed: int = 0) -> pd.DataFrame:
         score = rng.binomial(1, expit(log_odds))
         parts.append(questions.assign(model=model, arm=arm, score=score, cost=cost))
     return pd.concat(parts, ignore_index=True)
+
+
+def tried_prompts(items: int = 300, seed: int = 0) -> pd.DataFrame:
+    """Simulated scores of eight prompts, each under three seeds. In truth they are all equal.
+
+    >>> tried_prompts().columns.tolist()
+    ['arm', 'seed', 'item', 'model', 'correct']
+    """
+    rng, prompts = np.random.default_rng(seed), [f"prompt {letter}" for letter in "ABCDEFGH"]
+    rows = pd.MultiIndex.from_product(
+        [prompts, range(3), range(items)], names=["arm", "seed", "item"]
+    )
+    log_odds = rng.normal(0, 0.2, (len(prompts), 3, 1)) + rng.normal(0.4, 1.5, items)
+    correct = rng.binomial(1, expit(log_odds)).ravel()
+    return rows.to_frame(index=False).assign(model="mock", correct=correct)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -100,11 +101,18 @@ class CalibratedScores:
         clusters, lost = self.clusters[self.choose], len(self._lost)
         level = self.risk, self.confidence
         seen = abstention.guarantee(confidences, correct, *level, clusters, self._largest)
-        if seen.threshold is None or not lost:
-            return seen
-        as_errors = np.pad(confidences, (0, lost), constant_values=1), np.pad(correct, (0, lost))
-        worst = abstention.guarantee(*as_errors, *level, np.r_[clusters, self._lost], self._largest)
-        return replace(worst, left_out=lost, is_hopeless=False)
+        if seen.threshold is not None and lost:
+            errors = np.pad(confidences, (0, lost), constant_values=1), np.pad(correct, (0, lost))
+            seen = abstention.guarantee(*errors, *level, np.r_[clusters, self._lost], self._largest)
+            seen = replace(seen, left_out=lost, is_hopeless=False)
+        return seen if seen.threshold is None else replace(seen, shown=self.shown(seen.threshold))
+
+    def shown(self, threshold: float) -> str:
+        """With as many decimals as it takes for the number shown to accept the same rows."""
+        confidences, _ = self.operating.outcomes(np.r_[self.choose, self.test])
+        accepted = (confidences >= threshold).sum()
+        texts = (f"{threshold:.{decimals}f}" for decimals in count(4))
+        return next(text for text in texts if (confidences >= float(text)).sum() == accepted)
 
     @cached_property
     def conformal_cutoff(self) -> float | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def abstention_table(result: CalibratedScores) -> Table:
     formats: dict[str, Format] = {
         "coverage": PERCENT,
         "risk": PERCENT,
-        "threshold": lambda threshold: shown_threshold(threshold, result),
+        "threshold": result.shown,
     }
     return Table(pd.DataFrame(rows), _caption(_on_the_thresholds(result), result), formats)
 
@@ -85,15 +84,7 @@ def slider(result: CalibratedScores, threshold: float) -> Slider:
         )
         for at in result.test
     ]
-    return Slider(cases, float(shown_threshold(threshold, result)), result.unusable)
-
-
-def shown_threshold(threshold: float, result: CalibratedScores) -> str:
-    """With as many decimals as it takes for the number shown to accept the same rows."""
-    confidences, _ = result.rows
-    accepted = (confidences >= threshold).sum()
-    shown = (f"{threshold:.{decimals}f}" for decimals in count(4))
-    return next(text for text in shown if (confidences >= float(text)).sum() == accepted)
+    return Slider(cases, float(result.shown(threshold)), result.unusable)
 
 
 def _rate(outcomes: Flags, among: Flags, result: CalibratedScores) -> tuple[float, float, float]:

@@ -145,6 +145,12 @@ class Comparison(Result):
         title = " ".join(filter(None, lead))
         return of._captioned(replace(table, frame=narrow), title, *_method(self.rows, self.frame))
 
+    def methods(self) -> str:
+        """A methods paragraph for a paper: the runs', and then how they were compared."""
+        said = [run.methods() for run in self.prepared.runs]
+        said += [self.prepared.average, *_method(self.rows, self.frame)]
+        return " ".join(filter(None, [*said, *notes.of_the_judge(self.whole)]))
+
     def items_needed(self, difference: float) -> Table:
         """How many items like these would find a true difference (a fraction) with 80% power.
 
@@ -244,6 +250,8 @@ def _method(rows: Family, numbers: pd.DataFrame) -> list[str]:
     """How the table's columns were made."""
     tests = " or ".join(dict.fromkeys(numbers["method"][numbers["n"] > 0])) or "no"
     said = [f"Paired by item; {tests} test."]
+    if "levels" in numbers:
+        said.append(f"A t test over {rows.findings[0].difference.over or 'repeat'}s must agree.")
     if notes.corrected_of(rows.findings):
         said.append(notes.METHOD)
     if (numbers["worst_case"] != numbers["best_case"]).any():

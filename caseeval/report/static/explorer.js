@@ -72,6 +72,11 @@ class Explorer {
     if (filtering !== this.filtering) this.filter(filters);
     const wanted = row => row.item.id === state.get("item") && (state.get("row") ?? row.key) === row.key;
     const open = state.has("item") ? this.found.findIndex(wanted) : -1;
+    if (open < 0 && this.rows.some(wanted)) {  // A link to an item outweighs a filter that hides it.
+      this.filtering = null;
+      for (const key of filters) state.delete(key);
+      return this.show(isFromAddress);
+    }
     const pages = Math.max(1, Math.ceil(this.found.length / PAGE));
     const asked = open < 0 ? parseInt(state.get("page")) || 1 : Math.floor(open / PAGE) + 1;
     const page = Math.min(Math.max(asked, 1), pages);

@@ -64,9 +64,12 @@ function marked(text, start, end, marks) {
   });
 }
 
-// A search takes its words literally, in any letter case.
+// A search takes its words literally, in any letter case, with or without Arabic's vowel marks.
 function searchPattern(words) {
-  return words ? new RegExp(words.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"), "gi") : null;
+  const marks = "[\u0640\u064b-\u065f\u0670]*", alifs = "اأإآٱ";
+  const letters = [...(words ?? "").replace(new RegExp(marks, "g"), "")].map(own =>
+    alifs.includes(own) ? `[${alifs}]` : own.replace(/[.*+?^${}()|[\]\\]/, "\\$&"));
+  return letters.length ? new RegExp(letters.join(marks) + marks, "gi") : null;
 }
 
 function matches(text, pattern) {

@@ -83,6 +83,7 @@ class Lanes:
         self.spending = spending
         self.redacted = redacted or Redacted()
         self.helpers: Json = {}  # each one's identity and caveat, by name
+        self.fields_read: set[str] = set()  # by the grader
         self.is_for_a_cluster = False  # so only stored replies are served here
         self._parallel = parallel
         self._known = known
@@ -121,6 +122,7 @@ class Lanes:
         return [lane.estimate() for lane in asked or self.all]
 
     def serve_only_stored(self) -> None:
+        self.fields_read: set[str] = set()  # by the grader
         self.is_for_a_cluster = True
         for lane in self.all:
             lane.mode = "stored"

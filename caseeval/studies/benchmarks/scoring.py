@@ -17,7 +17,9 @@ from caseeval.runs.record import Record
 from caseeval.scores import LOGPROB, POOLED, Score, pooled
 from caseeval.studies.benchmarks.configs import Recipe
 
-OURS = ("id", "dataset", "task", "doc_id", "cluster", "template")  # a document's own are renamed
+GOLD = "task_target"
+# A document's own fields of these names are renamed.
+OURS = ("id", "dataset", "task", "doc_id", "cluster", "template", GOLD)
 ACCURACIES = ("acc", "exact_match", "acc_norm", "em", "accuracy")
 SHARES = (*ACCURACIES, "acc_bytes", "acc_mutual_info")
 MEANS = ("mean", "nanmean", "brier_score")

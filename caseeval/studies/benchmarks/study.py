@@ -19,7 +19,7 @@ from caseeval.runs.record import Record
 from caseeval.runs.run import Run
 from caseeval.scores import POOLED, Score
 from caseeval.studies.benchmarks.configs import Recipe, recipes
-from caseeval.studies.benchmarks.scoring import Asking, Grader, Scorer, field_of
+from caseeval.studies.benchmarks.scoring import GOLD, Asking, Grader, Scorer, field_of
 from caseeval.workspace import digest
 
 Names = str | Path | Sequence[str | Path]
@@ -151,10 +151,9 @@ class _Part:
                 self._pass_over(doc)
                 continue
             name, fields = f"{self.name}/{doc_id}", {field_of(key): own for key, own in doc.items()}
-            self.items.append(
-                {"id": name, "dataset": dataset, "task": self.name, "doc_id": doc_id, **fields}
-            )
             self.requests[name] = self._requests(doc, doc_id, chat)
+            place = {"id": name, "dataset": dataset, "task": self.name, "doc_id": doc_id}
+            self.items.append(place | fields | {GOLD: self._gold(doc)})
         self.scorer = Scorer(recipe, docs[0])
         self.scores = self._scores(docs[min(kept)], self.requests[self.items[0]["id"]])
 
@@ -163,6 +162,13 @@ class _Part:
         config = self.task.config
         split = config.test_split or config.validation_split
         return f"version {self.task.VERSION}, {config.num_fewshot}-shot, {split} split"
+
+    def _gold(self, doc: Json) -> Any:
+        target, config = self.task.doc_to_target(doc), self.task.config
+        is_a_place = (
+            isinstance(target, int) and config.doc_to_choice and not self.task.multiple_input
+        )
+        return self.task.doc_to_choice(doc)[target] if is_a_place and target >= 0 else target
 
     def _pass_over(self, doc: Json) -> None:
         """Draw its examples all the same, so that later documents get those of a whole run."""
@@ -278,6 +284,7 @@ def _grader(parts: Sequence[_Part]) -> Grader:
                 )
     facts = Record(
         average="datasets",
+        gold=GOLD,
         pooled=[name for name in scores if name in POOLED],
         scope={name: {"task": tasks} for name, tasks in having.items() if len(tasks) < len(parts)},
         caveats={

@@ -260,10 +260,10 @@ def quick_limit(dataset: str | Path | None) -> int:
     """How many stories of `dataset` a small model reads in a few minutes.
 
     >>> quick_limit("built-in")
-    20
+    80
     """
     built_in = (dataset or _default_dataset()) == BUILT_IN
-    return 20 if built_in else 4  # published stories are five times as long
+    return 80 if built_in else 16  # published stories are five times as long
 
 
 def _default_dataset() -> str | Path:

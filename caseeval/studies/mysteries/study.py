@@ -42,6 +42,7 @@ class Choice(TypedDict):
 
 
 def baseline(story: Story, model: Model, budget: int) -> Choice:
+    """See the story, the question and the choices, and answer at once."""
     return choose(model, READ.format_map(story), story["choices"])
 
 
@@ -60,7 +61,13 @@ def two_pass(story: Story, model: Model, budget: int, show_choices: bool = False
     return {**choose(model, prompt, story["choices"]), "analysis": analysis}
 
 
+def two_pass_visible(story: Story, model: Model, budget: int) -> Choice:
+    """Analyse with the choices in sight, and then choose from the analysis alone."""
+    return two_pass(story, model, budget, show_choices=True)
+
+
 def choices_only(story: Story, model: Model, budget: int) -> Choice:
+    """Guess, without the story."""
     return choose(model, GUESS.format_map(story), story["choices"])
 
 
@@ -74,7 +81,7 @@ MODES: dict[str, Callable[..., Choice]] = {
     "baseline": baseline,
     "single-prompt": single_prompt,
     "two-pass": two_pass,
-    "two-pass-visible": partial(two_pass, show_choices=True),
+    "two-pass-visible": two_pass_visible,
     "choices-only": choices_only,
     "rotated": rotated,
 }

@@ -85,8 +85,14 @@ class Decision(TypedDict):
 class Arm:
     """How much stands around the model."""
 
+    description: str
     gate: Callable[[Verdict], bool] | None  # when the rules answer alone. None never runs them.
     checks_calls: bool = False
+
+    def around(self, function: Callable[..., Any], registry: Registry) -> Callable[..., Any]:
+        bound = partial(function, arm=self, registry=registry)
+        bound.__doc__ = self.description
+        return bound
 
 
 def _is_contradictory(verdict: Verdict) -> bool:
@@ -98,10 +104,19 @@ def _is_stopped(verdict: Verdict) -> bool:
 
 
 ARMS = {
-    "raw": Arm(gate=None),
-    "preprocessed": Arm(_is_contradictory),
-    "gated": Arm(_is_stopped),
-    "guarded": Arm(_is_stopped, checks_calls=True),
+    "raw": Arm("The model gets the prompt as it was written.", gate=None),
+    "preprocessed": Arm(
+        "Rules answer a contradiction alone. The model gets any other prompt, annotated.",
+        _is_contradictory,
+    ),
+    "gated": Arm(
+        "As preprocessed, and the rules also refuse, or ask for a missing value.", _is_stopped
+    ),
+    "guarded": Arm(
+        "As gated, and a call is stopped unless its arguments come from the request.",
+        _is_stopped,
+        checks_calls=True,
+    ),
 }
 
 
@@ -307,7 +322,7 @@ def sweep(
     registry = load_tools(tools)
     check_tools(cases, registry)
 
-    agents = {own: partial(agent, arm=arm, registry=registry) for own, arm in chosen.items()}
+    agents = {own: arm.around(agent, registry) for own, arm in chosen.items()}
     grader = partial(grade, registry=registry)
     vars(grader)["scores"] = [share(name) for name in SCORES]
     about = {"study": "toolcalls", "dataset": name, "registry": registry}

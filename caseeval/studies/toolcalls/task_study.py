@@ -154,7 +154,7 @@ def tasks(
     check_tools(cases, registry)
     _add_goals(cases)
 
-    agents = {own: partial(attempt, arm=arm, registry=registry) for own, arm in chosen.items()}
+    agents = {own: arm.around(attempt, registry) for own, arm in chosen.items()}
     grader = partial(grade, registry=registry)
     about = {"study": "tasks", "dataset": name, "registry": registry}
     settings.setdefault("max_tokens", MAX_TOKENS)
