@@ -113,6 +113,8 @@ def average(draws: int) -> Iterator[Result]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=400)
-    draws = parser.parse_args().draws
-    parts = (choosing, on_real_prompts, seeds, average)
+    parser.add_argument("--only", nargs="+", help="the names of some of its functions")
+    given = parser.parse_args()
+    draws, every = given.draws, (choosing, on_real_prompts, seeds, average)
+    parts = [own for own in every if not given.only or own.__name__ in given.only]
     show((result for part in parts for result in part(draws)), f"{draws} draws.")

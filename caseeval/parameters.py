@@ -44,7 +44,7 @@ MAGIC = re.compile(r"^[%!].*", re.MULTILINE)
 
 ALWAYS_ALLOWED = ("profile",)  # `make reproduce` gives it to every notebook
 SERIES = re.compile(r"(_\w|_?\d+)$")  # prompt_c is one more prompt, not a slip for prompt_a
-NEAR = 0.7
+NEAR = 0.75
 
 
 def check_parameters(namespace: dict[str, Any]) -> str:
@@ -64,25 +64,17 @@ def check_parameters(namespace: dict[str, Any]) -> str:
     saved = _saved_source(namespace)
     cell, injected = _cells_just_run(namespace["In"])
     first: Declared = namespace.get(DECLARED) or (saved.parameters if saved else cell)
-    # If another cell came between, the parameters are those that were known before.
-    known = (
-        first
-        | {
-            name: first[name] if name in first and not own.annotation else own
-            for name, own in cell.items()
-        }
-        if cell.keys() & first.keys()
-        else first
-    )
+    if cell.keys().isdisjoint(first):  # Another cell came between.
+        cell = {}
+    known = first | {name: own for name, own in cell.items() if own.annotation or name not in first}
     if saved and not injected:
-        check_spelling(known, saved)
+        check_spelling(cell, saved)
+        if unused := saved.unused(cell):
+            print(f"No saved cell uses {', '.join(unused)}, so it has no effect.", file=sys.stderr)
+        first = _first_defaults(saved)
     names = [name for name in (*known, *injected) if name in namespace]
     values = typed({name: namespace[name] for name in names}, known, namespace)
     namespace.update(values)
-    if saved and not injected:
-        if unused := saved.unused(known):
-            print(f"No saved cell uses {', '.join(unused)}, so it has no effect.", file=sys.stderr)
-        first = _first_defaults(saved)
     namespace[DECLARED] = known | first
     return tag_of(values, known | first, injected)
 
@@ -107,10 +99,10 @@ Declared = dict[str, Parameter]
 
 def _cells_just_run(history: Sequence[str]) -> tuple[Declared, Declared]:
     """The one before this, and what papermill put after it, which has no annotation."""
-    *earlier, before = ["", "", *history[:-1]]
+    earlier, before = ["", "", *history][-3:-1]
     last = assigned(before)
     is_injected = before.startswith(INJECTED) and not any(own.annotation for own in last.values())
-    return (assigned(earlier[-1]), last) if is_injected else (last, {})
+    return (assigned(earlier), last) if is_injected else (last, {})
 
 
 def tag_of(values: dict[str, Any], defaults: Declared, injected: Collection[str] = ()) -> str:
@@ -145,12 +137,13 @@ class Source:
 
     def unused(self, parameters: Declared) -> list[str]:
         """Those that no cell reads, or that a cell replaces before any does."""
-        is_read: dict[str, bool] = {}
-        for cell in self.other_cells:
-            names = (own for own in ast.walk(_parsed(cell)) if isinstance(own, ast.Name))
-            for own in sorted(names, key=lambda own: (own.lineno, isinstance(own.ctx, ast.Store))):
-                is_read.setdefault(own.id, isinstance(own.ctx, ast.Load))
-        return [name for name in parameters if not is_read.get(name) and name not in ALWAYS_ALLOWED]
+        read: set[str] = set()
+        replaced: set[str] = set()
+        for statement in (own for cell in self.other_cells for own in _parsed(cell).body):
+            names = (own for own in ast.walk(statement) if isinstance(own, ast.Name))
+            read |= {own.id for own in names if isinstance(own.ctx, ast.Load)} - replaced
+            replaced.update(dict(_assignments(statement)))
+        return [name for name in parameters if name not in (*read, *ALWAYS_ALLOWED)]
 
 
 def _saved_source(namespace: dict[str, Any]) -> Source | None:
@@ -261,6 +254,7 @@ def check_spelling(parameters: Declared, source: Source) -> None:
     stems = {SERIES.sub("", name) for name in real}
     for name in unused:
         nearest = get_close_matches(name.lower(), real, n=1, cutoff=NEAR)
+        nearest = nearest or sorted(own for own in real if len(name) > 3 and own.startswith(name))
         if nearest and SERIES.sub("", name) not in stems:
             raise InputError(
                 f'No cell of {source.name} uses the parameter "{name}". Did you mean '

@@ -20,6 +20,8 @@ def is_only_on_responses(provider, model):
 
 def broken(provider, headers, body):
     """The names of the rules that a request breaks."""
+    if "prompt" in body:
+        return []
     rules = tool_rules(body) | {"tool_choice": "tool_choice" in body}
     if provider in ANTHROPIC_WIRE:
         rules |= messages_rules(headers, body)

@@ -53,7 +53,7 @@ def saved(cell, *others, name="mine.ipynb"):
     ids=["replaced", "added"],
 )
 def test_a_mistyped_name_is_refused_with_the_right_one(kernel, cell, is_saved):
-    path = saved(cell, *STOCK.other_cells) if is_saved else None
+    path = saved(cell if is_saved else STOCK.parameters_cell, *STOCK.other_cells)
     with pytest.raises(ce.InputError, match=r'"max_cots". Did you mean "max_cost"\?'):
         kernel(cell, CHECK, path=path)
 
@@ -80,7 +80,7 @@ def test_a_new_parameter_is_welcome_and_an_idle_one_is_pointed_out(kernel, capsy
 def test_the_cell_may_hold_anything_and_need_not_annotate(kernel, more):
     cell = edited("\nlimit: Optional[int] = None", "\nlimit = 5") + f"\n{more}"
     for cells in ([cell], [STOCK.parameters_cell, CHECK, cell, "rows: list = []"]):
-        namespace = kernel(*cells, CHECK)
+        namespace = kernel(*cells, CHECK, path=saved(cell, *STOCK.other_cells, name=SWEEP))
         assert namespace["limit"] == 5 and namespace["tag"]
 
 
@@ -100,7 +100,10 @@ def test_annotations_may_name_whatever_the_notebook_imports(kernel):
 
 def test_an_edit_gets_the_names_that_papermill_would_give_it(kernel):
     injected = kernel(STOCK.parameters_cell, "# Parameters\nseed = 1\n", CHECK)["tag"]
-    assert kernel(edited("seed: int = 0", "seed: int = 1"), CHECK)["tag"] == injected != ""
+    path = saved(STOCK.parameters_cell, *STOCK.other_cells)
+    assert (
+        kernel(edited("seed: int = 0", "seed: int = 1"), CHECK, path=path)["tag"] == injected != ""
+    )
     assert kernel(STOCK.parameters_cell, CHECK)["tag"] == ""
 
 
@@ -113,8 +116,28 @@ def test_an_edit_that_is_saved_still_gets_its_own_names_after_a_restart(kernel):
     assert first == again == "" and len({first, second, third}) == 3
 
 
-def test_new_parameters_leave_no_old_result_for_later_cells(kernel):
-    cells = [STOCK.parameters_cell, CHECK, "run = kept = toolcalls.sweep('mock', limit=2)"]
-    assert "run" in kernel(*cells, CHECK)
-    namespace = kernel(*cells, edited("seed: int = 0", "seed: int = 1"), CHECK)
-    assert "run" not in namespace and "kept" in namespace
+def test_a_result_keeps_its_own_tag_and_no_variable_is_deleted(kernel):
+    ranks = read_source(ROOT / "notebooks/07_compare_models.ipynb")
+    imports, load, figure = ranks.other_cells[:3]
+    failing = ranks.parameters_cell.replace("[Specs] = None", "[Specs] = 'gone.csv'")
+    attempt = f"try:\n    exec({load!r})\nexcept ce.InputError:\n    pass"
+    namespace = kernel(imports, ranks.parameters_cell, load, failing, attempt, figure)
+    assert namespace["tag"] != namespace["board"].tag == ""
+    assert [path.name for path in Path("figures").glob("*.png")] == ["07-ranks.png"]
+
+
+@pytest.mark.parametrize(
+    ("notebook", "slip", "meant"),
+    [("06", "grade", "grader"), ("06", "data", "dataset"), ("08", "label", "labels")],
+)
+def test_a_slip_is_refused_though_a_later_cell_has_that_word(kernel, notebook, slip, meant):
+    [stock] = [own for own in stock_sources() if own.name.startswith(notebook)]
+    path = saved(stock.parameters_cell, *stock.other_cells)
+    with pytest.raises(ce.InputError, match=f'Did you mean "{meant}"'):
+        kernel(f"{stock.parameters_cell}\n{slip} = 'x'", CHECK, path=path)
+
+
+def test_a_model_with_a_price_can_be_typed_in_the_cell(kernel):
+    cell = edited('= "local"', '= ce.load_model("openai:x", price=(1, 2))')
+    namespace = kernel(STOCK.parameters_cell, CHECK, cell, CHECK)
+    assert namespace["model"].name == "openai:x" and namespace["tag"]

@@ -276,7 +276,10 @@ class Difference:
         test = self.estimator.test(pairs, columns, self.level) if len(pairs) else None
         if test and (terms := self.terms(pairs, columns)):
             shared = None if type(self.estimator) is Mean else test.spread / test.n
-            test = test.widened(over_levels(test.difference, terms, shared))
+            wider = over_levels(test.difference, terms, shared)
+            if len(terms) == 1:  # A few levels may agree by luck, more closely than items allow.
+                wider = replace(wider, error=max(wider.error, math.sqrt(test.spread / test.n)))
+            test = test.widened(wider)
         return at_look(test, self.look) if test and self.look else test
 
     def _p_in_its_direction(self, other: Paired | None) -> float:

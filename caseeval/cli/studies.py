@@ -255,7 +255,7 @@ def evaluate(
     listed += [caseeval.load_model(listed[0], adapter=own) for own in adapters]
     listed += caseeval.checkpoints(checkpoints) if checkpoints else []
     run = caseeval.evaluate(names_in(names), listed, **given(settings))
-    finish(run, lambda run: [run, *([caseeval.leaderboard(run)] if len(listed) > 1 else [])])
+    finish(run, lambda run: [run, caseeval.leaderboard(run)])
 
 
 COMMANDS = (evaluate, generate, preprocess, deterministic, sweep, tasks, benchmark, score, mystery)

@@ -256,7 +256,7 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
     if overview.headline is overview.ranking:
         results = {"Leaderboard": overview.ranking, **results}
     sections = {heading: _shown(result) for heading, result in results.items() if result}
-    sections |= _curves(overview)
+    sections.update(_curves(overview))
 
     for name in by:
         sections[f"By {name}"] = _shown(overview.compared(by=name))
@@ -267,7 +267,7 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
     return {**sections, **_against_people(overview)}
 
 
-def _curves(overview: Overview) -> Sections:
+def _curves(overview: Overview) -> dict[str, list[Any]]:
     """Against each factor of the models that is a number, as a checkpoint's step is."""
     curves = {}
     for name in {name: None for own in overview.conditions for name in own.model_factors}:

@@ -105,6 +105,8 @@ class Cells:
         cells = self.frame[column].to_numpy(object)
         if infer_dtype(cells, skipna=False) == "string":  # as in a CSV file, and far quicker
             return pd.Series(list(map(str.strip, cells)), dtype=object)
+        if infer_dtype(cells, skipna=False) == "integer":
+            return pd.Series(list(map(str, cells)), dtype=object)
         return pd.Series([_text(cell) for cell in self.values(column)], dtype=object)
 
     def is_filled(self, column: str) -> bool:

@@ -66,6 +66,9 @@ def _shortened(text: str, spans: Sequence[Span]) -> tuple[str, list[Span]]:
     """Each long stretch loses its middle, so that no difference is lost."""
     cuts = sorted({0, len(text), *chain(*spans)})
     parts = [shortened(text[start:end], LONGEST) for start, end in pairwise(cuts)]
+    for at, stretch in enumerate(pairwise(cuts)):
+        if stretch in spans and parts[at].isspace():  # Nothing else would show the mark.
+            parts[at] = parts[at].replace("\n", "↵\n")
     moved = dict(zip(cuts, accumulate(map(len, parts), initial=0), strict=True))
     return "".join(parts), [(moved[start], moved[end]) for start, end in spans]
 

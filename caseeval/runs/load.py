@@ -13,7 +13,7 @@ import pandas as pd
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.messages import Json
-from caseeval.names import SEED
+from caseeval.names import SEED, fold
 from caseeval.readers import (
     cells,
     inspect_ai,
@@ -41,7 +41,7 @@ Source: TypeAlias = str | Path | Run | pd.DataFrame
 ROW_NUMBERS = "row numbers"
 MOCK_MODELS = ("mock", "dummy")
 ALL_MEASURES = (*MEASURES, *JUDGE_MEASURES)
-TABLE_COLUMNS = (*score_columns.KNOWN, *ALL_MEASURES)
+TABLE_COLUMNS = (*score_columns.KNOWN, *ALL_MEASURES, SEED, "dataset")
 
 
 @dataclass(frozen=True)
@@ -148,9 +148,10 @@ def _open(
 ) -> Run | _TaskFiles:
     if isinstance(source, Run):
         return source
+    known = (*TABLE_COLUMNS, fold(spellings.over))
     if isinstance(source, pd.DataFrame):
         return _table_run(
-            cells.from_frame(source, frame_label, TABLE_COLUMNS),
+            cells.from_frame(source, frame_label, known),
             frame_label,
             None,
             spellings,
@@ -165,15 +166,13 @@ def _open(
     if path.is_dir():
         return _task_files(lm_eval_files.samples_in(path), whole=True)
     if path.suffix.lower() in PARQUET_SUFFIXES:
-        table = cells.from_frame(read_frame(path), path.name, TABLE_COLUMNS)
+        table = cells.from_frame(read_frame(path), path.name, known)
         return _table_run(table, path.stem, path, spellings, models)
     if is_run_file(path):
         return read_run(path)
     with _expecting_whole_file(path):
         opened = _open_log(path)
-    return opened or _table_run(
-        cells.from_file(path, TABLE_COLUMNS), path.stem, path, spellings, models
-    )
+    return opened or _table_run(cells.from_file(path, known), path.stem, path, spellings, models)
 
 
 def _only_table_in(path: Path) -> Path:

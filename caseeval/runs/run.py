@@ -169,7 +169,7 @@ class Run:
     @property
     def option_shares(self) -> Shares:
         """The median probability on all the options together, by (model, arm) that scored any."""
-        return option_shares(self.trials)
+        return option_shares(self.trials if self.has_calls else ())
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -307,7 +307,7 @@ class Run:
         """How it was made may have bent its scores."""
         judges = [*list(judges_of(self.record))[-1:], *self.record.get("helper_judges", ())]
         notes = [self_judging(judge, self.frame["model"].unique()) for judge in judges]
-        return list(filter(None, [*notes, self.has_calls and share_warning(self.option_shares)]))
+        return list(filter(None, [*notes, share_warning(self.option_shares)]))
 
     @property
     def notes(self) -> list[str]:

@@ -103,8 +103,8 @@ def _exchanges(calls: Sequence[Call]) -> Iterator[tuple[list[Turn], list[Turn]]]
     for call in calls:
         request, earlier = call.request, controls
         sent, controls = _filled(_of_request(request)), _filled(_controls(request, NOT_CHOSEN))
-        if said and sent[: len(said)] == said and {*dict(earlier)} <= {*dict(controls)}:
-            new = [*sent[len(said) :], *(turn for turn in controls if turn not in earlier)]
+        if said and sent[: len(said)] == said:
+            new = [*sent[len(said) :], *(controls if controls != earlier else ())]
         else:
             new = [*[ANEW] * (call is not calls[0]), *sent, *controls]
         nothing = "(none: the call failed)" if call.reply.stop == FAILED else "(empty)"

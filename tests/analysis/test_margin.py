@@ -15,9 +15,9 @@ import caseeval as ce
         ((0, 0, 32), "unclear", "cannot be ruled out"),
         ((0, 0, 200), "equivalent", "is equivalent, within a margin of 5.0 points"),
         ((14, 6, 180), "no worse", "is no worse"),
-        ((30, 2, 100), "better", "is better"),
+        ((30, 2, 100), "better", "is significantly better"),
         ((2, 30, 100), "worse", "is worse"),
-        ((0, 15, 985), "equivalent", "significant but smaller than the margin"),
+        ((0, 15, 985), "equivalent", "has a loss that is significant, but"),
     ],
 )
 def test_verdicts_at_a_margin(counts, verdict, phrase):

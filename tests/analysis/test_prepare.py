@@ -46,7 +46,7 @@ def test_a_score_of_unknown_direction_is_only_higher_or_lower(name):
     rows.to_csv("scores.csv", index=False)
     assert cli("compare", "scores.csv", "--fail-if-worse").exit_code == 2
     page = ce.write_report("scores.csv").read_text("utf-8")
-    assert "which is higher" in page and "which is better" not in page
+    assert "significantly higher" in page and "which is better" not in page
 
 
 def test_stock_graders_and_other_tools_declare_their_scores():

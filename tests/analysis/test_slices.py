@@ -22,7 +22,7 @@ def test_slices_are_corrected_together_and_tested_for_a_difference():
     assert frame["difference"].tolist() == pytest.approx([28 / 60, -19 / 60, 0])
     assert frame.loc["down", "p_adjusted"] == pytest.approx(2 * 2 * 22 / 2**21)
     assert (frame["heterogeneity_p"] < 0.001).all()
-    assert "1 is worse, down" in result.sentence and "really differ" in result.sentence
+    assert "Worse: down" in result.sentence and "really differ" in result.sentence
     assert result.overall.frame["difference"].item() == pytest.approx(9 / 180)
 
 
@@ -175,7 +175,8 @@ def test_copies_of_a_model_add_no_evidence():
 
 def test_a_sentence_on_many_models_names_the_loss_first():
     sentence = ce.compare(MODELS).sentence
-    assert sentence.index("1 is worse, c at -20.0") < sentence.index("2 are better")
+    assert sentence.index("1 is worse") < sentence.index("2 are better")
+    assert sentence.index("Worse: c at -20.0") < sentence.index("Better: ")
 
 
 def test_models_without_a_baseline_arm_are_not_pooled():
@@ -199,7 +200,7 @@ def test_one_repeat_against_five_uses_them_all():
         for at in range(10)
         for repeat in range(5)
     ]
-    row = ce.compare(table(old, new)).frame.iloc[0]
+    row = ce.compare(table(old, new), over=False).frame.iloc[0]
     assert row["difference"] == pytest.approx(0.8) and (row["n"], row["unshared"]) == (10, 0)
     assert row["p_value"] == pytest.approx(2 / 2**10)
 

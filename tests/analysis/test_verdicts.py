@@ -60,8 +60,8 @@ def test_a_run_remembers_which_way_its_scores_point():
 
 def test_the_command_takes_the_direction():
     ce.run(items(20), BOTH, ce.Mock({"please": "fine", "": "bad"}), harmful, "harm")
-    assert "which is better" in cli("compare", "harm", "--lower-is-better").stdout
-    assert "which is lower" in cli("compare", "harm").stdout
+    assert "significantly better" in cli("compare", "harm", "--lower-is-better").stdout
+    assert "significantly lower" in cli("compare", "harm").stdout
 
 
 def test_unusable_replies_are_said_to_decide_only_when_they_do():

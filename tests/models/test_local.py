@@ -68,6 +68,7 @@ def test_packed_scores_match_a_plain_pass_in_any_batch_order_or_chunking(small, 
     assert np.log(small.score(PROMPTS, OPTIONS)) == pytest.approx(truth, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_mlx_matches_a_plain_pass_and_generates_the_same_text(small, plain):
     pytest.importorskip("mlx_lm", reason="MLX is not built for this platform")
     model = ce.load_model(f"mlx:{SMALL}", precision="float32")

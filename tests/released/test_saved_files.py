@@ -54,7 +54,9 @@ def test_a_run_file_holds_the_same_conversation(name):
     found = rest = observe.conversation(ce.load_run(replay.run_file(name)))
     for line in RUNS[name]["conversation"].splitlines():
         if line.startswith("[tools] "):  # They now come before the messages.
-            assert all(f"{tool}: " in found for tool in literal_eval(line.removeprefix("[tools] ")))
+            assert all(
+                f'"name": "{tool}"' in found for tool in literal_eval(line.removeprefix("[tools] "))
+            )
             continue
         for text in filter(None, as_shown_now(line)):
             assert text in rest

@@ -47,7 +47,7 @@ def texts(html, tag):
 def test_it_opens_with_the_question_the_verdict_and_the_differences():
     run = sums.run(label="sums")
     html = report("sums")
-    assert texts(html, "h1") == ['Does "stepwise" beat "direct" on the share correct?']
+    assert texts(html, "h1") == ['Does "stepwise" beat "direct" on accuracy?']
     assert texts(html, 'p id="verdict"') == [ce.compare(run).sentence]
     assert texts(html, 'mark title="dropped"') == ["Give only"]
     assert texts(html, 'mark title="added"') == ["Work it out, then give"]

@@ -69,6 +69,7 @@ def test_trials_equal_a_local_runs_though_a_worker_is_killed(server, cluster, mo
     assert len(server.requests) == paid
 
 
+@pytest.mark.slow
 def test_a_killed_caller_stops_its_workers_and_loses_only_the_calls_in_flight(server, cluster):
     server.latency = 0.05
     line = [sys.executable, "-m", "caseeval", "mystery", "--model", "openai:x", "--limit", "120"]
@@ -138,6 +139,7 @@ def test_a_mistake_or_an_interrupt_costs_only_the_calls_that_were_made(server, c
     assert len(server.requests) == 40
 
 
+@pytest.mark.slow
 def test_a_killed_worker_under_a_cap_repeats_only_its_calls_in_flight(server, cluster, workspace):
     address, workers = cluster
     server.latency, log = 0.03, workspace / "lookups.txt"

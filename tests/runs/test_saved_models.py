@@ -129,5 +129,6 @@ def test_a_revision_that_cannot_be_had_is_refused(hub, spec, message):
 
 def test_a_folder_may_have_an_at_sign_in_its_name(workspace):
     (workspace / "step@200").mkdir()
-    (workspace / "step@200" / "config.json").write_text(json.dumps({}))
+    for name in ("config.json", "tokenizer.json"):
+        (workspace / "step@200" / name).write_text(json.dumps({}))
     assert ce.load_model("torch:step@200").identity()["model"] == "step@200"

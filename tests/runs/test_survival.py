@@ -41,7 +41,10 @@ def start(server, *more):
     )
 
 
-@pytest.mark.parametrize(("stop", "repeated"), [(signal.SIGINT, 0), (signal.SIGKILL, 4)])
+@pytest.mark.parametrize(
+    ("stop", "repeated"),
+    [pytest.param(signal.SIGINT, 0, marks=pytest.mark.slow), (signal.SIGKILL, 4)],
+)
 def test_the_same_command_finishes_a_stopped_run(server, stop, repeated):
     server.latency = 0.1
     process = start(server, "--label", "m")
@@ -56,6 +59,7 @@ def test_the_same_command_finishes_a_stopped_run(server, stop, repeated):
     assert 60 <= len(server.requests) <= 60 + repeated
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_store(server):
     processes = [start(server, "--mode", mode) for mode in ("baseline", "rotated")]
     assert [process.wait(60) for process in processes] == [0, 0]
@@ -63,6 +67,7 @@ def test_two_processes_share_a_store(server):
     assert len(server.requests) == 120
 
 
+@pytest.mark.slow
 def test_two_processes_that_ask_the_same_pay_once_and_hold_the_same_replies(server):
     server.latency = 0.05
     server.answer = lambda body: chat({"content": json.dumps({"answer": str(time.time())})})

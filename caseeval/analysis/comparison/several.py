@@ -56,7 +56,7 @@ class Comparisons(Result):
     @property
     def sentence(self) -> str:
         """The verdicts, with the losses first, and then each metric's own sentence."""
-        metrics = defaultdict(list)
+        metrics: dict[str, list[str]] = defaultdict(list)
         for part in self.parts:
             for finding in part.findings:
                 metrics[finding.verdict].append(part.scale.name)

@@ -94,7 +94,7 @@ class TorchEngine:
     def _skip_unread_rows(self) -> None:
         last = f".{self.model.config.get_text_config().num_hidden_layers - 1}."
         for name, layer in list(self.model.named_modules()):
-            is_linear = isinstance(layer, torch_weights.Narrow | torch_weights.Wide)
+            is_linear = isinstance(layer, torch_weights.Linear)
             is_unshared = "expert" not in name and UNSHARED.fullmatch(name.partition(last)[2])
             if is_unshared and (is_linear or torch_weights.is_linear(layer)):
                 self.model.set_submodule(name, _ReadRowsOnly(layer))

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -129,24 +129,35 @@ def _for_cpu(model: Any) -> None:
 
     replace(model, is_linear, quicker)
     for module in model.modules():
-        if module is not embeddings and not isinstance(module, Narrow | Wide):
+        if module is not embeddings and not isinstance(module, Linear):
             for parameter in module.parameters(recurse=False):
                 parameter.data = parameter.data.float()
     embeddings.register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
 
 
-class Narrow(torch.nn.Module):
+class Linear(torch.nn.Module):
+    """A linear layer that holds its weights in a form of its own."""
+
+    held: torch.Tensor
+
+    @cached_property
+    def weight(self) -> torch.Tensor:
+        """For a model that multiplies by them itself, as Mamba does."""
+        return self.held.to_dense().float()
+
+
+class Narrow(Linear):
     """A linear layer with bfloat16 weights and float32 arithmetic."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self.weight, self.bias = weight, bias
+        self.held, self.bias = weight, bias
         self._words = weight.view(torch.uint32).numpy()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         rows = x.reshape(-1, x.shape[-1])
         y = self.widened(rows) if len(rows) >= MANY_ROWS and _widening_pays() else self.direct(rows)
-        return (y if self.bias is None else y.add_(self.bias)).view(*x.shape[:-1], len(self.weight))
+        return (y if self.bias is None else y.add_(self.bias)).view(*x.shape[:-1], len(self.held))
 
     def direct(self, x: torch.Tensor) -> torch.Tensor:
         rows = x.contiguous().numpy()
@@ -157,7 +168,7 @@ class Narrow(torch.nn.Module):
             _scratch.weights = torch.empty(WIDENED)
         parts = [
             _linear(x, _scratch.weights[: part.numel()].view(part.shape).copy_(part), None)
-            for part in self.weight.split(WIDENED // x.shape[1])
+            for part in self.held.split(WIDENED // x.shape[1])
         ]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
@@ -178,19 +189,19 @@ def _widening_pays() -> bool:
     return min(widened) < min(direct)
 
 
-class Wide(torch.nn.Module):
+class Wide(Linear):
     """A float32 linear layer, whose weights are laid out for oneDNN once and not in every call."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, is_tied: bool) -> None:
         super().__init__()
         stays = is_tied or not _has_onednn()
-        self.weight = weight if stays else torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+        self.held = weight if stays else torch.ops.mkldnn._reorder_linear_weight(weight, 256)
         self.bias = bias
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not x.numel():
-            return x.new_empty((*x.shape[:-1], len(self.weight)))
-        return _linear(x, self.weight, self.bias)
+            return x.new_empty((*x.shape[:-1], len(self.held)))
+        return _linear(x, self.held, self.bias)
 
 
 class _Float32(torch.nn.Module):

@@ -122,7 +122,6 @@ class Lanes:
         return [lane.estimate() for lane in asked or self.all]
 
     def serve_only_stored(self) -> None:
-        self.fields_read: set[str] = set()  # by the grader
         self.is_for_a_cluster = True
         for lane in self.all:
             lane.mode = "stored"

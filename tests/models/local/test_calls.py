@@ -204,7 +204,7 @@ def answered(tokenizer, written, tools=TOOLS):
     tokens = [*tokenizer.encode(written, add_special_tokens=False), tokenizer.eos_token_id]
     draft = Draft([0], 999, 0.0, np.random.default_rng(0), tokens=tokens, ended=True)
     request = Request([{"role": "user", "content": "Go."}], tools=tools)
-    return answerer._restored(answerer._written(draft), request)
+    return answerer._restored(answerer._written(draft, False, 0), request)
 
 
 def second_prompt(tokenizer, template, reply, *later):

@@ -82,15 +82,15 @@ def test_replies_are_right_in_a_cache_too_small_for_them(folder, monkeypatch, en
 
 def test_a_waiting_request_takes_the_place_of_one_that_ends(model, monkeypatch):
     monkeypatch.setattr(schedule, "BATCH", 2)
-    monkeypatch.setattr(schedule, "CHEAP_ROWS", 0)
+    model._owner.answerer.engine.cheap_rows = 0
     passes = passes_of(model)
     lengths = {"a": 9, "b": 3, "c": 3, "d": 3}
     model.send([asking(prompt, max_tokens=length) for prompt, length in lengths.items()])
     assert [len(layout.read) for layout in passes] == [2] * 9
 
 
-def test_a_request_that_comes_meanwhile_joins_the_batch(model, monkeypatch):
-    monkeypatch.setattr(schedule, "CHEAP_ROWS", 0)
+def test_a_request_that_comes_meanwhile_joins_the_batch(model):
+    model._owner.answerer.engine.cheap_rows = 0
     owner, late = model._owner, []
 
     def ask_during_the_first_pass():

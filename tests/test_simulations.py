@@ -10,7 +10,13 @@ from support import ROOT
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
-    ["intervals.py --most 4", "leaderboard.py --only coverage", "stopping.py", "variation.py"],
+    [
+        "intervals.py --most 4",
+        "leaderboard.py --only coverage",
+        "stopping.py",
+        "variation.py",
+        "holding.py",
+    ],
 )
 def test_a_simulation_prints_its_table(command):
     done = subprocess.run(

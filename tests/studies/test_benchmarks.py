@@ -1,0 +1,166 @@
+"""lm-eval's tasks, against its own evaluator on a tiny random model; adapters and checkpoints."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from support import ROOT, cli
+from tiny_models import Plain, save_tiny
+
+import caseeval as ce
+from caseeval.models.local.model import LocalModel
+
+lm_eval = pytest.importorskip("lm_eval")
+DOCS = [
+    {"question": f"What is {at} and {at + 1}?", "choices": [str(at), "no", "not"], "label": at % 3}
+    | {"text": f"Text {at} goes on and on. " * (3 + 2 * at), "answer": f"{at}"}
+    for at in range(8)
+]
+ASKED = {"doc_to_text": "Q: {{question}}\nA:", "fewshot_split": "test"}
+CONFIGS = {
+    "choosing": ASKED
+    | {"output_type": "multiple_choice", "doc_to_choice": "choices", "doc_to_target": "label"}
+    | {"num_fewshot": 4, "metric_list": [{"metric": "acc"}, {"metric": "acc_norm"}]},
+    "likely": ASKED | {"output_type": "loglikelihood", "doc_to_target": " {{answer}}"},
+    "rolling": {"output_type": "loglikelihood_rolling", "doc_to_text": "", "doc_to_target": "text"},
+    "writing": ASKED
+    | {"output_type": "generate_until", "doc_to_target": "answer"}
+    | {"generation_kwargs": {"until": ["\n", "e"], "max_gen_toks": 8, "do_sample": False}}
+    | {"metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}]}
+    | {
+        "filter_list": [
+            {
+                "name": "digit",
+                "filter": [
+                    {"function": "regex", "regex_pattern": r"(\d)", "fallback": "3"},
+                    {"function": "take_first"},
+                ],
+            }
+        ]
+    },
+}
+OURS = [ROOT / "data/tasks/capitals.yaml", ROOT / "data/tasks/sums.yaml"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save_tiny(tmp_path_factory.mktemp("tiny"), max_position_embeddings=80)
+
+
+def written(name, **changes):
+    Path("docs.jsonl").write_text("".join(json.dumps(doc) + "\n" for doc in DOCS))
+    files = {"dataset_kwargs": {"data_files": {"test": str(Path("docs.jsonl").absolute())}}}
+    config = {"task": name, "dataset_path": "json", "test_split": "test"} | files
+    Path(f"{name}.yaml").write_text(json.dumps(config | CONFIGS[name] | changes))
+    return f"{name}.yaml"
+
+
+@pytest.mark.filterwarnings("ignore:Some settings")
+@pytest.mark.parametrize("engine", ["torch", "mlx"])
+def test_every_kind_of_task_scores_as_in_lm_eval(folder, engine):
+    from lm_eval.models.huggingface import HFLM
+    from lm_eval.tasks import TaskManager
+
+    run = ce.evaluate(list(map(written, CONFIGS)), ce.load_model(f"{engine}:{folder}"))
+    manager = TaskManager(include_path=".", include_defaults=False)
+    peer = HFLM(str(folder), dtype="float32", device="cpu")
+    found = lm_eval.simple_evaluate(peer, tasks=[*CONFIGS], task_manager=manager, bootstrap_iters=0)
+    for name, figures in found["results"].items():
+        for key in (own for own in figures if "," in own and "stderr" not in own):
+            board = ce.leaderboard(run.where(task=name), metric=key.removesuffix(",none"))
+            assert board.frame["mean"].item() == pytest.approx(figures[key], rel=1e-3), key
+    texts = [own["resps"][0][0] for own in found["samples"]["writing"]]
+    assert list(run.where(task="writing").tidy["output"]) == texts
+    assert "lost its start" in run.methods() and "4-shot" in run.methods()
+    assert "as they have no correct: rolling" in " ".join(ce.leaderboard(run).notes)
+
+
+def test_a_sample_keeps_its_examples_and_a_rerun_loads_nothing(folder, monkeypatch):
+    path = written("choosing")
+    whole, part = ce.task(path), ce.task(path, limit=3, seed=1)
+    assert [own["doc_id"] for own in part.items] != [0, 1, 2]
+    assert all(part.prompt(item) == whole.prompt(item) for item in part.items)
+    first = ce.evaluate(path, f"torch:{folder}")
+    monkeypatch.setattr(LocalModel, "_load_engine", None)
+    assert ce.evaluate(path, f"torch:{folder}", limit=3).complete and first.complete
+
+
+@pytest.mark.parametrize(
+    ("task", "said"),
+    [
+        (lambda: "gsm8", 'Did you mean "gsm8k"'),
+        (lambda: "humaneval", "executes the model's code"),
+        (lambda: written("choosing", metric_list=[{"metric": "mcc"}]), '"mcc" is no mean'),
+        (lambda: written("writing", generation_kwargs={"num_beams": 4}), "num_beams"),
+        (lambda: written("likely"), "cannot run the task"),
+    ],
+)
+def test_what_cannot_be_reproduced_is_refused_before_any_call(server, task, said):
+    with pytest.raises(ce.InputError, match=said):
+        ce.evaluate(task(), "anthropic:x", base_url=server.url("anthropic"))
+    assert not server.requests
+
+
+def test_a_hosted_model_writes_and_a_server_gives_likelihoods(server):
+    run = ce.evaluate(written("writing"), "openai:x", base_url=server.url("openai"))
+    assert run.complete and run.tidy["correct"].sum() == 1  # the filter's fallback
+
+    def echo(body):
+        def of(text):
+            steps = [None, *[-0.5] * len(text)]
+            return {"token_logprobs": steps, "top_logprobs": [{"a": -0.1}] * len(steps)}
+
+        return {"choices": [{"logprobs": of(text)} for text in body["prompt"]], "usage": {}}
+
+    server.answer, model = echo, ce.load_model("vllm:x", server.url("vllm"))
+    assert model.loglikelihood("abc", "de")[:2] == (-1.0, False)
+    server.answer = lambda body: {"choices": [{"text": "x"}] * 2, "usage": {}}
+    with pytest.raises(Exception, match="does not return the prompt's"):
+        model.loglikelihood("abc", "de")
+
+
+def adapted(folder, seed):
+    import peft
+
+    torch.manual_seed(seed)
+    config = peft.LoraConfig(r=2, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    return peft.get_peft_model(Plain("torch", folder).model, config)
+
+
+@pytest.mark.parametrize("engine", ["torch", "mlx"])
+def test_an_adapter_equals_its_merged_weights(folder, engine):
+    tuned = adapted(folder, 0)
+    tuned.save_pretrained("lora")
+    shutil.copytree(folder, "both")
+    shutil.copytree("lora", "both", dirs_exist_ok=True)
+    tuned.merge_and_unload().save_pretrained(shutil.copytree(folder, "merged"))
+
+    def found(name, **settings):
+        return ce.load_model(f"{engine}:{name}", **settings).loglikelihood("Once", " upon").logprob
+
+    merged = Plain("torch", "merged").logprob("Once", " upon")
+    assert abs(found(folder) - merged) > 0.05
+    assert [found(folder, adapter="lora"), found("lora"), found("both")] == pytest.approx(
+        [merged] * 3, abs=1e-3
+    )
+
+
+def test_checkpoints_make_a_curve(folder):
+    for seed, step in ((0, 20), (0, 100), (1, 20), (1, 100)):
+        adapted(folder, seed + step).save_pretrained(f"out/seed{seed}/checkpoint-{step}")
+    models = ce.checkpoints("out", "torch")
+    assert [model.factors["step"] for model in models] == [20, 100, 20, 100]
+    run = ce.evaluate(OURS, [f"torch:{folder}", *models], limit=6, data=ROOT / "data/tasks")
+    assert not any(model._owner.answerer for model in models)
+    data = ce.leaderboard(run).curve("step").data
+    assert (data["series"].nunique(), set(data["group"])) == (3, {"capitals", "sums"})
+    assert "Against step" in ce.write_report(run).read_text()
+
+
+def test_the_command(folder):
+    done = cli(
+        "eval", OURS[0], "--model", f"torch:{folder}", "--data", ROOT / "data/tasks", "--limit", 4
+    )
+    assert done.exit_code == 0 and "accuracy" in done.stdout.lower()
