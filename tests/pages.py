@@ -1,6 +1,7 @@
 """The manual's pages, as the tests read them."""
 
 import re
+import shlex
 
 from support import ROOT
 
@@ -9,6 +10,17 @@ TUTORIAL = ROOT / "docs" / "tutorial.md"
 REFERENCE = ROOT / "docs" / "reference.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+_, *_sections = (ROOT / "docs" / "recipes.md").read_text("utf-8").split("\n## ")
+RECIPES = dict(section.split("\n", 1) for section in _sections)
+
+
+def recipe_script(heading, on_mocks):
+    """Its Python, and the arguments of each of its commands."""
+    text = re.sub(r"\blocal\b", "mock", RECIPES[heading]) if on_mocks else RECIPES[heading]
+    found = FENCED.findall(text)
+    lines = [line for kind, code in found if kind == "sh" for line in code.splitlines()]
+    code = "\n".join(code for kind, code in found if kind == "python")
+    return code, [shlex.split(line)[1:] for line in lines]
 
 
 def blocks(page, language):

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from pages import RECIPES, recipe_script
 from support import ROOT
 
 
@@ -32,12 +33,17 @@ def test_a_clean_install_makes_a_workspace_and_runs_and_reports(browser, workspa
     assert "site-packages" in call(python, "-c", "import caseeval; print(caseeval.__file__)")
 
     call(caseeval, "init", "work")
+    call(caseeval, "init", "recipes")
     assert Path("work/start_here.ipynb").exists()
-    chosen = [] if source == "wheel" else ["06"]
+    for heading in (own for own in RECIPES if "fine-tune" not in own):  # That needs an extra.
+        code, lines = recipe_script(heading, on_mocks=True)
+        call(python, "-c", code, cwd="recipes")
+        for line in (own for own in lines if "--fail-if-worse" not in own):
+            call(caseeval, *line, cwd="recipes")
+    chosen = ["01", "02", "03", "04", "05", "06", "07", "08", "10"] if source == "wheel" else ["06"]
     call(caseeval, "notebooks", *chosen, "--model", "mock", "-p", "limit", "7", cwd="work")
     reports = workspace / "work/reports"
-    shipped = list((ROOT / "notebooks").glob("*.ipynb"))
-    assert len(list(reports.glob("*.ipynb"))) == len(chosen or shipped)
+    assert len(list(reports.glob("*.ipynb"))) == len(chosen)
     links = re.findall(r'(?:href|src)="(?!data:)([^"]+)"', (reports / "index.html").read_text())
     assert links and all((reports / unquote(link)).is_file() for link in links)
 

@@ -14,25 +14,27 @@ from caseeval import report
 from caseeval.analysis.comparison import notes
 from caseeval.analysis.comparison.effects import Subject, Unshared
 from caseeval.analysis.comparison.findings import Family, Finding
-from caseeval.analysis.difference import require_direction
+from caseeval.analysis.difference import TIE, require_direction
 from caseeval.analysis.leaderboard.standings import Entry, Standings, common_items_of, entries_of
 from caseeval.analysis.levels import Over
 from caseeval.analysis.metric import Asked
 from caseeval.analysis.pairing import baseline_among
-from caseeval.analysis.prepare import prepare
+from caseeval.analysis.prepare import Prepared, prepare
 from caseeval.analysis.result import Names, Note, Result, Scale, interval_name
 from caseeval.errors import InputError
+from caseeval.progress import working
 from caseeval.report.tables import Format, Table
 from caseeval.runs.load import Source
 
 FOLDS, SPLITS = 5, 20
-TIE = 1e-12
+NEARLY_ALL = 0.9  # of each data set's items
 METHOD = (
     "Expected: what the arm chosen on four fifths of the items scores on the rest. The interval "
     "and the verdict hold for all the arms at once (Bonferroni), and so for the one chosen."
 )
 
 
+@working("Choosing")
 def best(
     run: Source | Sequence[Source],
     baseline: str | None = None,
@@ -77,12 +79,28 @@ def best(
         raise InputError("best needs every arm on every item. Run it again without stop.")
     require_direction(prepared.score, "best")
     shared = common_items_of(prepared, entries)
+    _check_shared(prepared, entries, shared)
     items = shared if common_items else np.arange(len(trials.items))
     standings = Standings(prepared, entries, {None: items}, trials.clusters)
     at, luck = _chosen(standings, shared)
     base = baseline_among(prepared.conditions, baseline, entries[at].condition)
     [against] = [own for own in entries if own.condition is base]
     return Best(standings, at, against, luck, len(trials.items) - len(shared))
+
+
+def _check_shared(prepared: Prepared, entries: Sequence[Entry], shared: np.ndarray) -> None:
+    """The winner is chosen on the items that all have, so those must stand for the rest."""
+    trials = prepared.trials
+    shares = np.bincount(trials.origins[shared], minlength=trials.origins.max() + 1) / np.bincount(
+        trials.origins
+    )
+    if shares.min() < NEARLY_ALL and not prepared.common_items:
+        sparsest = min(entries, key=lambda own: trials.is_scored(own.condition).sum())
+        raise InputError(
+            f"Only {len(shared)} of the {len(trials.items)} items have a score from every arm, and "
+            f'"{sparsest.name}" has the fewest. Finish its run, leave it out with run.where(), or '
+            "give common_items=True."
+        )
 
 
 def _chosen(standings: Standings, items: np.ndarray) -> tuple[int, float]:
@@ -170,9 +188,9 @@ class Best(Result):
             found.append(
                 Note(f"{notes.left_out(self._finding.difference, rows.scale)}.", "omission")
             )
-        if over := self._finding.difference.over:
+        if (over := self._finding.difference.over) and self._finding.level_changes:
             found.append(Note(f"What is expected is for these levels of {over}, and no new ones."))
-        return [*found, *notes.omissions(rows), *notes.withheld(rows)]
+        return [*found, *notes.omissions(rows), *notes.of_levels(rows), *notes.withheld(rows)]
 
     @property
     def table(self) -> Table:

@@ -1,5 +1,6 @@
 """`combine`: runs on several data sets, as one run."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -41,10 +42,11 @@ def combine(datasets: Mapping[str, Source | Sequence[Source]]) -> Run:
     record |= Record(about={"source": "several data sets"}, average="datasets")
     record["metric"] = main or parts[0].score.name
     for run in (run for part in parts for run in part.runs):
-        for key in ("caveats", "descriptions", "helpers"):
+        for key in ("caveats", "helpers"):
             record[key] = record.get(key, {}) | run.record.get(key, {})  # type: ignore[operator]
         record["judged"] = [*record.get("judged", ()), *run.judged, *[MAIN] * _is_judged(run)]
         record["pooled"] = [*record.get("pooled", ()), *run.record.get("pooled", ())]
+    record["descriptions"] = _descriptions(parts)
 
     items = {name: item for part in parts for name, item in part.items().items()}
     trials = [trial for part in parts for trial in part.trials(one_arm, main)]
@@ -122,6 +124,16 @@ class _Part:
 
     def _id(self, name: str) -> str:
         return f"{self.name}/{name}"
+
+
+def _descriptions(parts: Sequence[_Part]) -> dict[str, str]:
+    """An arm may do another thing in each data set."""
+    texts: dict[str, dict[str, str]] = defaultdict(dict)
+    for part in parts:
+        for run in part.runs:
+            for arm, text in run.record.get("descriptions", {}).items():
+                texts[arm][text] = f"{part.name}: {text}"
+    return {arm: " ".join(own.values() if len(own) > 1 else own) for arm, own in texts.items()}
 
 
 def _is_judged(run: Run) -> bool:

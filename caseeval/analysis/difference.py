@@ -5,7 +5,7 @@ stopping rule, after Holm's correction, and against losses too rare to have been
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -13,17 +13,18 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from caseeval.analysis.estimators import LABELS, UNKNOWN, Estimate, Estimator, Mean, Resampled
+from caseeval.analysis.estimators import LABELS, UNKNOWN, Estimate, Estimator, Resampled
 from caseeval.analysis.pairing import AT_HIGHEST, AT_LOWEST, SEEN, Columns, Mask, Pairs
 from caseeval.analysis.result import Note, counted_as
+from caseeval.analysis.variation import Variation
 from caseeval.errors import InputError
 from caseeval.scores import Score
-from caseeval.stats.heterogeneity import Levels, differ_beyond_chance, over_levels
 from caseeval.stats.intervals import alpha_of
 from caseeval.stats.paired import Paired, holm
 from caseeval.stats.sequential import at_look
 
 Verdict = Literal["better", "worse", "higher", "lower", "unclear", "no worse", "equivalent"]
+TIE = 1e-12
 PASSING: tuple[Verdict, ...] = ("better", "no worse", "equivalent")
 
 
@@ -233,54 +234,38 @@ class Difference:
         is_of_labels = isinstance(self.estimator, Resampled)  # which no score's range bounds
         return not np.isinf(values).any() and not (is_of_labels and pairs.is_unlike.any())
 
-    def sides(self, pairs: Pairs, columns: Columns = SEEN) -> list[Levels]:
-        """The baseline's value at each of its levels, and the other side's."""
-        found = []
-        for side, rows in enumerate((pairs.a, pairs.b)):
-            level = pairs.trials.levels[rows]
-            own = Levels.of(pairs.scores(columns)[side], level, pairs.cluster, pairs.weights)
-            if self.over and isinstance(self.estimator, Resampled):
-                each = (pairs.where(level == at) for at in np.unique(level))
-                means = [self.estimator.means(part, columns)[side] for part in each]
-                own = replace(own, means=np.array(means))
-            found.append(own)
-        return found
-
-    def shares_levels(self, pairs: Pairs) -> bool:
-        a, b = (np.unique(pairs.trials.levels[rows]) for rows in (pairs.a, pairs.b))
-        return self.over not in ("", "repeat") and np.array_equal(a, b)
-
-    def terms(self, pairs: Pairs, columns: Columns = SEEN) -> list[Levels]:
-        """Those whose sum is the difference. Empty if its interval need allow for no levels."""
-        if self.over is None or pairs.is_single or not len(pairs):
-            return []
-        a, b = self.sides(pairs, columns)
-        terms = [b - a] if self.shares_levels(pairs) else [-a, b]
-        varies = any(own.freedom for own in terms) and (self.over or differ_beyond_chance(terms))
-        return terms if varies else []
+    @cached_property
+    def variation(self) -> Variation:
+        """Of the complete pairs."""
+        return next(self._variations(self.complete, SEEN), Variation())
 
     @cached_property
     def estimate(self) -> Estimate:
         """Of one condition, which is set against itself. An item's repeats count once together."""
         scored = self.complete.weighed()
-        own = self.estimator.estimate(scored, "score", self.level) if len(scored) else UNKNOWN
-        if not self.terms(scored):
-            return own
-        of_items = ((own.ci_high - own.ci_low) / 2 / special.ndtri(1 - self.alpha / 2)) ** 2
-        shared = None if type(self.estimator) is Mean and scored.dataset_count == 1 else of_items
-        wider = over_levels(own.mean, self.sides(scored)[:1], shared)
-        low, high = wider.interval(self.level, self.metric.bounds)
-        return Estimate(own.mean, min(own.ci_low, low), max(own.ci_high, high))
+        if not len(scored):
+            return UNKNOWN
+        mean, low, high = self.estimator.estimate(scored, "score", self.level)
+        variance = ((high - low) / 2 / special.ndtri(1 - self.alpha / 2)) ** 2
+        for own in (own for own in self._variations(scored, SEEN) if own.matters):
+            wider = own.of_mean(mean, variance, is_average=scored.dataset_count > 1)
+            least, most = wider.interval(self.level, self.metric.bounds)
+            low, high = min(low, least), max(high, most)
+        return Estimate(mean, low, high)
+
+    def _variations(self, pairs: Pairs, columns: Columns) -> Iterator[Variation]:
+        """Over its levels; and over its seeds too, where those are another factor."""
+        if self.over is not None and len(pairs) and (self.over or not pairs.is_single):
+            for levels in pairs.trials.levels:
+                yield Variation.of(pairs, columns, self.estimator, self.over, levels)
 
     def _tested(self, pairs: Pairs, columns: Columns) -> Paired | None:
-        test = self.estimator.test(pairs, columns, self.level) if len(pairs) else None
-        if test and (terms := self.terms(pairs, columns)):
-            shared = None if type(self.estimator) is Mean else test.spread / test.n
-            wider = over_levels(test.difference, terms, shared)
-            if len(terms) == 1:  # A few levels may agree by luck, more closely than items allow.
-                wider = replace(wider, error=max(wider.error, math.sqrt(test.spread / test.n)))
-            test = test.widened(wider)
-        return at_look(test, self.look) if test and self.look else test
+        if not len(pairs) or (test := self.estimator.test(pairs, columns, self.level)) is None:
+            return None
+        variance = test.spread / test.n
+        for own in (own for own in self._variations(pairs, columns) if own.matters):
+            test = test.widened(own.of_difference(test.difference, variance))
+        return at_look(test, self.look) if self.look else test
 
     def _p_in_its_direction(self, other: Paired | None) -> float:
         if self.test is None or other is None:

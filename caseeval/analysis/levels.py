@@ -7,26 +7,39 @@ from typing import Literal
 
 import pandas as pd
 
-from caseeval.analysis.pairing import Condition
+from caseeval.analysis.pairing import SEED_TOO, Condition
 from caseeval.analysis.result import counted_as
 from caseeval.errors import InputError
-from caseeval.names import SEED
-from caseeval.runs.slices import known_column, slice_keys
+from caseeval.names import SEED, fold
+from caseeval.readers.reported import UNKNOWN_MODEL
+from caseeval.runs.load import load_runs
+from caseeval.runs.run import Run
+from caseeval.runs.slices import known_column, slice_key, slice_keys
 from caseeval.scores import LEVEL
 
 Over = str | Literal[False] | None
 REPEAT = "repeat"
 
 
+def as_one_table(runs: list[Run], over: str) -> list[Run]:
+    """Tables that each hold some levels of an arm, as a file for each seed does, are joined."""
+    if len(runs) < 2 or not all(run.is_table and fold(over) in run.tidy for run in runs):
+        return runs
+    rows = pd.concat([run.tidy.assign(table=run.label) for run in runs])
+    if rows["arm"].equals(rows["table"]) and UNKNOWN_MODEL not in set(rows["model"]):
+        rows["arm"] = "table"  # It was only the file's name.
+    tables = rows.assign(level=slice_keys(rows[fold(over)]))[["table", "model", "arm", "level"]]
+    tables = tables.drop_duplicates().drop(columns="table")
+    are_parts = tables.duplicated(["model", "arm"]).any() and not tables.duplicated().any()
+    is_split = rows.groupby(["model", "arm"])["table"].nunique().max() > 1
+    return load_runs([rows.drop(columns="table")], over) if are_parts and is_split else runs
+
+
 def sampled(conditions: Sequence[Condition], over: Over, fewest: int) -> list[Condition]:
     """The conditions, with their levels as repeats. Folding must leave `fewest` of them."""
-    runs = list(dict.fromkeys(own.run for own in conditions))
-    if over is False:
+    if over is False or (over is None and not any(map(_has_seeds, conditions))):
         return list(conditions)
-    if over is None:
-        with_seeds = [own for own in conditions if own.run.trial_fields is not None]
-        if not any(SEED in own.trials and _is_crossed(own.trials, SEED) for own in with_seeds):
-            return list(conditions)
+    runs = list(dict.fromkeys(own.run for own in conditions))
     columns = [name for run in runs for name in run.tidy if name not in run.frame]
     outcomes = [name for run in runs for name in run.frame]
     name = known_column("over", over or SEED, [*columns, "model", "arm", REPEAT], outcomes)
@@ -38,7 +51,32 @@ def sampled(conditions: Sequence[Condition], over: Over, fewest: int) -> list[Co
         is_known = over or (model and arm)
         groups[own.run, *((model, arm) if is_known else own.key)].append(own)
     parts = list(groups.values()) if len(groups) >= fewest else [[own] for own in conditions]
-    return [_folded(part, name, is_asked=bool(over)) for part in parts]
+    return [_folded(part, name, is_asked=bool(over)) for part in _check_apart(parts, name)]
+
+
+def lacks_tries(conditions: Sequence[Condition], k: int) -> bool:
+    """Whether no level has k tries at an item."""
+    folded = [own.trials for own in conditions if own.over]
+    return bool(folded) and all(own.groupby(["item", LEVEL]).size().max() < k for own in folded)
+
+
+def _has_seeds(own: Condition) -> bool:
+    """As a factor, or in a table's column. An item's own field of that name is none."""
+    is_in_table = own.run.trial_fields is not None and SEED in own.trials
+    is_factor = SEED in own.factors or SEED in own.model_factors
+    return is_factor or (is_in_table and _is_crossed(own.trials, SEED))
+
+
+def _check_apart(groups: list[list[Condition]], name: str) -> list[list[Condition]]:
+    for parts in (own for own in groups if len(own) > 1):
+        seen: dict[str, Condition] = {}
+        for own in parts:
+            if (twin := seen.setdefault(slice_key(own.trials[name].iloc[0]), own)) is not own:
+                raise InputError(
+                    f"{twin.name_beside(own)} and {own.name_beside(twin)} have the same {name}, "
+                    'and nothing says which belong together. Add a column "recipe" that does.'
+                )
+    return groups
 
 
 def _folded(parts: Sequence[Condition], name: str, is_asked: bool) -> Condition:
@@ -52,13 +90,16 @@ def _folded(parts: Sequence[Condition], name: str, is_asked: bool) -> Condition:
             f'over takes a factor at each of whose levels all the items were run, and "{name}" '
             f'differs from item to item. If such items belong together, give cluster_by="{name}".'
         )
-    level, levels = pd.factorize(pd.Series(slice_keys(trials[name])), sort=True)
-    turn = trials.sort_values(REPEAT).groupby(["item", pd.Series(level, trials.index)]).cumcount()
-    tries = turn.max() + 1
-    trials = trials.assign(repeat=level * tries + turn[trials.index], **{LEVEL: levels[level]})
+    labels = {LEVEL: slice_keys(trials[name])}
+    if name != SEED and _has_seeds(first):
+        labels[SEED_TOO] = slice_keys(trials[SEED])
+    trials = trials.assign(**labels)
+    level = trials.groupby(list(labels)).ngroup()
+    turn = trials.sort_values(REPEAT).groupby(["item", level]).cumcount()
+    trials = trials.assign(repeat=level * (turn.max() + 1) + turn)
     if len(parts) == 1:
         return replace(first, trials=trials, over=name)
-    model, arm = (own or counted_as(len(levels), name) for own in first.without(name))
+    model, arm = (own or counted_as(trials[LEVEL].nunique(), name) for own in first.without(name))
     factors, model_factors = (
         {key: value for key, value in own.items() if key != name}
         for own in (first.factors, first.model_factors)
@@ -67,6 +108,8 @@ def _folded(parts: Sequence[Condition], name: str, is_asked: bool) -> Condition:
 
 
 def _is_crossed(trials: pd.DataFrame, name: str) -> bool:
-    """Whether its levels were tried on the same items, unlike a seed for each trial."""
-    values = pd.Series(slice_keys(trials[name]), trials.index)
-    return bool(2 * values.groupby(trials["item"]).nunique().max() > values.nunique())
+    """Whether a data set's items were tried at the same levels, unlike a seed for each trial."""
+    rows = trials[["item"]].assign(level=slice_keys(trials[name]))
+    rows["dataset"] = slice_keys(trials["dataset"]) if "dataset" in trials else ""
+    most = rows.groupby(["dataset", "item"])["level"].nunique().groupby("dataset").max()
+    return bool((2 * most > rows.groupby("dataset")["level"].nunique()).all())

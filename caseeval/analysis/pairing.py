@@ -27,6 +27,7 @@ SEEN: Columns = ("score", "score")
 # These put every open score at the end of its range that lowers the difference, and raises it.
 AT_LOWEST: Columns = ("most", "least")
 AT_HIGHEST: Columns = ("least", "most")
+SEED_TOO = "sampled seed"  # a column of trials whose `LEVEL` is of another factor
 ABSENT = -1  # the `place` of a trial that has no row in its run
 
 
@@ -195,7 +196,8 @@ class Trials:
     clusters: Ints  # of each item
     copies: Ints  # the same, where only copies of one item depend on each other
     counts: Mapping[Condition, Ints]  # of each item's trials
-    datasets: Ints | None = None  # of each item, where they all weigh the same
+    origins: Ints  # the number of each item's data set
+    is_averaged: bool = False  # there are several of those, and they weigh the same
     _arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
@@ -222,7 +224,15 @@ class Trials:
         cells = frame.pop("side") * len(items) + frame["at"]
         counts = np.bincount(cells, minlength=len(given) * len(items)).reshape(len(given), -1)
         by_condition = dict(zip(given, counts, strict=True))
-        return cls(frame, score, items, clusters.to_numpy(), copies.to_numpy(), by_condition)
+        return cls(
+            frame,
+            score,
+            items,
+            clusters.to_numpy(),
+            copies.to_numpy(),
+            by_condition,
+            np.zeros(len(items), int),
+        )
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         if column not in self._arrays:
@@ -240,11 +250,10 @@ class Trials:
         )
 
     @cached_property
-    def levels(self) -> Ints:
-        """For each trial, the number of its sampled level, or else its repeat."""
-        return (
-            pd.factorize(self.frame[LEVEL], sort=True)[0] if LEVEL in self.frame else self["repeat"]
-        )
+    def levels(self) -> list[Ints]:
+        """For each sampled factor, the number of each trial's level. With none, its repeat."""
+        columns = self.frame.filter([LEVEL, SEED_TOO])
+        return [pd.factorize(own, sort=True)[0] for _, own in columns.items()] or [self["repeat"]]
 
     def rows(self, condition: Condition) -> slice:
         firsts = self._firsts[condition]
@@ -399,20 +408,18 @@ class Pairs:
 
     @property
     def dataset(self) -> Ints:
-        datasets = self.trials.datasets
-        return np.zeros(len(self), int) if datasets is None else datasets[self.item]
+        return self.trials.origins[self.item] * self.trials.is_averaged
 
     @cached_property
     def dataset_count(self) -> int:
-        return 1 if self.trials.datasets is None else len(np.unique(self.dataset))
+        return len(np.unique(self.dataset)) if self.trials.is_averaged else 1
 
     @cached_property
     def unit_weights(self) -> Floats | None:
         """Those with which each data set counts the same. None if all the units do."""
         if self.dataset_count == 1:
             return None
-        assert self.trials.datasets is not None
-        dataset = self.trials.datasets[self.unit_items]
+        dataset = self.trials.origins[self.unit_items]
         sizes = np.bincount(dataset)[dataset]
         return len(sizes) / self.dataset_count / sizes if np.ptp(sizes) else None
 

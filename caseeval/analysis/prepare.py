@@ -13,10 +13,11 @@ from caseeval.analysis import likeness
 from caseeval.analysis.difference import Difference
 from caseeval.analysis.estimators import LABELS, Corrected, Estimator, Mean, Resampled
 from caseeval.analysis.labels import Human, as_labelled, check_of, judges_metric
-from caseeval.analysis.levels import Over, sampled
+from caseeval.analysis.levels import Over, as_one_table, lacks_tries, sampled
 from caseeval.analysis.metric import Asked, any_metric
 from caseeval.analysis.pairing import (
     ABSENT,
+    SEED_TOO,
     Condition,
     Contrast,
     Ints,
@@ -27,9 +28,8 @@ from caseeval.analysis.pairing import (
 )
 from caseeval.analysis.result import Names, Note, caveats_of, listed
 from caseeval.errors import InputError, not_one_of
-from caseeval.metrics.statistic import Statistic
+from caseeval.metrics.statistic import Passes, Statistic
 from caseeval.names import SEED, fold, name_key
-from caseeval.readers.rows import Row
 from caseeval.runs.items import Items
 from caseeval.runs.load import Source, load_runs
 from caseeval.runs.methods import adjustment_note
@@ -70,12 +70,11 @@ class Prepared:
     @property
     def average(self) -> str:
         """How several data sets are weighed, for a caption. Empty where there is one."""
-        if (datasets := self.trials.datasets) is not None:
-            return f"The average is the plain mean of {datasets.max() + 1} data sets."
-        has_several = any(
-            run.tidy.get("dataset", pd.Series()).astype(str).nunique() > 1 for run in self.runs
-        )
-        return "Overall, each item weighs the same." if has_several else ""
+        count = self.trials.origins.max() + 1
+        if not self.trials.is_averaged:
+            return "Overall, each item weighs the same." if count > 1 else ""
+        which = "the data sets that all have" if self.common_items else f"{count} data sets"
+        return f"The average is the plain mean of {which}."
 
     def difference(self, pairs: Pairs, cells: Sequence[Contrast]) -> Difference:
         """Of the pairs of these contrasts. It stands at the look at which the first arm stopped."""
@@ -123,6 +122,9 @@ class Prepared:
             values = own.run.tidy.get(name, pd.Series()).astype(object).reindex(places)
             if name in (levels := {**own.model_factors, **own.factors}):
                 values[:] = levels[name]
+            elif name == own.over:  # An absent trial has its level's value.
+                level = self.trials[LEVEL][self.trials.rows(own)]
+                values = values.reset_index(drop=True).groupby(level).transform("first")
             parts.append(values)
         values = pd.concat(parts, ignore_index=True)
         of_item = values.groupby(self.trials["at"]).transform("first")
@@ -170,41 +172,46 @@ def prepare(
         raise InputError("Give a run that has results. A dry run has none: run it without dry_run.")
     if len(set(runs)) < len(runs):
         raise InputError("The same run is given twice. Give each once.")
+    runs = runs if over is False else as_one_table(runs, over or SEED)
     score = any_metric(
         runs, judges_metric(runs, metric, human), lower_is_better, bounds, cluster_by
     )
     whole, runs = runs, [run.having(score.reads if score.has_trial_scores else ()) for run in runs]
     conditions = sampled(conditions_of(runs), over, fewest=1 if is_ranking else 2)
+    notes = list(_of_choices(whole, runs, score))
+    if over is None and isinstance(score, Passes) and lacks_tries(conditions, score.k):
+        conditions = conditions_of(runs)
+        notes.append(
+            Note(f"An item's seeds are its tries, so {score.name} is for these seeds.", "level")
+        )
     tried = pd.Index(pd.concat([run.tidy["item"] for run in runs]).unique())
     items = likeness.all_items(runs)
     copies = _copies(runs, tried)
     item_clusters = _clusters(items, cluster_by, copies)
-    datasets = _datasets(runs, [items[name] for name in tried], average)
+    origins = pd.Series(slice_keys(items[name].get("dataset") for name in tried), tried)
+    is_averaged = _is_averaged(runs, origins, average)
 
     score = score if human is None else as_labelled(runs, score, human)
     likeness.check_same_scale(conditions, score)
     # People's labels put any judges' scores on their own scale.
-    notes = [] if human is not None else likeness.check_same_grading(runs, score)
+    notes += [] if human is not None else likeness.check_same_grading(runs, score)
     check = check_of(runs, score, human, item_clusters)
 
     given = {}
     for own in conditions:
         trials = own.trials.join(check.labels[own.run]) if check.labels else own.trials
-        due = (
-            own.items
-            if common_items
-            else _due(own, conditions, tried, is_ranking or datasets is not None)
-        )
-        given[own] = _with_absent(trials, own, due)
+        due = own.items if common_items else _due(own, conditions, tried, is_ranking or is_averaged)
+        given[own] = _with_absent(trials, own, origins[due])
     is_judged = not human and any(name in run.judged for run in runs for name in score.reads)
     kept = [*LABELS.values()] if check.labels else []
-    kept += [LEVEL, MARKED, SERVED_MODEL, *([SERVED_JUDGE] if is_judged else [])]
-    trials = replace(Trials.of(given, score, item_clusters, copies, kept), datasets=datasets)
+    kept += [LEVEL, SEED_TOO, MARKED, SERVED_MODEL, *([SERVED_JUDGE] if is_judged else [])]
+    trials = Trials.of(given, score, item_clusters, copies, kept)
+    trials = replace(trials, origins=pd.factorize(origins)[0], is_averaged=is_averaged)
 
     estimator: Estimator = Corrected() if check.labels else Mean()
     if isinstance(score, Statistic):
         estimator = Resampled(trials, score)
-    notes += [*map(Note, score.cautions), *_notes(runs, copies), *_of_choices(whole, runs, score)]
+    notes += [*map(Note, score.cautions), *_notes(runs, copies)]
     cautions = [*caveats_of(runs), *check.cautions]
     return Prepared(
         runs,
@@ -226,19 +233,16 @@ def clusters_of(run: Run) -> pd.Series:
     return _clusters(run.items, None, _copies([run], pd.Index(list(run.items))))
 
 
-def _datasets(runs: Sequence[Run], items: Sequence[Row], average: str | None) -> Ints | None:
-    """The number of each item's data set, if there are several and they weigh the same."""
+def _is_averaged(runs: Sequence[Run], origins: pd.Series, average: str | None) -> bool:
+    """Whether there are several data sets, which weigh the same."""
     if average not in (None, *AVERAGES):
         raise InputError(not_one_of("average", average, AVERAGES))
-    is_recorded = any("average" in run.record for run in runs)
-    if average == "items" or not (average or is_recorded):
-        return None
-    names = slice_keys(item.get("dataset") for item in items)
-    if average and slice_key(None) in names:
+    if average == "datasets" and (origins == slice_key(None)).any():
         raise InputError(
             f'average="datasets" needs a "dataset" in every item. {likeness.TO_COMBINE}'
         )
-    return pd.factorize(pd.Series(names))[0] if len(set(names)) > 1 else None
+    is_usual = not average and any("average" in run.record for run in runs)
+    return (is_usual or average == "datasets") and origins.nunique() > 1
 
 
 def _of_choices(whole: Sequence[Run], runs: Sequence[Run], score: Score) -> Iterator[Note]:
@@ -302,20 +306,23 @@ def _due(
     return pd.Index(pd.concat([peer.trials["item"] for peer in peers]).unique())
 
 
-def _with_absent(trials: pd.DataFrame, own: Condition, due: pd.Index) -> pd.DataFrame:
-    """The trials, and a skipped one for each item that is due in each repeat that the arm has."""
-    repeats = trials["repeat"].unique()
-    if len(repeats) == len(trials) > 1 and trials["item"].nunique() > 1:  # They only number rows.
+def _with_absent(trials: pd.DataFrame, own: Condition, due: pd.Series) -> pd.DataFrame:
+    """The trials, and a skipped one for each item in each repeat that the arm has in its data set.
+
+    `due` has the data set of each item that is due.
+    """
+    count = trials["repeat"].nunique()
+    if count == len(trials) > 1 and trials["item"].nunique() > 1:  # They only number rows.
         trials = trials.assign(repeat=trials.sort_values("repeat").groupby("item").cumcount())
-        repeats = trials["repeat"].unique()
-    if len(trials) == len(due) * len(repeats):
+    if len(trials) == len(due) * trials["repeat"].nunique():
         return trials
-    places = pd.MultiIndex.from_product([due, repeats], names=["item", "repeat"])
-    absent = places[~places.isin(pd.MultiIndex.from_frame(trials[["item", "repeat"]]))]
-    rows = absent.to_frame(index=False).assign(arm=own.arm, model=own.model, status="skipped")
-    if LEVEL in trials:
-        rows[LEVEL] = rows["repeat"].map(trials.groupby("repeat")[LEVEL].first())
-    return pd.concat([trials, rows.set_axis([ABSENT] * len(rows))])
+    repeats = trials.filter(["repeat", LEVEL, SEED_TOO]).assign(dataset=trials["item"].map(due))
+    repeats = repeats.drop_duplicates(["dataset", "repeat"])
+    places = due.rename_axis("item").reset_index(name="dataset").merge(repeats, how="left")
+    places = places.fillna(repeats.iloc[0]).astype({"repeat": int}).drop(columns="dataset")
+    keys = [pd.MultiIndex.from_frame(its[["item", "repeat"]]) for its in (places, trials)]
+    rows = places[~keys[0].isin(keys[1])].assign(arm=own.arm, model=own.model, status="skipped")
+    return pd.concat([trials, rows.set_axis([ABSENT] * len(rows))]) if len(rows) else trials
 
 
 def _notes(runs: Sequence[Run], copies: pd.Series) -> Iterator[Note]:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from caseeval.errors import UNFINISHED, UNUSABLE, InputError
+from caseeval.progress import counting
 from caseeval.runs.run import Run
 from caseeval.runs.table import cluster_field
 from caseeval.scores import LEVEL, LOGPROB, POOLED, Score, numbers_of, pooled
@@ -33,6 +34,7 @@ class Statistic(Score, ABC):
     """Its `values` carry whatever it needs of each trial. It is given them back as `rows`."""
 
     is_mean = False
+    is_smooth: ClassVar = False  # every item moves it, so its resamples show how far one can
 
     @abstractmethod
     def weighed(self, rows: pd.DataFrame, clusters: int) -> Weighed:
@@ -91,7 +93,7 @@ class Sample:
     @cached_property
     def _resampled(self) -> Resampled:
         hidden = sum(map(self.metric.hidden_variance, self.cells)) / len(self.cells) ** 2
-        return Resampled.of(self.weighed, self.clusters, hidden)
+        return Resampled.of(self.weighed, self.clusters, hidden, self.metric.is_smooth)
 
     @cached_property
     def _of_cells(self) -> list[Weighed]:
@@ -148,9 +150,13 @@ class OfFrame(Statistic):
         return shown.add_prefix(OWN).assign(score=zero.where(is_scored), **ends)
 
     def weighed(self, rows: pd.DataFrame, clusters: int) -> Weighed:
-        frame = rows[[OWN + name for name in self.columns]].set_axis(self.columns, axis=1).copy()
+        frame = rows[[OWN + name for name in self.columns]].set_axis(self.columns, axis=1)
+        # As objects, all its texts are one block, whose rows are far quicker to take.
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("string"), object)).copy()
         units = rows["unit"].to_numpy()
-        return lambda draws: np.array([self._on(self._taken(frame, own[units])) for own in draws])
+        return lambda draws: np.array(
+            [self._on(self._taken(frame, own[units])) for own in counting(draws, "resamples")]
+        )
 
     def _taken(self, frame: pd.DataFrame, counts: Counts) -> pd.DataFrame:
         """A cluster that is drawn again has new ids, so that grouping by them keeps it apart."""
@@ -160,7 +166,8 @@ class OfFrame(Statistic):
         copies = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
         for name in self.ids if copies.any() else ():
             pairs = zip(taken[name].tolist(), copies.tolist(), strict=True)
-            taken[name] = [f"{own} #{copy}" if copy else own for own, copy in pairs]
+            ids = [f"{own} #{copy}" if copy else own for own, copy in pairs]
+            taken[name] = pd.Series(ids, dtype=object)
         return taken
 
     def _on(self, frame: pd.DataFrame) -> float:
@@ -214,6 +221,8 @@ def _without_unusable_outputs(table: pd.DataFrame) -> pd.DataFrame:
 class Pooled(Statistic):
     """A perplexity, or bits per byte: of all the text together, and no mean of the documents'."""
 
+    is_smooth = True
+
     @property
     def reads(self) -> Collection[str]:
         return self.name, LOGPROB
@@ -222,7 +231,7 @@ class Pooled(Statistic):
         """A trial's score is its own bits for each word, byte or item. It never overflows."""
         logprob, per = numbers_of(table, LOGPROB), POOLED[self.name]
         size = numbers_of(table, per) if per else 1.0
-        score = pooled("bits_per_byte", logprob, size)
+        score = pooled("bits_per_byte", logprob, size).mask(logprob == 0, 0)
         ends = {"least": score.fillna(-math.inf), "most": score.fillna(math.inf)}
         return pd.DataFrame({"score": score, **ends, LOGPROB: logprob, "size": size})
 
@@ -292,9 +301,7 @@ class Passes(Score):
         """Each trial has its item's value. That rests on the repeats that have a score."""
         own = self.passed.values(table)["score"]
         self._check_yes_no(table, own)
-        keys = ["model", "arm", "item"]
-        if LEVEL in table and table.duplicated([*keys, LEVEL]).any():  # Each seed has its tries.
-            keys.append(LEVEL)
+        keys = table.filter(["model", "arm", "item", LEVEL])
         by_item = own.groupby([table[name] for name in keys], sort=False)
         tries, scored, passes = (by_item.transform(how) for how in ("size", "count", "sum"))
         self._check_tries(table, tries)

@@ -144,6 +144,7 @@ class Request:
     reasoning: str | None = None  # none, low, medium or high
     raw: bool = False  # tokenized, cut to fit and read as lm-evaluation-harness does it
     continuations: list[str] | None = None  # of a raw request: give the likelihood of each
+    rolling: bool = False  # those are whole texts, to be read in windows
     cached: str | None = None  # "tools", or "system" with them: what other requests open with too
 
     @property

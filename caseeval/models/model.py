@@ -340,7 +340,8 @@ class Model:
         texts = [continuation] if isinstance(continuation, str) else list(continuation)
         if not texts or not all(isinstance(text, str) and text for text in texts):
             raise InputError(f"A continuation is a text, or a list of them, not {texts!r:.80}.")
-        [reply] = self.send([Request(self._as_raw(context or ""), raw=True, continuations=texts)])
+        turns = self._as_raw(context or "")
+        [reply] = self.send([Request(turns, raw=True, continuations=texts, rolling=not context)])
         found = likelihoods(reply, len(texts))
         return found[0] if isinstance(continuation, str) else found
 

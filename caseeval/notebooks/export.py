@@ -24,7 +24,7 @@ from caseeval import workspace
 from caseeval.redaction import Redactor
 from caseeval.report.html import label_cells, page_path, render_template
 
-PROGRESS = re.compile(r"\d+%\|.*\||trial/s|s/trial|^\s*$")
+PROGRESS = re.compile(r"\d+%\|.*\||trial/s|s/trial|:\d\d so far|^\s*$")
 # Python shows a warning between its file and its line of code. A cell's file is a temporary one.
 WARNING = re.compile(r"^\S.*?:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
 

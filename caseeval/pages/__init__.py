@@ -9,12 +9,14 @@ from caseeval import workspace
 from caseeval.analysis.calibration.calibrate import calibrate
 from caseeval.analysis.calibration.inputs import is_calibration_file, read_calibration
 from caseeval.analysis.comparison.result import Comparison
+from caseeval.analysis.levels import as_one_table
 from caseeval.errors import InputError
-from caseeval.names import fold
+from caseeval.names import SEED, fold
 from caseeval.pages import calibrations
 from caseeval.pages.explorer import explored
 from caseeval.pages.overview import Overview, analyses, provenance
 from caseeval.pages.requests import what_was_compared
+from caseeval.progress import working
 from caseeval.readers.frames import PARQUET_SUFFIXES
 from caseeval.readers.tables import JSON_SUFFIXES, read_table
 from caseeval.report.explorer import Reading
@@ -54,6 +56,7 @@ STUDIES = {
 }
 
 
+@working("Exploring")
 def explore(*runs: Source, **settings: Any) -> Page:
     """The verdict and the explorer of the trials, for a notebook to show.
 
@@ -67,6 +70,7 @@ def explore(*runs: Source, **settings: Any) -> Page:
     return _page(overview, _trials(overview, study, NOTEBOOK_TEXT))
 
 
+@working("Writing the report")
 def write_report(
     *sources: Source,
     output: Path | None = None,
@@ -125,7 +129,8 @@ def report_path(label: str, file: Path) -> Path:
 
 
 def _overview(sources: Sequence[Source], settings: dict[str, Any]) -> tuple[Overview, Study]:
-    runs = load_runs(sources)
+    over = settings.get("over") or SEED
+    runs = as_one_table(load_runs(sources, over), over)
     names = {str(run.about.get("study")) for run in runs}
     has_results = all(run.tidy["status"].eq("ok").any() for run in runs)
     study = STUDIES.get(names.pop(), Study()) if len(names) == 1 and has_results else Study()

@@ -83,9 +83,10 @@ class Overview:
         """No one trial has a value of a statistic, so then the explorer has the first score."""
         if not isinstance(self.metric, Statistic):
             return self.prepared
+        layout = {name: own for name, own in self.settings.items() if name == "over"}
         if isinstance(self.metric, Pooled):
-            return prepare(self.runs, LOGPROB)
-        return Overview(self.runs).explored
+            return prepare(self.runs, LOGPROB, **layout)
+        return Overview(self.runs, layout).explored
 
     @property
     def metric(self) -> Score:
@@ -128,7 +129,7 @@ class Overview:
 
     @property
     def has_datasets(self) -> bool:
-        return self.prepared.trials.datasets is not None
+        return self.prepared.trials.is_averaged
 
     @cached_property
     def winner(self) -> Best | None:

@@ -17,6 +17,7 @@ import pandas as pd
 from caseeval import pages, workspace
 from caseeval.errors import InputError, StorageError
 from caseeval.pages.overview import Overview
+from caseeval.progress import working
 from caseeval.report.html import render_template
 from caseeval.report.tables import Format, Table
 from caseeval.runs.file import is_run_file, read_run
@@ -137,6 +138,7 @@ def _linked(label: str, report: object) -> str:
     return f'<a href="{quote(address)}">{label}</a>'
 
 
+@working("Listing the runs")
 def entries(write_reports: bool) -> list[Entry]:
     """Newest first, so that a run claims its report's name before any earlier copy of it."""
     paths = [path for path in sorted(workspace.reports().glob("*.json")) if _may_be_a_run(path)]

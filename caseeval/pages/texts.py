@@ -136,9 +136,13 @@ def slices_of(fields: Fields, has_canary: bool) -> dict[str, pd.Series]:
 
 def groupings(runs: Sequence[Run]) -> dict[str, int]:
     """How many slices each field makes, other than the gold and the clusters."""
+    records = [
+        own for run in runs for own in (run.record, *run.record.get("datasets", {}).values())
+    ]
+    golds = [own.get("gold") for own in records]
     slices = slices_of(fields_of(runs), any(run.canary for run in runs))
     return {
         name: values.nunique()
         for name, values in slices.items()
-        if fold(name) not in (*ANSWERS, *CLUSTERS) and name != runs[0].record.get("gold")
+        if fold(name) not in (*ANSWERS, *CLUSTERS) and name not in golds
     }

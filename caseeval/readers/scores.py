@@ -301,4 +301,11 @@ def _stacked(
     values = values.where(trials["status"] == "ok")
     both_names = pd.DataFrame(dict.fromkeys(score_columns.NAMED_SCORES, values))
     others = others.take(row_of_trial).reset_index(drop=True)
-    return ScoreTable(trials, both_names, others, items)
+    is_run = pd.Series(True, trials.index)
+    if SEED in others and rows["item"].duplicated().any():  # Each model may have seeds of its own.
+        has_score = values.notna().groupby([trials["model"], others[SEED]], dropna=False)
+        is_run = has_score.transform("any") | ~values.notna().groupby(trials["model"]).transform(
+            "any"
+        )
+    parts = (own[is_run].reset_index(drop=True) for own in (trials, both_names, others))
+    return ScoreTable(*parts, items)  # type: ignore[call-arg]

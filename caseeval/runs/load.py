@@ -14,6 +14,7 @@ from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.messages import Json
 from caseeval.names import SEED, fold
+from caseeval.progress import working
 from caseeval.readers import (
     cells,
     inspect_ai,
@@ -85,6 +86,7 @@ def _wide_run(source: Source, models: Sequence[str]) -> Run:
     return run
 
 
+@working("Reading")
 def load_runs(sources: Iterable[Source], over: str = SEED) -> list[Run]:
     """Open runs that will be compared, in the order in which they are given.
 

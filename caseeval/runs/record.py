@@ -16,7 +16,7 @@ from caseeval import __version__
 from caseeval.graders.stock import StockGrader
 from caseeval.models.messages import Json
 from caseeval.models.model import ABILITIES, Model
-from caseeval.names import ASKED, GOLDS, LABELS, fold, name_key
+from caseeval.names import ASKED, fold, name_key
 from caseeval.runs.items import Factors, Items, factors_of
 from caseeval.runs.settings import Arm, Grading, Settings
 from caseeval.scores import CONVENTIONAL, COSTS, GradedBy, Score
@@ -297,8 +297,7 @@ def with_helpers(record: Record, trials: Sequence[Trial], joined: Json, read: se
     record["helper_judges"] = sorted(judges)
     record["uncalled"] = sorted({trial.arm for trial in trials} - called)
     record["grader"] = grader_of(record)
-    golds = [own for own in read if fold(own) in (*GOLDS, *LABELS)]
-    golds = golds or [own for own in read if fold(own) not in ("id", *ASKED)]
+    golds = [own for own in read if fold(own) not in ("id", *ASKED)]
     if len(golds) == 1 and not ("stock_grader" in record or "rubric" in record):
         record["gold"] = golds[0]
     return record

@@ -78,23 +78,28 @@ class Levels:
     errors: Floats  # (levels, clusters): each cluster's part in the error of each mean
 
     @classmethod
-    def of(cls, values: Floats, levels: Any, clusters: Any, weights: Floats) -> Self:
-        level, cluster = (np.unique_inverse(own).inverse_indices for own in (levels, clusters))
+    def of(cls, values: Floats, levels: Any, cluster: Any, weights: Floats, count: int) -> Self:
+        """`cluster` numbers them, from 0 up to `count`."""
+        level = np.unique_inverse(levels).inverse_indices
         shares = weights / np.bincount(level, weights)[level]
-        means, count = np.bincount(level, shares * values), cluster.max() + 1
+        means = np.bincount(level, shares * values).astype(float)
         parts = shares * (values - means[level])
         errors = np.bincount(level * count + cluster, parts, len(means) * count)
-        return cls(means.astype(float), errors.astype(float).reshape(len(means), count))
+        return cls(means, errors.astype(float).reshape(len(means), count))
 
     @classmethod
     def of_groups(cls, groups: Sequence[Group]) -> Self:
         changes = np.concatenate([group.changes for group in groups])
         clusters = np.concatenate([np.asarray(group.clusters) for group in groups])
         levels = np.repeat(np.arange(len(groups)), _sizes(groups))
-        return cls.of(changes, levels, clusters, np.ones(len(changes)))
+        names, cluster = np.unique_inverse(clusters)
+        return cls.of(changes, levels, cluster, np.ones(len(changes)), len(names))
 
     def __neg__(self) -> Self:
-        return type(self)(-self.means, -self.errors)
+        return self * -1
+
+    def __mul__(self, weight: float) -> Self:
+        return type(self)(weight * self.means, weight * self.errors)
 
     def __sub__(self, other: Self) -> Self:
         return type(self)(self.means - other.means, self.errors - other.errors)

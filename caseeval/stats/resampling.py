@@ -32,19 +32,31 @@ class Resampled:
     draws: Floats  # NaN where it has no value
     clusters: int
     hidden_variance: float = 0.0  # that resampling cannot show
+    is_smooth: bool = False  # every cluster moves it, unlike a median or a rare class's score
 
     @classmethod
-    def of(cls, statistic: Weighed, clusters: int, hidden_variance: float = 0.0) -> Self:
+    def of(
+        cls,
+        statistic: Weighed,
+        clusters: int,
+        hidden_variance: float = 0.0,
+        is_smooth: bool = False,
+    ) -> Self:
         [value] = statistic(np.ones((1, clusters), int))
         draws = np.concatenate([statistic(counts) for counts in resamples(clusters)])
-        return cls(float(value), draws, clusters, hidden_variance)
+        return cls(float(value), draws, clusters, hidden_variance, is_smooth)
 
     def __neg__(self) -> Self:
         return replace(self, value=-self.value, draws=-self.draws)
 
     def __sub__(self, other: Self) -> Self:
         hidden = self.hidden_variance + other.hidden_variance
-        return type(self)(self.value - other.value, self.draws - other.draws, self.clusters, hidden)
+        return replace(
+            self,
+            value=self.value - other.value,
+            draws=self.draws - other.draws,
+            hidden_variance=hidden,
+        )
 
     @cached_property
     def defined(self) -> Floats:
@@ -65,7 +77,8 @@ class Resampled:
     @property
     def size(self) -> float:
         """How far one cluster might lie from the rest, where no bounds say."""
-        return max(abs(self.value), 2 * self.error * math.sqrt(self.clusters)) or 1.0
+        spread = 2 * self.error * math.sqrt(self.clusters)
+        return spread if self.is_smooth else max(abs(self.value), spread) or 1.0
 
     def estimate(self, unseen: Bounds) -> Estimate:
         skew = ((self.defined - self.defined.mean()) ** 3).mean() if self.error else 0.0
@@ -124,7 +137,8 @@ def paired_resamples(
     """
     difference, clusters = other - base, base.clusters
     widest = bounds[1] - bounds[0]
-    unseen = widest if math.isfinite(widest) else max(base.size, other.size)
+    size = difference.size or 1.0 if base.is_smooth else max(base.size, other.size)
+    unseen = widest if math.isfinite(widest) else size
     change = Change(difference, difference.estimate((-unseen, unseen)))
     toward = change if difference.value > 0 else -change
     least = 2 * 0.5**clusters

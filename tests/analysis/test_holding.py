@@ -231,3 +231,40 @@ def test_the_commands():
     assert "expected" in cli("best", "large.csv").stdout
     assert "of 3 orders" in cli("compare", "orders.csv", "--over", "order").stdout
     assert "Score" in cli("compare", "large.csv", "--metric", "correct", "--metric", "score").stdout
+
+
+def test_data_sets_may_have_repeats_and_seeds_of_their_own():
+    repeated = table(dict.fromkeys(SEEDS, 0.1), 60).rename(columns={"seed": "repeat"})
+    run = ce.combine({"hard": repeated, "easy": table({"a": 0.55, "b": 0.9}, 300)})
+    assert ce.compare(run).frame["verdict"][0] == "better"
+    assert not ce.leaderboard(run).frame["left_out"].any()
+    scores = table(SEEDS, 1000)
+    run = ce.combine({"x": scores, "y": scores.assign(seed=scores["seed"] + 10)})
+    assert ce.compare(run).frame[["verdict", "levels"]].values.tolist() == [["unclear", 6]]
+
+
+def test_seeds_are_allowed_for_however_they_come():
+    scores = table(SEEDS, 1000)
+    formats = pd.concat(scores.assign(form=name) for name in "xyz")
+    apart = scores.assign(seed=scores["seed"] + 3 * (scores["arm"] == "b"))
+    wide = apart.pivot(index=["item", "seed"], columns="arm", values="correct").reset_index()
+    results = [
+        ce.compare(formats, over="form"),
+        ce.compare(scores[1:], by="seed").overall,
+        ce.compare(*(own for _, own in scores.groupby(["arm", "seed"]))),
+        ce.compare(scores, metric="pass^1"),
+        ce.compare(wide),
+    ]
+    for row in (own.frame.squeeze() for own in results):
+        assert row["verdict"] == "unclear" and row["difference"] == pytest.approx(0.1, abs=0.03)
+    assert "seeds are its tries" in ce.compare(scores, metric="pass@2").sentence
+    assert "of 3 forms" in ce.write_report(formats[formats["item"] < 20], over="form").read_text()
+
+
+def test_what_cannot_be_told_is_refused():
+    scores = table(SEEDS, 50)
+    unnamed = scores.assign(model=scores.pop("arm") + scores["seed"].astype(str))
+    with pytest.raises(ce.InputError, match="nothing says which belong together"):
+        ce.leaderboard(unnamed, over="seed")
+    with pytest.raises(ce.InputError, match='"p11" has the fewest'):
+        ce.best(table(EQUAL, 50)[:-40])

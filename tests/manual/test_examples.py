@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 import pytest
-from pages import PAGES, README, TUTORIAL, blocks, run_python
+from pages import PAGES, README, RECIPES, TUTORIAL, blocks, recipe_script, run_python
 from support import ROOT, SMALL, cli
 
 from caseeval.cli import main
@@ -41,6 +41,20 @@ def test_the_tutorial_makes_the_files_that_its_paper_includes(model):
     assert figure.read_bytes().startswith(b"%PDF")
     [again] = commands(TUTORIAL)
     assert cli(*again).stdout.strip() == table.read_text("utf-8").strip()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("heading", RECIPES)
+def test_a_recipe_runs(heading):
+    code, lines = recipe_script(heading, on_mocks=True)
+    exec(code, {"__name__": "recipe"})
+    assert code or lines
+    for line in lines:
+        assert cli(*line).exit_code in ((0, 3) if "--fail-if-worse" in line else (0,))
+
+
+def test_the_systems_examples_run():
+    assert run_python(ROOT / "docs" / "systems.md")["run"].complete
 
 
 def test_the_agents_example_runs():

@@ -1,6 +1,7 @@
 """The reference against the code. Its entries are evaluated among the names of its example."""
 
 import inspect
+import pydoc
 import re
 from importlib import import_module
 
@@ -9,8 +10,10 @@ import pytest
 from pages import REFERENCE, prose, run_python
 from support import cli
 
+import caseeval as ce
 from caseeval.analysis.result import Result
 from caseeval.cli import main
+from caseeval.parameters import stock_sources
 
 FIRST_CELLS = re.findall(r"^\| (`.*?`) \|", prose(REFERENCE), re.MULTILINE)
 ENTRIES = [entry for cell in FIRST_CELLS for entry in re.findall(r"`(.*?)`", cell)]
@@ -29,17 +32,17 @@ MODULES = [
 # Members that only the package's own modules use. A new member goes here or in the reference.
 INTERNAL = {
     "run": (
-        "draws full_items has_exact_outputs is_graded is_imported is_table metric trial_fields "
-        "unkept_fields"
+        "cautions draws full_items has_calls has_exact_outputs having is_graded is_imported "
+        "is_table metric model_factors trial_fields unkept_fields"
     ),
     "comparison": (
-        "all_notes cautions findings interactions lacking pools prepared remarks rows scale slices "
-        "stops unmatched whole"
+        "all_notes cautions findings full_table interactions lacking narrowed pools prepared "
+        "remarks rows scale slices statements stops unmatched whole"
     ),
-    "board": "cautions slices whole",
+    "board": "cautions names slices whole",
     "wins": "cautions duels judged rows shared_notes",
     "agreement": "blank cautions metric run trials unjudged",
-    "table": "blank bold formats shown",
+    "table": "blank bold formats shown title",
     "verdict": "resume",
     "episode": "from_json",
 }
@@ -103,3 +106,19 @@ def test_every_command_is_listed_with_its_arguments():
         _options, *arguments = command.collect_usage_pieces(click.Context(command))
         usages.add(" ".join(["caseeval", name, *arguments]))
     assert usages == COMMANDS
+
+
+def test_the_stock_notebooks_use_only_listed_names():
+    for stock in stock_sources():
+        code = "\n".join(stock.other_cells)
+        imports = re.findall(r"^from caseeval\S* import (.*)", code, re.MULTILINE)
+        imported = {"ce", *", ".join(imports).split(", ")}
+        used = set(re.findall(rf"(?<![\w.])(?:{'|'.join(imported)})(?:\.\w+)?\b(?=\()", code))
+        assert used - {"decisions.calibrate"} <= NAMES.keys(), stock.name
+
+
+def test_help_has_a_short_signature_and_an_example():
+    for name in ce.__all__:
+        if inspect.isfunction(function := getattr(ce, name)):
+            text = pydoc.plain(pydoc.render_doc(function))
+            assert ">>>" in text and "caseeval." not in text.splitlines()[2], name

@@ -4,12 +4,16 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
+import yaml
 from support import ROOT, cli
 from tiny_models import Plain, save_tiny
 
 import caseeval as ce
+from caseeval.metrics.statistic import Pooled
 from caseeval.models.local.model import LocalModel
 
 lm_eval = pytest.importorskip("lm_eval")
@@ -24,6 +28,8 @@ CONFIGS = {
     | {"output_type": "multiple_choice", "doc_to_choice": "choices", "doc_to_target": "label"}
     | {"num_fewshot": 4, "metric_list": [{"metric": "acc"}, {"metric": "acc_norm"}]},
     "likely": ASKED | {"output_type": "loglikelihood", "doc_to_target": " {{answer}}"},
+    "bare": {"output_type": "multiple_choice", "doc_to_text": "", "doc_to_choice": "choices"}
+    | {"doc_to_target": "label", "metric_list": [{"metric": "acc"}], "target_delimiter": ""},
     "rolling": {"output_type": "loglikelihood_rolling", "doc_to_text": "", "doc_to_target": "text"},
     "writing": ASKED
     | {"output_type": "generate_until", "doc_to_target": "answer"}
@@ -46,7 +52,16 @@ OURS = [ROOT / "data/tasks/capitals.yaml", ROOT / "data/tasks/sums.yaml"]
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return save_tiny(tmp_path_factory.mktemp("tiny"), max_position_embeddings=80)
+    """Its tokenizer adds a start token, and it has a repetition penalty."""
+    folder = save_tiny(tmp_path_factory.mktemp("tiny"), max_position_embeddings=80)
+    tokenizer = Plain("torch", folder).tokenizer
+    tokenizer.bos_token, tokenizer.add_bos_token = "<end>", True
+    tokenizer.save_pretrained(folder)
+    settings = json.loads((folder / "generation_config.json").read_text())
+    (folder / "generation_config.json").write_text(
+        json.dumps(settings | {"repetition_penalty": 1.5})
+    )
+    return folder
 
 
 def written(name, **changes):
@@ -71,6 +86,10 @@ def test_every_kind_of_task_scores_as_in_lm_eval(folder, engine):
         for key in (own for own in figures if "," in own and "stderr" not in own):
             board = ce.leaderboard(run.where(task=name), metric=key.removesuffix(",none"))
             assert board.frame["mean"].item() == pytest.approx(figures[key], rel=1e-3), key
+    for sample, output in zip(
+        found["samples"]["bare"], run.where(task="bare").tidy["output"], strict=True
+    ):
+        assert output["logprobs"] == pytest.approx([own[0][0] for own in sample["resps"]], abs=1e-3)
     texts = [own["resps"][0][0] for own in found["samples"]["writing"]]
     assert list(run.where(task="writing").tidy["output"]) == texts
     assert "lost its start" in run.methods() and "4-shot" in run.methods()
@@ -140,7 +159,7 @@ def test_an_adapter_equals_its_merged_weights(folder, engine):
     def found(name, **settings):
         return ce.load_model(f"{engine}:{name}", **settings).loglikelihood("Once", " upon").logprob
 
-    merged = Plain("torch", "merged").logprob("Once", " upon")
+    merged = Plain("torch", "merged").logprob("<end>Once", " upon")
     assert abs(found(folder) - merged) > 0.05
     assert [found(folder, adapter="lora"), found("lora"), found("both")] == pytest.approx(
         [merged] * 3, abs=1e-3
@@ -164,3 +183,31 @@ def test_the_command(folder):
         "eval", OURS[0], "--model", f"torch:{folder}", "--data", ROOT / "data/tasks", "--limit", 4
     )
     assert done.exit_code == 0 and "accuracy" in done.stdout.lower()
+
+
+def test_a_small_steady_gain_in_perplexity_is_found_and_an_empty_text_is_none(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"item": range(62), "bytes": 1000, "logprob": rng.normal(-900, 100, 62)})
+    tuned = rows.assign(logprob=rows["logprob"] + rng.normal(5, 1, 62))
+    scores = pd.concat([rows.assign(arm="base"), tuned.assign(arm="tuned")])
+    for name in ("bits_per_byte", "byte_perplexity"):
+        metric = Pooled(name, lower_is_better=True, low=0)
+        assert ce.compare(scores, metric=metric).frame["verdict"][0] == "better"
+
+    path = written("rolling")
+    Path("docs.jsonl").write_text('{"text": "ab"}\n{"text": ""}\n')
+    run = ce.evaluate(path, f"torch:{save_tiny(tmp_path / 'plain')}")
+    assert run.tidy["logprob"][1] == 0 and not ce.leaderboard(run).frame["left_out"].any()
+
+
+def test_a_task_with_an_alarm_is_scored_on_a_main_thread():
+    Path("timed.py").write_text(
+        "import signal\n\ndef score(doc, results):\n"
+        "    signal.signal(signal.SIGALRM, signal.SIG_DFL)\n"
+        "    return {'exact_match': results[0] == doc['answer']}\n"
+    )
+    path = Path(written("writing", filter_list=None))
+    config = json.loads(path.read_text())
+    del config["filter_list"]
+    path.write_text(yaml.safe_dump(config) + "process_results: !function timed.score\n")
+    assert ce.evaluate(path, ce.Mock(lambda _: "3")).tidy["correct"].sum() == 1

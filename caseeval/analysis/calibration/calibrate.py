@@ -25,6 +25,7 @@ from caseeval.analysis.calibration.inputs import (
 from caseeval.analysis.calibration.scores import MEASURES, CalibratedScores, Rows
 from caseeval.analysis.prepare import clusters_of
 from caseeval.errors import InputError, at_least
+from caseeval.progress import working
 from caseeval.readers.probabilities import Predictions, read_predictions
 from caseeval.report.tables import Table
 from caseeval.runs.file import is_run_file
@@ -36,6 +37,7 @@ from caseeval.values import plain
 MOST_BINS = 10_000
 
 
+@working("Calibrating")
 def calibrate(
     source: str | Path | Run | Predictions,
     fit_rows: int | None = None,

@@ -19,11 +19,13 @@ from caseeval.analysis.result import Note, Scale
 from caseeval.analysis.stopping import stop_notes
 from caseeval.errors import InputError
 from caseeval.names import SEED, fold
+from caseeval.progress import working
 from caseeval.runs.load import Source, load_runs
 from caseeval.runs.slices import slice_key, slice_keys
 from caseeval.scores import Score
 
 
+@working("Comparing")
 def compare(
     *runs: Source,
     baseline: Any = None,
@@ -74,7 +76,7 @@ def compare(
     >>> print(compare(run, baseline="direct", by="task").sentence)
     >>> compare("large", "small", margin=0.02).frame["verdict"]
     """
-    if over is None and SEED in map(fold, filter(None, (by, factor))):
+    if over is None and fold(factor) == SEED:
         over = False
     prepared = partial(
         prepare,

@@ -60,6 +60,11 @@ class Finding:
         return self.ruling.change
 
     @property
+    def level_changes(self) -> list[float]:
+        """Empty unless its interval allows for seeds or the like."""
+        return self.difference.variation.changes(self.change).tolist()
+
+    @property
     def p_adjusted(self) -> float:
         return self.ruling.differs.p
 
@@ -357,7 +362,7 @@ def _heterogeneity_p(parts: Sequence[Difference]) -> float:
 
 def _groups(tested: Sequence[Difference]) -> list[Group]:
     """Empty if their differences are no means, or vary with more than the items."""
-    if any(own.terms(own.complete) for own in tested):
+    if any(own.variation.matters for own in tested):
         return []
     return [
         Group(changes, own.complete.unit_clusters.tolist(), own.lowest, own.highest)

@@ -18,7 +18,6 @@ from caseeval.analysis.result import Note, Scale, listed
 from caseeval.metrics.statistic import UNUSABLE_IN_A_FUNCTION
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
 from caseeval.scores import MARKED
-from caseeval.stats.intervals import Floats
 
 UNLIKE_MARKING = 0.2  # of the answers
 
@@ -38,26 +37,16 @@ def omissions(family: Family) -> list[Note]:
     ]
 
 
-def level_changes(own: Difference) -> Floats:
-    """At each level; or, where the sides' differ, each of one side's against the other's mean."""
-    if not len(own.complete):
-        return np.zeros(0)
-    base, other = (side.means for side in own.sides(own.complete))
-    if own.shares_levels(own.complete):
-        return other - base
-    return other - base.mean() if len(other) > 1 else other.mean() - base
-
-
 def of_levels(family: Family) -> Iterator[Note]:
     """What is known of seeds, or of repeats that behave as seeds do."""
     tested = [own.difference for own in family.findings if own.n]
     if not (over := tested[0].over if tested else None):
-        if any(own.terms(own.complete) for own in tested):
+        if any(own.variation.matters for own in tested):
             yield Note(
                 "The repeats' means differ more than sampling allows, as those of training seeds "
                 "do, so the interval allows for that."
             )
-    elif any(not side.freedom for own in tested for side in own.sides(own.complete)):
+    elif any(own.variation.has_a_single_level for own in tested):
         yield Note(
             f"A side has only one {over}, so how much it varies with the {over} cannot be known, "
             f"and the verdict may not hold for another.",

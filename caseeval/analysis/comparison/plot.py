@@ -71,9 +71,9 @@ def _frame(points: Iterable[dict[str, Any]], columns: list[str]) -> pd.DataFrame
 
 
 def _point(finding: Finding, group: str, series: str) -> dict[str, Any]:
-    own, test = finding.difference, finding.difference.test
+    test = finding.difference.test
     return {
-        "levels": notes.level_changes(own).tolist() if own.terms(own.complete) else [],
+        "levels": finding.level_changes,
         "group": group,
         "series": series,
         "value": finding.change,

@@ -14,6 +14,7 @@ from caseeval import report
 from caseeval.analysis.comparison import notes, sentences
 from caseeval.analysis.comparison.findings import Family, Finding, Gate, Pool, Split, is_bound
 from caseeval.analysis.comparison.plot import forest_plot
+from caseeval.analysis.difference import TIE
 from caseeval.analysis.prepare import Prepared
 from caseeval.analysis.result import Names, Note, Result, Scale, interval_name, p_text
 from caseeval.errors import InputError, at_least
@@ -100,7 +101,7 @@ class Comparison(Result):
         parts = self.rows if self.slices else self.per_model.rows
         hidden = sentences.hidden_losses(parts, self.whole) if self.slices or self.pools else []
         said = [sentences.sentence(self.whole), *sentences.of_levels(self.whole)]
-        if self.slices or (self.prepared.trials.datasets is not None and not self.whole.is_part):
+        if self.slices or (self.prepared.trials.is_averaged and not self.whole.is_part):
             said[0] = f"{sentences.overall(self.whole)}: {said[0]}"
         if self.slices:
             said.append(sentences.sentence(self.rows, has_said_losses=bool(hidden)))
@@ -199,11 +200,11 @@ def _frame(
         numbers["models_worse"] = [
             ", ".join(finding.subject.model for finding in pool.worse) for pool in pools
         ]
-    if any(own.difference.terms(own.difference.complete) for own in findings):
-        each = [notes.level_changes(own.difference) for own in findings]
+    if any(own.level_changes for own in findings):
+        each = [own.level_changes for own in findings]
         sign = -1 if findings[0].ruling.lower_is_better else 1
         numbers["levels"] = list(map(len, each))
-        numbers["levels_won"] = [int((sign * own > 0).sum()) for own in each]
+        numbers["levels_won"] = [sum(sign * change > TIE for change in own) for own in each]
     if any(looks := [finding.difference.look for finding in findings]):
         numbers["look"] = looks
     if rows.margin is not None:

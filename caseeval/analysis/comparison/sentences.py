@@ -8,7 +8,7 @@ from statistics import fmean
 
 from caseeval.analysis.comparison import notes
 from caseeval.analysis.comparison.findings import Family, Finding, Pool, Split
-from caseeval.analysis.difference import PASSING
+from caseeval.analysis.difference import PASSING, TIE
 from caseeval.analysis.result import counted_as, interval_name, listed, p_phrase
 
 MOST_QUOTED = 3  # rows given with their intervals
@@ -186,13 +186,14 @@ def overall(whole: Family) -> str:
 def of_levels(family: Family) -> list[str]:
     """In how many seeds or formats each difference has its sign."""
     counts = []
-    for own in (own for own in family.findings if own.difference.terms(own.difference.complete)):
-        changes, over = notes.level_changes(own.difference), own.difference.over or "repeat"
+    for own in (own for own in family.findings if own.level_changes):
+        changes, over = own.level_changes, own.difference.over or "repeat"
         what = "gain" if own.ruling.is_gain else "loss"
         what = "change" if own.ruling.lower_is_better is None else what
         name = f" of {family.short_name(own.subject)}" if len(family) > 1 else ""
-        held = (changes * own.change > 0).sum()
-        counts.append(f"the {what}{name} holds in {held} of {counted_as(len(changes), over)}")
+        held = sum(change * math.copysign(1, own.change) > TIE for change in changes)
+        how = "" if own.difference.variation.is_paired else ", each against the other side's mean"
+        counts.append(f"the {what}{name} holds in {held} of {counted_as(len(changes), over)}{how}")
     return (
         [_joined(f"The interval allows for other {over}s, and {listed(counts)}")] if counts else []
     )

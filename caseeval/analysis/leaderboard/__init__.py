@@ -14,12 +14,14 @@ from caseeval.analysis.metric import Asked
 from caseeval.analysis.pairing import Ints
 from caseeval.analysis.prepare import Prepared, prepare
 from caseeval.errors import InputError
+from caseeval.progress import working
 from caseeval.runs.load import Source
 from caseeval.runs.slices import BLANK, slice_names
 
 MOST_ENTRIES = 300  # every pair is tested
 
 
+@working("Ranking")
 def leaderboard(
     *runs: Source,
     metric: Asked = None,
@@ -72,7 +74,7 @@ def leaderboard(
             f"A leaderboard takes 1 to {MOST_ENTRIES} models or arms, not "
             f"{len(prepared.conditions)}. Choose among them with run.where(model=...)."
         )
-    if prepared.trials.datasets is not None or (average and prepared.average):
+    if prepared.trials.is_averaged or (average and prepared.average):
         by = by or "dataset"
     column = None if by is None else _slice_column(prepared, by)
     entries, trials = entries_of(prepared), prepared.trials

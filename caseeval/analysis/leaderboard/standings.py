@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caseeval.analysis.difference import Difference, Ruling, adjusted
+from caseeval.analysis.difference import TIE, Difference, Ruling, adjusted
 from caseeval.analysis.estimators import UNKNOWN, Corrected, Estimate, Mean
 from caseeval.analysis.likeness import TO_COMBINE
 from caseeval.analysis.pairing import Condition, Contrast, Ints, Pairs
 from caseeval.analysis.prepare import Prepared
 from caseeval.errors import InputError
+from caseeval.progress import counting, working
 from caseeval.readers.reported import UNKNOWN_MODEL
 from caseeval.runs.run import Run
 
-TIE = 1e-12
+SAME_IDS = f"Give the same item the same id. {TO_COMBINE}"
+SAME_NAMES = "Give each entry the same arm and model in every data set; in a table, as columns."
 RANKS: list[str] = ["rank", "rank_best", "rank_worst"]
 
 
@@ -61,6 +63,7 @@ class Standings:
         return self.prepared.difference(pairs, [contrast])
 
     @cached_property
+    @working("Ranking")
     def estimates(self) -> pd.DataFrame:
         return pd.DataFrame(
             {
@@ -75,6 +78,7 @@ class Standings:
         )
 
     @cached_property
+    @working("Ranking")
     def rulings(self) -> dict[tuple[int, int, int], Ruling]:
         """By part, and by the two entries, of those that have any score there."""
         scored = self.estimates[self.estimates["n"] > 0].groupby("part")["entry"]
@@ -82,7 +86,7 @@ class Standings:
         found = {
             (part, one, other): self.difference(entries[one], entries[other], parts[part]).ruling()
             for part, own in scored
-            for one, other in combinations(own, 2)
+            for one, other in counting(combinations(own, 2), "pairs")
         }
         return dict(zip(found, adjusted(list(found.values())), strict=True))
 
@@ -134,7 +138,7 @@ def entries_of(prepared: Prepared) -> list[Entry]:
         one, other = (entries[at].name for at in apart[0])
         raise InputError(
             f'"{one}" and "{other}" share no item, so they cannot be ranked together. '
-            f"Give the same item the same id. {TO_COMBINE}"
+            + (SAME_NAMES if "datasets" in prepared.runs[0].record else SAME_IDS)
         )
     return entries
 

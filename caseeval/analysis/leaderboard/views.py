@@ -58,7 +58,7 @@ class View:
 
     @property
     def is_averaged(self) -> bool:
-        return self.whole.prepared.trials.datasets is not None
+        return self.whole.prepared.trials.is_averaged
 
     @property
     def is_corrected(self) -> bool:
@@ -81,6 +81,8 @@ class View:
         rows = self.with_names(self.slices.frame)
         place = pd.Index(self.rows["entry"]).get_indexer(rows["entry"])
         names = rows["part"].map(dict(enumerate(map(self.names, self.slices.parts))))
+        if names.nunique() < len(self.slices.parts):
+            raise InputError(f"names gives two values of {self.by} one label. Give each its own.")
         return rows.assign(slice=names, place=place).sort_values(["part", "place"])
 
     def with_names(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -30,6 +30,7 @@ Stem = tuple[Path, int]
 class Question:
     context: list[int]
     options: tuple[Tokens, ...]
+    is_one_pass: bool = False  # as lm-eval reads a window
 
 
 class Tally:
@@ -38,6 +39,7 @@ class Tally:
     def __init__(self, question: Question) -> None:
         self.context = question.context
         self.options = question.options
+        self._is_one_pass = question.is_one_pass
         self.sums = [0.0] * len(self.options)
         self.are_greedy = [True] * len(self.options)
         self._unread = [dict.fromkeys(range(len(option))) for option in self.options]
@@ -65,7 +67,7 @@ class Tally:
             longest = max((path.tokens for path in paths), key=len)
             # A pass that is past the reach can change what precedes it, as long RoPE does.
             first_past = max(engine.reach + 1 - len(self.context), 0)
-            shortest = first_past if first_past <= len(longest) else 0
+            shortest = first_past if first_past <= len(longest) and not self._is_one_pass else 0
             rows, _ = engine.plain([*self.context, *longest], None, len(longest) + 1 - shortest)
             shared = [shared_length([path.tokens, longest]) for path in paths]
             for length, logits in enumerate(rows, shortest):
@@ -115,6 +117,7 @@ class Draft:
     tokens: list[int] = field(default_factory=list)
     ended: bool = False  # by a stop token
     top_p: float = 1.0
+    penalty: float = 1.0  # on the logits of tokens that have come before
     holds_stop_text: Callable[[list[int]], bool] | None = None
     stopped: bool = False  # by a stop text
 
@@ -147,6 +150,9 @@ class Draft:
 
     def _extend(self, logits: Logits) -> None:
         """Pick the next token. The largest after adding Gumbel noise is a draw from the softmax."""
+        if self.penalty != 1:
+            seen, logits = [*self.context, *self.tokens], logits.copy()
+            logits[seen] *= np.where(logits[seen] < 0, self.penalty, 1 / self.penalty)
         if self.temperature:
             noise = self.rng.gumbel(size=len(logits))
             token = int((nucleus(logits / self.temperature, self.top_p) + noise).argmax())

@@ -28,6 +28,12 @@ class Files(NamedTuple):
     tokenizer: Path
     adapter: Path | None = None  # a folder; or one of mlx-lm's numbered files in such
 
+    @property
+    def repetition_penalty(self) -> float:
+        path = self.weights / "generation_config.json"
+        settings = json.loads(path.read_text("utf-8")) if path.is_file() else {}
+        return settings.get("repetition_penalty") or 1.0
+
 
 def find(model: "Source", adapter: str | None, offline: bool) -> Files:
     """A folder that holds an adapter stands for its base model with that adapter."""
@@ -48,7 +54,8 @@ def find(model: "Source", adapter: str | None, offline: bool) -> Files:
             )
         weights = find_folder(Source(base, settings.get("revision")), offline)
     # A trainer may save the tokenizer only once, above its checkpoints.
-    places = [*map(_adapter_folder, adapters), weights, weights.resolve().parent]
+    runs = [own.resolve().parent for own in adapters if GENERIC.fullmatch(own.name.lower())]
+    places = [*map(_adapter_folder, adapters), *runs, weights, weights.resolve().parent]
     tokenizer = next((own for own in places if any(own.glob("tokenizer*"))), None)
     if tokenizer is None:
         raise InputError(

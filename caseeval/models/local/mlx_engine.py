@@ -43,6 +43,7 @@ class MlxEngine:
             self.model.set_dtype(getattr(mx, precision))
         self.tokenizer = wrapper._tokenizer
         self.stop_tokens = set(wrapper.eos_token_ids)
+        self.repetition_penalty = files.repetition_penalty
         config = whole_config.get("text_config", whole_config)
         self.context = config.get("max_position_embeddings") or config.get("n_positions", UNLIMITED)
         own_caches = make_prompt_cache(self.model)

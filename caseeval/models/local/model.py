@@ -5,6 +5,7 @@ import platform
 import re
 import sys
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from caseeval.models.local.worker import Owner
 from caseeval.models.messages import Json, Reply, Request
 from caseeval.models.model import ABILITIES, Model, joining
 from caseeval.models.settings import accepted_by
+from caseeval.progress import working
 
 APPLE_SILICON = sys.platform == "darwin" and platform.machine() == "arm64"
 APPLE_DEFAULT = "mlx-community/Qwen3-4B-Instruct-2507-4bit"
@@ -24,6 +26,7 @@ CPU_DEFAULT = "ibm-granite/granite-4.0-350m"  # docs/benchmarks.md measures this
 SCORER_VERSION = 1  # raise this when a change alters replies, so that stored ones are not reused
 READER_VERSION = 2  # the same, for a change in how tool calls are read
 PROMPTER_VERSION = "prompts 2"  # and in how several system messages, or no template, are written
+STEP = re.compile(r"(?:.*(?:checkpoint|ckpt|step|iter|epoch|model)s?[-_]?)?(\d+)(?:_adapters\..*)?")
 LIBRARIES = {"mlx": ("mlx_lm", "mlx"), "torch": ("transformers", "torch", "numba")}
 
 
@@ -162,6 +165,7 @@ class LocalModel(Model):
     def _at_revision(self, name: str) -> str:
         return f"{name}@{self.asked_revision}" if self.asked_revision else name
 
+    @working("Loading the model")
     def _load_engine(self) -> Engine:
         try:
             if self.engine_name == "mlx":
@@ -200,8 +204,12 @@ def checkpoints(folder: str | Path, provider: str = "local", **settings: Any) ->
         raise InputError(f'"{folder}" is no folder. Give the one that the trainer wrote to.')
     found = {own.parent for name in ("config.json", files.ADAPTER) for own in root.rglob(name)}
     found |= set(root.rglob("[0-9]*_adapters.safetensors"))
-    steps = {path: _step_of(path) for path in found if path != root}
-    numbered = sorted((path.parent, step, path) for path, step in steps.items() if step is not None)
+    places: dict[tuple[Path, int], Path] = {}
+    # A copy called `final` gives way to the checkpoint of its step.
+    for path in sorted(found - {root}, key=lambda own: (not STEP.fullmatch(own.name), own)):
+        if place := _place_of(path, root):
+            places.setdefault(place, path)
+    numbered = sorted((*place, path) for place, path in places.items())
     if not numbered:
         raise InputError(f'"{folder}" holds no saved model with a step, as checkpoint-500 has.')
     models: list[Model] = []
@@ -215,15 +223,16 @@ def checkpoints(folder: str | Path, provider: str = "local", **settings: Any) ->
     return models
 
 
-def _step_of(path: Path) -> int | None:
-    """As the trainer recorded it, or else as the name has it. A copy called `final` has none."""
+def _place_of(path: Path, root: Path) -> tuple[Path, int] | None:
+    """Its training run, and its step: as the trainer recorded it, or else as a name has it."""
     state = path / "trainer_state.json"
-    in_name = re.fullmatch(
-        r"(?:.*(?:checkpoint|ckpt|step|iter)s?[-_]?)?(\d+)(_adapters\..*)?", path.name
-    )
     if state.is_file() and not any(path.glob("checkpoint-*")):
-        return json.loads(state.read_text("utf-8"))["global_step"]
-    return int(in_name[1]) if in_name else None
+        return path.parent, json.loads(state.read_text("utf-8"))["global_step"]
+    for own in takewhile(root.__ne__, (path, *path.parents)):
+        found = STEP.fullmatch(own.name)
+        if found and not (own.name.isdigit() and "seed" in own.parent.name.lower()):
+            return own.parent, int(found[1])
+    return None
 
 
 def _engine_name(provider: str) -> str:

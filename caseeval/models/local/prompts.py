@@ -101,21 +101,24 @@ class Prompter:
         """With whatever start token the tokenizer itself adds, unless the text has one."""
         return self._tokens(text, is_marked=not text.startswith(self.tokenizer.decode(self.start)))
 
-    def likelihoods(self, text: str, continuations: list[str], room: int) -> list[list[Span]]:
+    def likelihoods(self, request: Request, room: int) -> list[list[Span]]:
         """For each continuation, the spans whose likelihoods add up to its own.
 
         Spaces at the end of the context belong to the continuation, and the two are tokenized
-        together. With no context it is a whole text, in windows that each have all the room.
+        together. A whole text is read in windows that each have all the room.
         """
-        if not text:
+        text, continuations = self.raw_text(request), request.continuations or []
+        if request.rolling:
             return [self._windows(self.encode_raw(own), room) for own in continuations]
-        context = self.encode_raw(text.rstrip())
-        spans = [
-            Span(context, self.encode_raw(text + own)[len(context) :]) for own in continuations
-        ]
-        if not context or not all(0 < len(span.scored) <= room for span in spans):
+        if context := self.encode_raw(text.rstrip()) if text else []:
+            scored = [self.encode_raw(text + own)[len(context) :] for own in continuations]
+        else:
+            context, wholes = [self.start], (self._tokens(text + own) for own in continuations)
+            scored = [own[own[:1] == context :] for own in wholes]
+        spans = [Span(context, own) for own in scored]
+        if not all(0 < len(span.scored) <= room for span in spans):
             raise CallError(
-                "A continuation must follow some text, and have tokens of its own, at most the "
+                "A continuation must have tokens of its own, at most the "
                 f"{room} that the model's context holds."
             )
         return [[span.within(room)] for span in spans]

@@ -33,6 +33,7 @@ class TorchEngine:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(files.tokenizer)
         self.model = torch_weights.load(files, precision, self.device, len(self.tokenizer))
         self.stop_tokens = _stop_tokens(self.model, self.tokenizer)
+        self.repetition_penalty = files.repetition_penalty
         config = self.model.config.get_text_config()
         self.context = getattr(config, "max_position_embeddings", UNLIMITED)
         self.reach = packing.reach(config.to_dict())

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import platform
+import re
 import struct
 import tempfile
 import threading
@@ -23,6 +24,7 @@ from caseeval.models.local.torch_decoder import FAMILIES
 
 MANY_ROWS = 128  # from which widening the weights for a library's own kernel may pay
 WIDENED = 1 << 22  # weights at a time
+EMBEDDINGS = re.compile(r"(embed_tokens|wte|lm_head)(\.base_layer)?\.weight$")
 _scratch = threading.local()
 
 
@@ -60,13 +62,18 @@ def load(files: Files, precision: str, device: torch.device, vocabulary: int) ->
 
 
 def _stored_types(folder: Path) -> set[str]:
-    types = set()
-    for path in folder.glob("model*.safetensors"):
+    return {own["dtype"] for own in _tensors(folder, "model").values()}
+
+
+def _tensors(folder: Path, stem: str) -> dict[str, Any]:
+    """Each one's dtype and shape, from the files' headers."""
+    tensors = {}
+    for path in folder.glob(f"{stem}*.safetensors"):
         with path.open("rb") as file:
             [length] = struct.unpack("<Q", file.read(8))
-            header = json.loads(file.read(min(length, path.stat().st_size)))
-        types |= {entry["dtype"] for name, entry in header.items() if name != "__metadata__"}
-    return types
+            tensors |= json.loads(file.read(min(length, path.stat().st_size)))
+    tensors.pop("__metadata__", None)
+    return tensors
 
 
 def _check_room(folder: Path, widens: bool) -> None:
@@ -96,7 +103,13 @@ def _adapted(model: Any, adapter: Path, vocabulary: int, merges: bool) -> Any:
     config = peft.PeftConfig.from_pretrained(adapter)
     if config.is_prompt_learning:
         raise InputError(f"{adapter.name} is {config.peft_type.value}, and only weights can merge.")
-    if vocabulary > model.get_input_embeddings().num_embeddings:  # tokens were added in training
+    rows = model.get_input_embeddings().num_embeddings
+    saved = [
+        own["shape"][0]
+        for name, own in _tensors(adapter, "adapter_model").items()
+        if EMBEDDINGS.search(name)
+    ]
+    if (vocabulary := saved[0] if saved else max(vocabulary, rows)) != rows:  # resized in training
         model.resize_token_embeddings(vocabulary, mean_resizing=False)
     adapted = peft.get_peft_model(model, config)
     report = adapted.load_adapter(adapter, "default")

@@ -39,6 +39,7 @@ class Engine(Protocol):
 
     tokenizer: Any
     stop_tokens: set[int]
+    repetition_penalty: float  # the model's own, which lm-eval applies
     context: int
     reach: int  # the longest sequence that `packed` gets right; 0 if the model cannot be packed
     capacity: int  # the slots that there is memory for

@@ -100,6 +100,8 @@ class Answerer:
             try:
                 ticket = _Ticket(job, start, *self._work(job.request))
                 new |= dict.fromkeys(ticket.tasks, ticket)
+                if not ticket.tasks:
+                    self._deliver(ticket)
             except Exception as error:  # One bad request must not fail the others.
                 job.reply.set_exception(error)
         self.scheduler.add(new)
@@ -110,7 +112,7 @@ class Answerer:
 
     def _work(self, request: Request) -> tuple[list[Task], Callable[[], Reply]]:
         if request.continuations:
-            return self._likelihoods(request, request.continuations)
+            return self._likelihoods(request)
         if request.options:
             tally = Tally(self._question(request, request.options))
             return [tally], lambda: Reply(
@@ -130,17 +132,16 @@ class Answerer:
         reply = replace(reply, adjusted=[note for note, applies in notes.items() if applies])
         ticket.job.reply.set_result(self._restored(reply, request))
 
-    def _likelihoods(
-        self, request: Request, continuations: list[str]
-    ) -> tuple[list[Task], Callable[[], Reply]]:
-        """Spans with one context are one task."""
-        spans = self.prompter.likelihoods(
-            self.prompter.raw_text(request), continuations, self._room
-        )
+    def _likelihoods(self, request: Request) -> tuple[list[Task], Callable[[], Reply]]:
+        """Spans with one context are one task. An empty text has none."""
+        spans = self.prompter.likelihoods(request, self._room)
         scored: dict[Tokens, list[Tokens]] = defaultdict(list)
         for span in chain.from_iterable(spans):
             scored[tuple(span.context)].append(tuple(span.scored))
-        tallies = {key: Tally(Question(list(key), tuple(own))) for key, own in scored.items()}
+        tallies = {
+            key: Tally(Question(list(key), tuple(own), request.rolling))
+            for key, own in scored.items()
+        }
 
         def found(span: Span) -> tuple[float, bool]:
             tally = tallies[tuple(span.context)]
@@ -154,8 +155,8 @@ class Answerer:
                 logprobs=[sum(logprob for logprob, _ in own) for own in results],
                 greedy=[all(is_greedy for _, is_greedy in own) for own in results],
                 lengths=lengths,
-                cut=max(span.cut for own in spans for span in own),
-                usage=Usage(len(spans[0][0].context) + sum(lengths)),
+                cut=max((span.cut for own in spans for span in own), default=0),
+                usage=Usage(len(next(iter(scored), ())) + sum(lengths)),
             )
 
         return list(tallies.values()), reply
@@ -195,6 +196,7 @@ class Answerer:
             rng,
             self.engine.stop_tokens,
             top_p=request.top_p or 1.0,
+            penalty=self.engine.repetition_penalty if request.raw else 1.0,
             holds_stop_text=partial(self._holds_any, request.stop) if request.stop else None,
         )
         return draft, cut

@@ -13,6 +13,7 @@ from typing import Any
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of, require
 from caseeval.models.messages import Json
+from caseeval.scores import POOLED
 
 # Reading every file's YAML takes half a minute, and searching their text under a second.
 NAMED = re.compile(r"""^["']?(?:task|group)["']?: *["']?([\w.+=@ -]+?)["']? *(?:#.*)?$""", re.M)
@@ -131,6 +132,11 @@ class _Search:
         changes = {key: own for key, own in group.items() if key not in OF_A_GROUP} | changes
         averages = group.get("aggregate_metric_list") or []
         for average in [averages] if isinstance(averages, dict) else averages:
+            if average.get("metric") in POOLED:
+                raise InputError(
+                    f'The group "{group["group"]}" is refused, since it averages perplexities. Ask '
+                    "for its tasks by name."
+                )
             self.is_by_size &= average.get("weight_by_size", True)
         for member in group["task"]:
             member = {"task": member} if isinstance(member, str) else member

@@ -1,11 +1,13 @@
 """The arm that makes a task's requests, and the grader that scores them by the task's own code."""
 
 import math
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from caseeval.errors import InputError
@@ -21,13 +23,13 @@ GOLD = "task_target"
 # A document's own fields of these names are renamed.
 OURS = ("id", "dataset", "task", "doc_id", "cluster", "template", GOLD)
 ACCURACIES = ("acc", "exact_match", "acc_norm", "em", "accuracy")
-SHARES = (*ACCURACIES, "acc_bytes", "acc_mutual_info")
+SHARES = ("acc", "exact_match", "acc_norm", "acc_bytes", "acc_mutual_info")
 MEANS = ("mean", "nanmean", "brier_score")
 NO_FILTER = "none"
 
 
 def field_of(name: str) -> str:
-    return f"source_{name}" if name.casefold() in OURS else name
+    return f"document_{name}" if name.casefold() in OURS else name
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,13 @@ class Scorer:
     def task(self) -> Any:
         return self.recipe.scorer(self.first_doc)
 
+    @cached_property
+    def sets_alarms(self) -> bool:
+        """Whether its code has time limits, which work on no thread but a process's main one."""
+        code = getattr(self.task.config.process_results, "__code__", None)
+        files = Path(code.co_filename).parent.glob("*.py") if code else ()
+        return any(re.search(r"math_verify|\bsignal\.", own.read_text("utf-8")) for own in files)
+
     def scores(self, doc: Json, responses: list[list[Any]]) -> Json:
         """`responses` has each request's, one for each repeat."""
         scores: Json = {}
@@ -85,7 +94,7 @@ class Scorer:
     def described(self, name: str) -> Score:
         metric = name.partition(",")[0]
         if metric in ("correct", LOGPROB):
-            return Score(name, False, *((0, 1) if metric == "correct" else ()))
+            return Score(name, lower_is_better=False)
         is_higher = self.task.higher_is_better().get(metric)
         direction = None if is_higher is None else not is_higher
         return Score(name, direction, *((0, 1) if metric in SHARES else ()))
@@ -95,13 +104,14 @@ class Scorer:
         sums: Json = {}
         for name, value in results.items():
             aggregate = self.task.aggregation().get(name)
-            how = getattr(aggregate, "__name__", "mean")
+            how = getattr(aggregate, "__name__", "a function") if aggregate else "mean"
             if name in POOLED and how in ("perplexity", "weighted_perplexity", "bits_per_byte"):
                 logprob, size = value if POOLED[name] else (value, 1)
                 sums |= {LOGPROB: logprob} | ({POOLED[name]: size} if POOLED[name] else {})
                 yield name, pooled(name, logprob, size)
             elif how == "brier_score" or (how in MEANS and _is_number(value)):
-                yield name, float(aggregate([value]) if how == "brier_score" else value)
+                number = float(aggregate([value]) if how == "brier_score" else value)
+                yield name, 1.0 if abs(number - 1) < 1e-12 else number  # A sum may round past it.
             else:
                 raise InputError(
                     f'The task "{self.recipe.name}" is refused, since its metric "{name}" is no '
@@ -123,10 +133,22 @@ class Grader:
         scorer = self.scorers[item["task"]]
         doc = {name: item.get(field_of(name)) for name in scorer.first_doc}
         with _ONE_AT_A_TIME:
-            return scorer.scores(doc, _responses(scorer.task, doc, output))
+            responses = _responses(scorer.task, doc, output)
+            if not scorer.sets_alarms:
+                return scorer.scores(doc, responses)
+            from joblib.externals.loky import get_reusable_executor
+
+            return get_reusable_executor(1).submit(_scored, scorer, doc, responses).result()
 
 
 _ONE_AT_A_TIME = threading.RLock()  # a task's code was not written for threads
+_kept: dict[str, Scorer] = {}
+
+
+def _scored(scorer: Scorer, doc: Json, responses: list[list[Any]]) -> Json:
+    """In a process of its own, which loads each task once."""
+    key = repr([scorer.recipe.name, scorer.recipe.path, scorer.recipe.changes])
+    return _kept.setdefault(key, scorer).scores(doc, responses)
 
 
 def _responses(task: Any, doc: Json, output: Any) -> list[list[Any]]:

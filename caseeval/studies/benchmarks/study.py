@@ -15,6 +15,7 @@ from caseeval.errors import InputError, at_least
 from caseeval.experiment import run
 from caseeval.models import Models, load_models
 from caseeval.models.messages import TEXT, Json, Message, Request
+from caseeval.progress import working
 from caseeval.runs.record import Record
 from caseeval.runs.run import Run
 from caseeval.scores import POOLED, Score
@@ -41,6 +42,7 @@ class Task:
         return f"{len(self.items):,} items. {self.arm.method}"
 
 
+@working("Loading the tasks")
 def task(
     name: Names,
     shots: int | None = None,
@@ -200,9 +202,12 @@ class _Part:
             return [
                 Request(_turns(context), raw=True, **self._sampling(settings))
             ] * task.config.repeats
-        pairs = [own if len(own) == 2 else ("", *own) for own in arguments]
+        rolls = task.OUTPUT_TYPE == "loglikelihood_rolling"
+        pairs = [("", *own) if rolls else own for own in arguments]
         return [
-            Request(_turns(context), raw=True, continuations=[text for _, text in own])
+            Request(
+                _turns(context), raw=True, continuations=[text for _, text in own], rolling=rolls
+            )
             for context, own in groupby(pairs, lambda pair: pair[0])
         ]
 
