@@ -61,11 +61,7 @@ $(VENV)/.base:
 	fi
 	touch $@
 
-$(VENV)/.tasks $(VENV)/.dev $(VENV)/.slow $(VENV)/.lab $(VENV)/.# Writes its pages again, as in a fresh clone. No model is run.
-pages: $(VENV)/.tasks
-	$(BIN)/caseeval runs --into reference
-
-bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
+$(VENV)/.tasks $(VENV)/.dev $(VENV)/.slow $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
 	@echo "Installing caseeval and its $* extra"
 	$(INSTALL) -e ".[local,$*]"
 	touch $@

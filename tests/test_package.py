@@ -39,7 +39,9 @@ def test_only_their_own_modules_need_the_extras():
 import importlib, pathlib, sys
 class NoExtras:
     def find_spec(name, *rest):
-        if name in "torch transformers mlx mlx_lm distributed jupyter_server jupyterlab".split():
+        if name in "torch transformers numba peft lm_eval datasets mlx mlx_lm".split():
+            raise ModuleNotFoundError(name)
+        if name in "distributed jupyter_server jupyterlab".split():
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, NoExtras)
 for path in sorted(pathlib.Path("caseeval").rglob("[a-z]*.py")):
@@ -49,4 +51,13 @@ for path in sorted(pathlib.Path("caseeval").rglob("[a-z]*.py")):
         print(path.stem)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert printed.split() == ["mlx_engine", "torch_attention", "torch_engine", "lab", "dask"]
+    assert printed.split() == [
+        "kernels",
+        "mlx_engine",
+        "torch_attention",
+        "torch_decoder",
+        "torch_engine",
+        "torch_weights",
+        "lab",
+        "dask",
+    ]

@@ -333,7 +333,7 @@ class Model:
 
         Returns a likelihood, or a list of them: `.logprob`, `.is_greedy` and `.tokens`.
 
-        >>> model.loglikelihood("The capital of France is", [" Paris", " Lyon"])[0].logprob
+        >>> ce.load_model("local").loglikelihood("Peru's capital is", [" Lima", " Quito"])
         """
         if continuation is None:
             context, continuation = "", context

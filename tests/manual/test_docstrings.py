@@ -53,7 +53,7 @@ def probabilities(name):
 
 
 def copy(sample, name):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     (shutil.copytree if (SAMPLES / sample).is_dir() else shutil.copy)(SAMPLES / sample, name)
 
 
@@ -84,7 +84,8 @@ NAMED = {
     "triage.json": lambda name: ce.calibrate(decisions.score("local")).save(name),
     "out/base": lambda name: copy("lm_eval/0.4.13/mock__small", name),
     "out/tuned": lambda name: copy("lm_eval/0.4.13/mock__large", name),
-    "01": lambda name: cli("init", "."),
+    **dict.fromkeys(["01", "data/tasks"], lambda name: cli("init", ".")),
+    "training": lambda name: copy("run-v4.json", f"{name}/checkpoint-500/config.json"),
     **dict.fromkeys(["probabilities.csv", "predictions.csv"], probabilities),
     **dict.fromkeys(["my-experiment", "brevity"], experiment),
     **dict.fromkeys(["large", "small"], lambda name: experiment(name, [name])),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from support import HOSTILE, cli, direct, polite, run, write
 
 import caseeval as ce
+from caseeval.runs.file import FORMAT
 
 ARMS = {"direct": direct, "polite": polite}
 
@@ -71,7 +72,7 @@ def test_the_index_survives_any_file_and_has_no_dead_link(browser, workspace):
     whole = good.path.read_text()
     write("reports/cut.json", whole[:500])
     write("reports/empty.json", "")
-    write("reports/newer.json", whole.replace('"version": 3', '"version": 99'))
+    write("reports/newer.json", whole.replace(f'"version": {FORMAT}', '"version": 99'))
     write("reports/undated.json", whole.replace(good.record["created"], "never"))
     write("reports/my notes.json", '{"not": "a run"}')
     write("reports/broken.ipynb", "{")

@@ -33,10 +33,16 @@ class Question:
     is_one_pass: bool = False  # as lm-eval reads a window
 
 
+def log_total(logits: Logits) -> float:
+    """The log of the softmax's denominator."""
+    return float(logits.max()) + math.log(np.exp(logits - logits.max()).sum())
+
+
 class Tally:
     """The likelihoods of some continuations of one context. The last token of each is never run."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, total: Callable[[Logits], float] = log_total) -> None:
+        self._total = total
         self.context = question.context
         self.options = question.options
         self._is_one_pass = question.is_one_pass
@@ -52,12 +58,11 @@ class Tally:
         ]
 
     def read(self, stems: list[Stem], logits: Logits) -> None:
-        best = int(logits.argmax())
-        log_total = float(logits[best]) + math.log(np.exp(logits - logits[best]).sum())
+        best, total = int(logits.argmax()), self._total(logits)
         for (at, _, _), length in stems:
             del self._unread[at][length]
             token = self.options[at][length]
-            self.sums[at] += float(logits[token]) - log_total
+            self.sums[at] += float(logits[token]) - total
             self.are_greedy[at] &= token == best
 
     def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:

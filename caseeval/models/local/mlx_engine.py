@@ -20,6 +20,7 @@ from mlx_lm.utils import load_adapters, load_model, load_tokenizer
 from caseeval.errors import InputError
 from caseeval.models.local import packing
 from caseeval.models.local.cores import Cores
+from caseeval.models.local.decoding import log_total
 from caseeval.models.local.files import Files, adapter_settings
 from caseeval.models.local.packing import UNLIMITED, UNSHARED, Unpackable
 from caseeval.models.local.tree import Layout, Logits
@@ -76,6 +77,8 @@ class MlxEngine:
             mx.eval([layer.state for layer in cache])
         logits = self.model(mx.array([wanted]), cache=cache)[0]
         return np.array(logits.astype(mx.float32)), cache
+
+    log_total = staticmethod(log_total)
 
     @staticmethod
     def return_memory() -> None:

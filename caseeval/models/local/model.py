@@ -197,8 +197,8 @@ def checkpoints(folder: str | Path, provider: str = "local", **settings: Any) ->
         provider: "torch" or "mlx", in place of the one that suits this machine.
         **settings: As for `load_model`.
 
-    >>> run = ce.evaluate("piqa", ce.checkpoints("out"))  # doctest: +SKIP
-    >>> ce.leaderboard(run).curve("step")  # doctest: +SKIP
+    >>> [model.factors for model in ce.checkpoints("training")]
+    [{'step': 500}]
     """
     if not (root := files.on_disk(str(folder))):
         raise InputError(f'"{folder}" is no folder. Give the one that the trainer wrote to.')

@@ -75,6 +75,11 @@ class TorchEngine:
             return output.logits[0, -read:].float().cpu().numpy(), cache
 
     @staticmethod
+    def log_total(logits: Logits) -> float:
+        """By lm-eval's kernel, whose rounding adds up to 0.002 over a hundred tokens."""
+        return float(logits.max()) - float(torch.from_numpy(logits).log_softmax(0).max())
+
+    @staticmethod
     def return_memory() -> None:
         torch_weights.return_freed_memory()
         torch.cuda.empty_cache()

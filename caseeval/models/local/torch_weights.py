@@ -67,7 +67,7 @@ def _stored_types(folder: Path) -> set[str]:
 
 def _tensors(folder: Path, stem: str) -> dict[str, Any]:
     """Each one's dtype and shape, from the files' headers."""
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for path in folder.glob(f"{stem}*.safetensors"):
         with path.open("rb") as file:
             [length] = struct.unpack("<Q", file.read(8))

@@ -46,6 +46,9 @@ class Engine(Protocol):
     cheap_rows: int  # a pass with fewer spends its time on fetching the weights, not on the rows
     cores: Cores
 
+    def log_total(self, logits: Logits) -> float:
+        """For a raw likelihood."""
+
     def packed(self, tokens: list[int], layout: Layout) -> Logits:
         """Run tokens of many sequences at once, and keep their keys and values in their slots."""
 

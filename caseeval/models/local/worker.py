@@ -139,7 +139,7 @@ class Answerer:
         for span in chain.from_iterable(spans):
             scored[tuple(span.context)].append(tuple(span.scored))
         tallies = {
-            key: Tally(Question(list(key), tuple(own), request.rolling))
+            key: Tally(Question(list(key), tuple(own), request.rolling), self.engine.log_total)
             for key, own in scored.items()
         }
 

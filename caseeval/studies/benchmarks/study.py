@@ -62,8 +62,8 @@ def task(
         chat: Put the prompts in the model's chat template, with the examples as turns.
         seed: Of that sample.
 
-    >>> piqa = ce.task("piqa", limit=100)  # doctest: +SKIP
-    >>> ce.run(piqa.items, {"stock": piqa.arm, "mine": mine}, "local", piqa.grade)  # doctest: +SKIP
+    >>> sums = ce.task("data/tasks/sums.yaml", limit=10, data="data/tasks")
+    >>> ce.run(sums.items, {"stock": sums.arm, "mine": ask}, "local", sums.grade)
     """
     at_least(0, shots=shots)
     at_least(1, limit=limit)
@@ -107,8 +107,8 @@ def evaluate(
         shots, limit, data, chat: As for `task`.
         **settings: Passed to `run`. `temperature` and `max_tokens` replace the tasks' own.
 
-    >>> run = ce.evaluate(["mmlu", "gsm8k"], [base, tuned], shots=5)  # doctest: +SKIP
-    >>> ce.compare(run, by="dataset", margin=0.02)  # doctest: +SKIP
+    >>> run = ce.evaluate("data/tasks/sums.yaml", ["local:base", "local:tuned"], data="data/tasks")
+    >>> ce.compare(run, by="dataset", margin=0.02)
     """
     loaded = load_models(models, settings.get("base_url"))
     own = task(tasks, shots, limit, data, chat=chat, seed=settings.get("seed", 0))
