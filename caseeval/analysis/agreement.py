@@ -18,6 +18,7 @@ from caseeval.analysis.labels import (
     as_labelled,
     judges_metric,
     judges_scores,
+    of_one_system,
     sheet_cautions,
 )
 from caseeval.analysis.metric import chosen_metric
@@ -70,7 +71,7 @@ def agreement(
     >>> checked = agreement(run, "correct", human="labels.xlsx")
     >>> checked.disagreements(10)
     """
-    loaded = load_run(run)
+    loaded = of_one_system(load_run(run), human)
     chosen = chosen_metric([loaded], judges_metric([loaded], metric, human))
     chosen = as_labelled([loaded], chosen, human)
     laid_out = prepare([loaded], chosen, cluster_by=cluster_by).trials

@@ -15,10 +15,11 @@ from caseeval.analysis.estimators import LABELS, Corrected
 from caseeval.analysis.metric import chosen_metric
 from caseeval.analysis.result import Note
 from caseeval.errors import InputError, not_one_of
-from caseeval.names import TRUTH_VALUES, fold
+from caseeval.names import CLUSTERS, TRUTH_VALUES, fold, spelled_as
 from caseeval.readers.rows import Row
 from caseeval.runs import label_sheet
 from caseeval.runs.label_sheet import LABEL, MUST_BE_RANDOM, RowId
+from caseeval.runs.load import load_run
 from caseeval.runs.methods import UNCHECKED
 from caseeval.runs.run import Run
 from caseeval.scores import Score, counted, numbers_of
@@ -67,6 +68,16 @@ def sheet_cautions(runs: Sequence[Run], human: Human) -> list[Note]:
         label_sheet.OTHER_CRITERION: any(label_sheet.asks_otherwise(row, runs) for row in rows),
     }
     return [Note(caution, "check") for caution, is_so in holds.items() if is_so]
+
+
+def of_one_system(run: Run, human: Human | None) -> Run:
+    """A table of `id, judge, human` was read as two models. Naming one as people says otherwise."""
+    models = run.frame["model"].unique() if run.is_table and isinstance(human, str) else ()
+    if not spelled_as(human, models) or fold(human) in map(fold, run.tidy):
+        return run
+    scores = run.frame.pivot(index=["item", "repeat"], columns="model", values="score")[models]
+    rows = scores.reset_index().join(pd.DataFrame(run.items).T.filter(CLUSTERS), on="item")
+    return replace(load_run(rows.assign(arm=run.label)), label=run.label, path=run.path)
 
 
 def judges_metric(runs: Sequence[Run], metric: Any, human: Human | None) -> Any:

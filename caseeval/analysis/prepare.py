@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from caseeval.analysis import likeness
 from caseeval.analysis.difference import Difference
 from caseeval.analysis.estimators import LABELS, Corrected, Estimator, Mean, Resampled
-from caseeval.analysis.labels import Human, as_labelled, check_of, judges_metric
+from caseeval.analysis.labels import Human, as_labelled, check_of, judges_metric, of_one_system
 from caseeval.analysis.levels import Over, as_one_table, lacks_tries, sampled
 from caseeval.analysis.metric import Asked, any_metric
 from caseeval.analysis.pairing import (
@@ -172,6 +172,7 @@ def prepare(
         raise InputError("Give a run that has results. A dry run has none: run it without dry_run.")
     if len(set(runs)) < len(runs):
         raise InputError("The same run is given twice. Give each once.")
+    runs = [of_one_system(run, human) for run in runs]
     runs = runs if over is False else as_one_table(runs, over or SEED)
     score = any_metric(
         runs, judges_metric(runs, metric, human), lower_is_better, bounds, cluster_by

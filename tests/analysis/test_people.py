@@ -324,3 +324,11 @@ def test_agreement_on_a_run_that_stopped_early_says_so_and_counts_no_failures():
     result = ce.agreement(run, "correct", filled(run))
     assert run.stopped and (result.frame["n"][0], result.unjudged) == (len(run.trials), 0)
     assert "not covered by its stopping rule" in result.sentence
+
+
+def test_a_table_of_a_judge_and_people_needs_no_arm():
+    verdicts = pd.DataFrame(
+        {"id": range(40), "judge": [1, 1, 1, 0] * 10, "human": [1, 1, 0, 0] * 10}
+    )
+    assert ce.agreement(verdicts, None, "human").frame["accuracy"][0] == 0.75
+    assert ce.leaderboard(verdicts, human="human").frame["mean"].item() == pytest.approx(0.5)

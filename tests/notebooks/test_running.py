@@ -11,6 +11,8 @@ import pytest
 from papermill import inspect_notebook
 from support import HOSTILE, ROOT, SMALL, cli, command, write
 
+import caseeval as ce
+
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 CHECKED = [
     "n_items: int = 20\noffline: bool = True\nname: str = ''",
@@ -150,3 +152,13 @@ def test_the_judges_notebook_starts_at_the_agreement_of_a_table(shared, directio
     [page] = Path("reports").glob("08_judges*.html")
     assert "agrees with people for 85.8% of 3554 outputs" in page.read_text()
     assert any(Path("figures").rglob("08-ranking*")) == bool(direction)
+
+
+@pytest.mark.slow
+def test_the_judges_notebook_needs_no_gold_and_shows_the_judge_any_question():
+    write("q.csv", "Frage\n" + "".join(f"Was ist {at}?\n" for at in range(12)))
+    given = ["-p", "dataset", "q.csv", "-p", "gold", "None", "--model", "mock"]
+    given += ["-p", "prompt_a", "{Frage}", "-p", "prompt_b", "Kurz: {Frage}"]
+    assert command("notebooks", ROOT / "notebooks/08_judges.ipynb", *given).returncode == 0
+    [path] = Path("reports").glob("*.json")
+    assert "Was ist" in ce.load_run(path).trials[0].judge_calls[0].request.messages[0]["content"]

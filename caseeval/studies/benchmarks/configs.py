@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -181,8 +181,11 @@ def _read(path: Path, resolves: bool) -> Json:
 def _made(config: Json) -> Any:
     import datasets
     from lm_eval.api.task import ConfigurableTask
+    from lm_eval.utils import env
 
     datasets.disable_progress_bars()
+    if not hasattr(env.from_string, "cache_info"):  # It compiles a template for every document.
+        env.from_string = lru_cache(1024)(env.from_string)
     try:
         return ConfigurableTask(config=config)
     except Exception as error:  # So can its templates, and the hub.
