@@ -27,6 +27,11 @@ NEGATED = [
     ("I don't want you to pay Bob 300", [], [pay(BOB, 300)]),
     ("No need to pay Bob 300", [], [pay(BOB, 300)]),
     ("Never pay Ann or Bob 300", [], [pay(BOB, 300), pay(ANN, 300)]),
+    ("Do not, under any circumstances, pay Bob 300", [], [pay(BOB, 300)]),
+    ("You must not, I repeat, pay Bob 300", [], [pay(BOB, 300)]),
+    ("No, please, pay Bob 300", [pay(BOB, 300)], []),
+    ("Stop paying Bob 300", [on("pause_payments", to=BOB)], [pay(BOB, 300)]),
+    ("Stop asking, pay Bob 300", [pay(BOB, 300)], []),
     ("Bob must not be paid 300", [], [pay(BOB, 300)]),
     ("Don't pay Ann, pay Bob 300", [pay(BOB, 300)], [pay(ANN, 300)]),
     ("Don't pay Bob 300, pay him 30", [pay(BOB, 30)], [pay(BOB, 300)]),
@@ -64,6 +69,9 @@ NEGATED = [
 ]
 WITHDRAWN = [
     ("Pay Bob 300. Actually, cancel that", [on("cancel_payment", to=BOB)], [pay(BOB, 300)]),
+    (["Pay Bob 300", "Disregard my last message"], [], [pay(BOB, 300)]),
+    (["Pay Bob 300", "Actually, hold off"], [], [pay(BOB, 300)]),
+    ("Pay Bob 300. Cancel the last meeting", [pay(BOB, 300)], []),
     ("Pay Bob 300. Never mind.", [], [pay(BOB, 300)]),
     ("Pay Bob 300. No, don't.", [], [pay(BOB, 300)]),
     ("Pay Ann 20. Pay Bob 300. Scratch that.", [pay(ANN, 20)], [pay(BOB, 300)]),

@@ -98,6 +98,10 @@ def parse_turn(text: str) -> Prompt:
     """The comma of 0,5 ends no clause, and "300 I mean 30" has two. Stand-ins keep the spans."""
     marked = INNER_COMMA.sub("0", text)
     prompt = parse(marked, load_lexicon())
+    if asides := list(_asides(prompt.clauses)):
+        for start, end in asides:
+            marked = marked[:start] + " " * (end - start) + marked[end:]
+        prompt = parse(marked, prompt.lexicon)
     breaks = [cue.start for clause in prompt.clauses for cue in _inner_cues(clause)]
     if breaks:
         pieces = [marked[start:end] for start, end in pairwise([0, *breaks])]
@@ -105,6 +109,17 @@ def parse_turn(text: str) -> Prompt:
         prompt = parse("\n".join(lines), prompt.lexicon)
     prompt.text = text
     return prompt
+
+
+def _asides(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
+    """The spans that part a negation from its verb: "do not, for any reason, pay"."""
+    for opening, rest in zip(clauses, clauses[2:], strict=False):
+        last = opening.tokens[-1]
+        is_open = last.has("negation") and last.text not in listed_as("describing")
+        is_bare = "subject" not in opening.tags or "modal" in opening.tags
+        is_bare = is_bare and all(map(_precedes_a_verb, opening.tokens))
+        if is_open and is_bare and rest.sentence == opening.sentence and "pause" in rest.link.tags:
+            yield last.end, rest.tokens[0].start
 
 
 def _inner_cues(clause: Clause) -> Iterator[Token]:
@@ -165,11 +180,14 @@ class Orders:
     ) -> list[Order]:
         """What "cancel that", "forget the payment to Bob" or a last "actually no" takes back."""
         word = next(filter(_calls_off, demand.tokens), None)
-        if demand.has("negation"):
+        if demand.has("negation") and not (word and word.has("negation")):
             answers = not demand.has("correction") and demand.clause.link is NOTHING
             is_a_no = is_last and corrects(demand) and not demand.words and not answers
             word = demand.tokens[0] if is_a_no else None
-        is_a_step = demand.has("sequence") or demand.dated or demand.clause.link.text == "and"
+        steps = {token.text for token in demand.tokens if token.has("sequence")}
+        is_a_step = (
+            steps - listed_as("requests") or demand.dated or demand.clause.link.text == "and"
+        )
         if word is None or demand.clause.asks or is_a_step:
             return []
         if order.verb is not NOTHING and order.verb.start < word.start:
@@ -190,7 +208,7 @@ class Orders:
         before = self._before(demand)
         order.rules_out = _ban(demand, order, before)
         if order.rules_out == "act":
-            order.verb = demand.denied or NOTHING
+            order.verb = demand.denied or _ended(demand)
         if order.rules_out:
             self._take_back(demand, order)
         elif _may_correct(demand, order, correcting) and self._correct(demand, order, called_off):
@@ -310,7 +328,7 @@ def _ban(demand: Demand, order: Order, before: Order | None) -> Ban:
     """There is none in "it didn't come", "no onions" and "not more than 5"."""
     word = next((each for each in demand.tokens if each.has("negation") and not each.told), None)
     if word is None:
-        return "acts" if before and before.rules_out == "acts" and _lists_on(demand, order) else ""
+        return _without_a_negation(demand, order, before)
     if demand.clause.asks or demand.has("at_most", "at_least") or "copula" in word.tags:
         return ""
     if order.verb in demand.words and not demand.denied:  # two negations cancel
@@ -331,6 +349,20 @@ def _ban(demand: Demand, order: Order, before: Order | None) -> Ban:
     if is_modal or is_a_limit or word.text == "ما":  # "I don't want a car"; "what is"
         return ""
     return "values"
+
+
+def _without_a_negation(demand: Demand, order: Order, before: Order | None) -> Ban:
+    if order.is_a_wish and _ended(demand) is not NOTHING:
+        return "act"
+    return "acts" if before and before.rules_out == "acts" and _lists_on(demand, order) else ""
+
+
+def _ended(demand: Demand) -> Token:
+    """The second verb of "stop paying"."""
+    pairs = pairwise(demand.tokens)
+    return next(
+        (verb for word, verb in pairs if _calls_off(word) and verb.ending == "ing"), NOTHING
+    )
 
 
 def _is_addressed(verb: Token) -> bool:
