@@ -91,9 +91,8 @@ def best(
 def _check_shared(prepared: Prepared, entries: Sequence[Entry], shared: np.ndarray) -> None:
     """The winner is chosen on the items that all have, so those must stand for the rest."""
     trials = prepared.trials
-    shares = np.bincount(trials.origins[shared], minlength=trials.origins.max() + 1) / np.bincount(
-        trials.origins
-    )
+    sizes = np.bincount(trials.origins)
+    shares = np.bincount(trials.origins[shared], minlength=len(sizes)) / sizes
     if shares.min() < NEARLY_ALL and not prepared.common_items:
         sparsest = min(entries, key=lambda own: trials.is_scored(own.condition).sum())
         raise InputError(

@@ -70,9 +70,8 @@ class _Part:
             model, arm = keys[keys.duplicated()].iloc[0]
             raise InputError(f'"{name}" has "{arm}" on {model} in two runs. Leave one out.')
         are_labels = all(set(run.frame["arm"]) == {run.label} for run in self.runs)
-        self.arms = list(keys["arm"].unique())[
-            : 1 if are_labels and keys["model"].is_unique else None
-        ]
+        arms = list(keys["arm"].unique())
+        self.arms = arms[:1] if are_labels and keys["model"].is_unique else arms
 
     def record(self, main: str | None) -> Record:
         first = self.runs[0]
@@ -80,9 +79,8 @@ class _Part:
         scores += [replace(self.score, name=main)] if main else []
         record = declaring(scores)
         record["about"] = {"methods": " ".join(run.methods() for run in self.runs)}
-        record["grader"] = (declared(first.record, self.score.name).grader or {}) and first.record[
-            "grader"
-        ]
+        has_grader = declared(first.record, self.score.name).grader
+        record["grader"] = first.record["grader"] if has_grader else {}
         if "gold" in first.record:
             record["gold"] = first.record["gold"]
         return record

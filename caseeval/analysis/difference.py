@@ -245,7 +245,11 @@ class Difference:
         scored = self.complete.weighed()
         if not len(scored):
             return UNKNOWN
-        mean, low, high = self.estimator.estimate(scored, "score", self.level)
+        return self.over_its_levels(self.estimator.estimate(scored, "score", self.level))
+
+    def over_its_levels(self, estimate: Estimate) -> Estimate:
+        """An estimate of that condition, with an interval that also allows for other seeds."""
+        scored, (mean, low, high) = self.complete.weighed(), estimate
         variance = ((high - low) / 2 / special.ndtri(1 - self.alpha / 2)) ** 2
         for own in (own for own in self._variations(scored, SEEN) if own.matters):
             wider = own.of_mean(mean, variance, is_average=scored.dataset_count > 1)

@@ -213,19 +213,15 @@ class Resampled:
         self._of_rows = sample
 
     def means(self, pairs: Pairs, columns: Columns) -> tuple[float, float]:
-        return self._sample(pairs, pairs.a, columns[0]).value, self._sample(
-            pairs, pairs.b, columns[1]
-        ).value
+        base, other = self._samples(pairs, columns)
+        return base.value, other.value
 
     def change(self, pairs: Pairs, columns: Columns) -> float:
         base, other = self.means(pairs, columns)
         return other - base
 
     def test(self, pairs: Pairs, columns: Columns, level: float) -> Paired | None:
-        base, other = (
-            self._sample(pairs, pairs.a, columns[0]),
-            self._sample(pairs, pairs.b, columns[1]),
-        )
+        base, other = self._samples(pairs, columns)
         if (test := other.against(base, level)) is None:
             return None
         a, b = pairs.scores(columns)
@@ -240,6 +236,9 @@ class Resampled:
 
     def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
         return self._sample(pairs, pairs.a, "score").weighed(counts)
+
+    def _samples(self, pairs: Pairs, columns: Columns) -> tuple[Sample, Sample]:
+        return self._sample(pairs, pairs.a, columns[0]), self._sample(pairs, pairs.b, columns[1])
 
     def _sample(self, pairs: Pairs, rows: Ints, column: str) -> Sample:
         """One side's trials, each once however many pairs it is in."""

@@ -221,6 +221,12 @@ class Names(dict[str, str]):
         )
 
 
+def model_title(models: Iterable[str]) -> str:
+    """For a figure that takes its models together."""
+    names = list(dict.fromkeys(models))
+    return Names.short(names)(names[0]) if len(names) == 1 else f"pooled over {len(names)} models"
+
+
 @dataclass(frozen=True)
 class Scale:
     """How a metric is written. A rate changes by points."""

@@ -68,13 +68,10 @@ def ending(difference: Difference, look: int, alpha: float) -> Ending | None:
     ruling = replace(difference, look=look).ruling()
     if ruling._replace(alpha=alpha).is_significant:
         return "clear"
-    can_give_up = look >= FIRST_FUTILE_LOOK
-    if (
-        can_give_up
-        and predictive_power(replace(difference, look=None).smallest_p, look, alpha) < LEAST_POWER
-    ):
-        return "futile"
-    return None
+    if look < FIRST_FUTILE_LOOK:
+        return None
+    power = predictive_power(replace(difference, look=None).smallest_p, look, alpha)
+    return "futile" if power < LEAST_POWER else None
 
 
 def _before_any_look(run: Run) -> Stopping:

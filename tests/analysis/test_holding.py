@@ -268,3 +268,20 @@ def test_what_cannot_be_told_is_refused():
         ce.leaderboard(unnamed, over="seed")
     with pytest.raises(ce.InputError, match='"p11" has the fewest'):
         ce.best(table(EQUAL, 50)[:-40])
+
+
+def test_the_figures_beside_a_correction_allow_for_seeds_too():
+    scores = table(SEEDS, 600)
+    scores["people"] = scores["correct"].where(scores["item"] % 2 == 0)
+    for analysis in (ce.compare, ce.leaderboard):
+        wide, narrow = (analysis(scores, human="people", over=over).frame for over in (None, False))
+        for source in ("judge", "labels"):
+            low, high = f"{source}_ci_low", f"{source}_ci_high"
+            assert (wide[high] - wide[low] > 2 * (narrow[high] - narrow[low])).all()
+
+
+def test_common_items_is_advised_only_where_it_would_help():
+    scores = table(SEEDS, 50)
+    without_a_row, without_an_item = scores[1:], scores.query("item > 0 or arm == 'b'")
+    assert "common_items" not in " ".join(ce.compare(without_a_row).notes)
+    assert "common_items" in " ".join(ce.compare(without_an_item).notes)

@@ -35,9 +35,7 @@ class CalibratedScores:
     origin: Origin | None  # None for a table
     clusters: Rows  # a number for each row's
     unusable_clusters: tuple[int, ...] = ()  # of further test replies: wrong, and never accepted
-    lost_clusters: tuple[
-        int, ...
-    ] = ()  # of trials that could have chosen the threshold, but failed
+    lost_clusters: tuple[int, ...] = ()  # of failed trials that could have chosen the threshold
     left_out: int = 0  # trials of either split that failed or are unfinished
 
     @property

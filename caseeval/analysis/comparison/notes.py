@@ -13,7 +13,7 @@ from caseeval.analysis.comparison.findings import Family, Finding
 from caseeval.analysis.difference import Difference, too_few_clusters
 from caseeval.analysis.estimators import Corrected, Mean, Resampled
 from caseeval.analysis.labels import SOURCES, corrected_by
-from caseeval.analysis.pairing import ABSENT, SEEN
+from caseeval.analysis.pairing import ABSENT, SEEN, Ints, Pairs
 from caseeval.analysis.result import Note, Scale, listed
 from caseeval.metrics.statistic import UNUSABLE_IN_A_FUNCTION
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
@@ -92,7 +92,7 @@ def _omissions(family: Family, finding: Finding) -> Iterator[str]:
         yield UNUSABLE_IN_A_FUNCTION
     elif any(own.unusable) and own.metric.worst is None and not own.metric.is_cost:
         yield f"give {own.metric.unknowns}, and an unusable reply counts as the worst score"
-    if (own.pairs.both("place")[1] == ABSENT).any() or (own.pairs.both("place")[0] == ABSENT).any():
+    if any(_lacks_an_item(own.pairs, places) for places in own.pairs.both("place")):
         yield "to compare only the items that both sides have, give common_items=True"
     if unlike := int(own.pairs.is_unlike.sum()):
         yield (
@@ -106,6 +106,10 @@ def _omissions(family: Family, finding: Finding) -> Iterator[str]:
     if any(finding.unshared):
         overlap = f"compared on the overlap of {finding.n} items"
         yield f"{overlap}; {sum(finding.unshared)} trials have no partner"
+
+
+def _lacks_an_item(pairs: Pairs, places: Ints) -> bool:
+    return pairs.where(places != ABSENT).item_count < pairs.item_count
 
 
 def _unmarked(finding: Finding) -> Iterator[str]:
@@ -248,7 +252,10 @@ def figures(own: Difference) -> dict[str, Figure]:
         judge = Figure(test.difference, test.ci_low, test.ci_high)
     if correction := Corrected().correction(own.complete, SEEN):
         alone = correction.labels_alone
-        labels = Figure(alone.value, *alone.interval(own.level))
+        ends = list(alone.interval(own.level))
+        if own.variation.matters:
+            ends += own.variation.of_difference(alone.value, alone.error**2).interval(own.level)
+        labels = Figure(alone.value, min(ends), max(ends))
     return {"judge": judge, "labels": labels}
 
 

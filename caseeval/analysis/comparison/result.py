@@ -277,9 +277,8 @@ def _items_needed(rows: Family, numbers: pd.DataFrame, difference: float, caveat
 
 
 def _needed(finding: Finding, difference: float) -> list[int | None]:
-    test = replace(
-        finding.difference, look=None, over=None
-    ).test  # the plan is for a run of fixed size
+    """The plan is for a run of fixed size."""
+    test = replace(finding.difference, look=None, over=None).test
     if test is None:
         return [None] * len(NEEDED)
     in_pairs = [test.needed(difference), *test.needed_range(difference)]

@@ -13,7 +13,7 @@ import pandas as pd
 from caseeval.analysis.difference import TIE, Difference, Ruling, adjusted
 from caseeval.analysis.estimators import UNKNOWN, Corrected, Estimate, Mean
 from caseeval.analysis.likeness import TO_COMBINE
-from caseeval.analysis.pairing import Condition, Contrast, Ints, Pairs
+from caseeval.analysis.pairing import Condition, Contrast, Ints
 from caseeval.analysis.prepare import Prepared
 from caseeval.errors import InputError
 from caseeval.progress import counting, working
@@ -212,23 +212,18 @@ def _row(own: Difference) -> dict[str, Any]:
         "unusable": own.unusable[0],
         "worst_case": worst,
         "best_case": best,
-        **(
-            dict(_beside(own.estimator, scored, own.level))
-            if isinstance(own.estimator, Corrected)
-            else {}
-        ),
+        **dict(_beside(own) if isinstance(own.estimator, Corrected) else ()),
     }
 
 
-def _beside(estimator: Corrected, scored: Pairs, level: float) -> Iterator[tuple[str, float]]:
+def _beside(own: Difference) -> Iterator[tuple[str, float]]:
     """The judge's own figures, and those of the labels alone."""
-    correction, alone = estimator.of_one(scored), UNKNOWN
-    if correction:
-        alone = Estimate(correction.labels_alone.value, *correction.labels_alone.interval(level))
-    for source, estimate in {
-        "judge": Mean().estimate(scored, "score", level),
-        "labels": alone,
-    }.items():
+    scored, estimator = own.complete.weighed(), Corrected()
+    figures = {"judge": replace(own, estimator=Mean()).estimate, "labels": UNKNOWN}
+    if correction := estimator.of_one(scored):
+        alone = correction.labels_alone
+        figures["labels"] = own.over_its_levels(Estimate(alone.value, *alone.interval(own.level)))
+    for source, estimate in figures.items():
         yield from ((f"{source}_{name}", value) for name, value in estimate._asdict().items())
     yield "labelled", scored.where(estimator.has_label(scored)).item_count
     yield "judge_weight", correction.weight if correction else np.nan

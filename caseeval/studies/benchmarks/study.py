@@ -124,9 +124,8 @@ def evaluate(
         for item in own.items:
             if reason := model.cannot_serve(arm.requests[item["id"]][0]):
                 raise InputError(f'{model.name} cannot run the task "{item["task"]}": {reason}')
-    about = {"study": "benchmarks", "tasks": digest(arm.method)} | (
-        settings.pop("about", None) or {}
-    )
+    about = {"study": "benchmarks", "tasks": digest(arm.method)}
+    about |= settings.pop("about", None) or {}
     return run(own.items, {"lm-eval": arm}, models, own.grade, about=about, **settings)
 
 
@@ -199,9 +198,8 @@ class _Part:
         arguments = [own.args for own in (made if isinstance(made, list) else [made])]
         if task.OUTPUT_TYPE == "generate_until":
             [(context, settings)] = arguments
-            return [
-                Request(_turns(context), raw=True, **self._sampling(settings))
-            ] * task.config.repeats
+            request = Request(_turns(context), raw=True, **self._sampling(settings))
+            return [request] * task.config.repeats
         rolls = task.OUTPUT_TYPE == "loglikelihood_rolling"
         pairs = [("", *own) if rolls else own for own in arguments]
         return [
@@ -236,11 +234,8 @@ class _Part:
         """From scoring a made-up answer, which also finds a metric that cannot be reproduced."""
         kind, count = self.task.OUTPUT_TYPE, sum(len(own.continuations or ()) for own in requests)
         responses: list[list[Any]] = [[-1.0 if "rolling" in kind else (-1.0, False)]] * count
-        return list(
-            map(
-                self.scorer.described, self.scorer.scores(doc, responses or [["A"] * len(requests)])
-            )
-        )
+        names = self.scorer.scores(doc, responses or [["A"] * len(requests)])
+        return list(map(self.scorer.described, names))
 
 
 def _turns(context: str | list[Message]) -> list[Message]:
