@@ -1,6 +1,7 @@
 """A line on standard error for any work that takes over two seconds."""
 
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 PATIENCE = 2  # seconds
 Step = TypeVar("Step")
 _bar: ContextVar[Any] = ContextVar("bar", default=None)
+warnings.filterwarnings("ignore", "IProgress not found")  # libraries' bars work without widgets
 
 
 @contextmanager
@@ -20,7 +22,8 @@ def working(label: str) -> Iterator[None]:
     from tqdm import tqdm
 
     done, form = threading.Event(), "{desc}: {elapsed} so far{postfix}"
-    with tqdm(desc=label, delay=PATIENCE, leave=False, miniters=0, bar_format=form) as bar:
+    quiet: dict[str, Any] = {"delay": PATIENCE, "leave": False, "position": 0}
+    with tqdm(desc=label, miniters=0, bar_format=form, **quiet) as bar:
 
         def show() -> None:
             while not done.wait(1):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -127,7 +126,6 @@ def find_folder(source: Source, offline: bool) -> Path:
     """The model's folder. A model that is already downloaded stays at that revision."""
     if path := on_disk(source.model):
         return path
-    warnings.filterwarnings("ignore", "IProgress not found")  # its text bars work without widgets
     from huggingface_hub import snapshot_download
 
     cause = "the download is incomplete"

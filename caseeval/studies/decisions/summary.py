@@ -13,6 +13,7 @@ from caseeval.analysis.difference import Difference, adjusted
 from caseeval.analysis.estimators import Mean
 from caseeval.analysis.pairing import Condition, Contrast, Trials
 from caseeval.analysis.prepare import clusters_of
+from caseeval.analysis.result import model_title
 from caseeval.errors import InputError
 from caseeval.report.figures import Plot
 from caseeval.report.html import Sections
@@ -80,7 +81,7 @@ def latency_plot(run: Run, width: str = "two") -> Plot:
         "ms a question (median, 5th to 95th percentile)",
         lines={"": 0},
         scale="plain",
-        title=", ".join(trials["model"].unique()),
+        title=model_title(trials["model"]) if trials["model"].nunique() == 1 else "",
         caveat=run.caveat,
         width=width,
     )
@@ -96,7 +97,7 @@ def accuracy_plot(run: Run, width: str = "two") -> Plot:
         corrections(run).frame.rename(columns=names)[DOT_COLUMNS],
         "test accuracy (95% interval)",
         lines={"chance": 1 / len(_options(run))},
-        title=scored(run).origin.model,
+        title=model_title([scored(run).origin.model]),
         caveat=run.caveat,
         width=width,
     )

@@ -10,6 +10,7 @@ from caseeval.analysis.comparison import compare
 from caseeval.analysis.comparison.result import Comparison
 from caseeval.analysis.leaderboard import leaderboard
 from caseeval.analysis.rates import rates
+from caseeval.analysis.result import model_title
 from caseeval.errors import InputError
 from caseeval.report.figures import Plot
 from caseeval.report.html import Sections
@@ -72,7 +73,10 @@ def accuracy_plot(run: Run, width: str = "two") -> Plot:
     """
     models = run.tidy["model"].unique()
     if len(models) == 1:
-        roles, title = {"arm": "group", "model": "series"}, f"{models[0]} on {_dataset(run)}"
+        roles, title = (
+            {"arm": "group", "model": "series"},
+            f"{model_title(models)} on {_dataset(run)}",
+        )
     else:
         roles, title = {"model": "group", "arm": "series"}, _dataset(run)
     data = rates(run, CONDITION).query("n > 0").rename(columns=roles)[DOT_COLUMNS]

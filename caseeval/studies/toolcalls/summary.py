@@ -12,6 +12,7 @@ import pandas as pd
 from caseeval.analysis.comparison import compare
 from caseeval.analysis.comparison.result import Comparison
 from caseeval.analysis.rates import rates, scored_in_every_arm
+from caseeval.analysis.result import model_title
 from caseeval.errors import UNUSABLE
 from caseeval.report.figures import Plot
 from caseeval.report.html import Sections
@@ -200,8 +201,7 @@ def category_plot(run: Run, width: str = "two") -> Plot:
     >>> category_plot(run, width="one").save("categories")
     """
     trials = scored_in_every_arm(run)
-    models = trials["model"].unique()
-    title = models[0] if len(models) == 1 else f"pooled over {len(models)} models"
+    title = model_title(trials["model"])
     controls_last = trials.sort_values(
         "category", key=lambda name: name == "control", kind="stable"
     )
@@ -312,8 +312,7 @@ def tasks_plot(run: Run, width: str = "two") -> Plot:
         for score, title in MEASURES.items()
     ]
     data = pd.concat(parts, ignore_index=True).rename(columns={"arm": "series"})
-    models = scored_in_every_arm(run, "success")["model"].unique()
-    title = models[0] if len(models) == 1 else f"pooled over {len(models)} models"
+    title = model_title(scored_in_every_arm(run, "success")["model"])
     caveat = f"{_unusable_note(run)} {caveat_for(run, 'success')}".strip()
     label = "share of tasks (95% interval)"
     return dots(data[DOT_COLUMNS], label, title=title, caveat=caveat, width=width)
