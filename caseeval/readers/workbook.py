@@ -14,6 +14,7 @@ from caseeval.readers.delimited import HEADER_ROWS, Line, names_any
 from caseeval.readers.files import check_unpacked_size
 
 INDENTED = re.compile(r"(\t| {4})\s*\S| +\S.*\n\s*\S")
+MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # in a number format
 # openpyxl has no error of its own for a damaged part. XML parsers raise a kind of SyntaxError.
 DAMAGE = (
@@ -60,7 +61,24 @@ def _visible_sheets(path: Path) -> dict[str, list[Line]]:
         check_unpacked_size(path, (entry.file_size for entry in archive.infolist()))
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        return {sheet.title: _lines(sheet) for sheet in visible}
+        return {sheet.title: _unmerged(_lines(sheet), sheet) for sheet in visible}
+
+
+def _unmerged(lines: list[Line], sheet: Any) -> list[Line]:
+    """Below the header, a cell that spans several rows holds for each. pandas writes those."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # A sheet that is only read does not list them.
+        spans = MERGED.findall(source.read())
+    by_number = {line.number: line.cells for line in lines}
+    header = next((line.number for line in lines if len(line.filled) > 1), 0)
+    for column, top, _, bottom in (range_boundaries(span.decode()) for span in spans):
+        value = by_number.get(top, [])[column - 1 : column]
+        below = range(top + 1, bottom + 1) if value and top > header else ()
+        for cells in filter(None, map(by_number.get, below)):
+            cells += [""] * (column - len(cells))
+            cells[column - 1 : column] = value
+    return lines
 
 
 def _lines(sheet: Any) -> list[Line]:

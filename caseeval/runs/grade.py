@@ -18,6 +18,7 @@ from caseeval.runs.items import GradedItem, Items
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.record import self_judging
 from caseeval.runs.settings import Grading, Settings
+from caseeval.runs.stored import Filler
 from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark
 from caseeval.values import plain
 
@@ -97,7 +98,7 @@ def _checked(given: Any, has_judge: bool) -> dict[str, Mark]:
     if given is None or (isinstance(given, Mapping) and not given):
         raise InputError('The grader returned no score. Return, for example, {"correct": True}.')
     named = given if isinstance(given, Mapping) else {"correct": given}
-    scores = plain({name: _as_float_if_decimal(score) for name, score in named.items()})
+    scores = plain({name: _as_mark(score) for name, score in named.items()})
     for name, value in scores.items():
         if name in KEYS or name in MEASURES or (has_judge and name in JUDGE_MEASURES):
             raise InputError(
@@ -115,7 +116,9 @@ def _checked(given: Any, has_judge: bool) -> dict[str, Mark]:
     return scores
 
 
-def _as_float_if_decimal(score: Any) -> Any:
+def _as_mark(score: Any) -> Any:
+    if isinstance(score, Filler):
+        return None
     return float(score) if isinstance(score, Decimal) else score
 
 

@@ -87,7 +87,9 @@ def _wide_run(source: Source, models: Sequence[str]) -> Run:
 
 
 @working("Reading")
-def load_runs(sources: Iterable[Source], over: str = SEED) -> list[Run]:
+def load_runs(
+    sources: Iterable[Source], over: str = SEED, spellings: scores.Spellings | None = None
+) -> list[Run]:
     """Open runs that will be compared, in the order in which they are given.
 
     The files of one lm-evaluation-harness evaluation become one run, with a slice for each subject.
@@ -95,10 +97,11 @@ def load_runs(sources: Iterable[Source], over: str = SEED) -> list[Run]:
     Args:
         sources: Each is as for `load_run`. A folder may hold several evaluations.
         over: A column that may tell two rows of one item apart.
+        spellings: Those of tables that were read before.
 
     >>> base, tuned = load_runs(["out/base", "out/tuned"])
     """
-    spellings = scores.Spellings(over=over)
+    spellings = spellings or scores.Spellings(over=over)
     sources = list(sources)
     opened = [
         _open(source, f"table {at}" if len(sources) > 1 else "table", spellings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
@@ -102,7 +102,8 @@ class Run:
     @property
     def cost(self) -> float:
         """USD for the calls whose price is known. A call that arms share counts once."""
-        return sum(call.reply.cost or 0.0 for call in paid_for(calls_of(self.trials)))
+        calls = paid_for(calls_of(self.trials))
+        return sum(own.reply.cost or 0.0 for own in calls) if calls else self.frame["cost"].sum()
 
     @property
     def usage(self) -> pd.DataFrame:
@@ -315,7 +316,7 @@ class Run:
         from caseeval.runs.table import omissions, spoiled_scores
 
         if self.estimate:
-            return _cut_short(self.unfinished)
+            return list(_not_estimated(self))
         notes = [
             *omissions(self._grouped, self._metrics()),
             *spoiled_scores(self.frame, [name for name in self.scores if name != EXTRACTED]),
@@ -481,10 +482,14 @@ def _is_within(item: Row, fields: Mapping[str, Sequence[str]]) -> bool:
     return all(item.get(name) in values for name, values in fields.items())
 
 
-def _cut_short(unfinished: list[Trial]) -> list[str]:
-    if not unfinished:
-        return []
-    return [
-        f"{len(unfinished)} trials stopped at a filler reply ({unfinished[0].error}), so the calls "
-        "that they would go on to make are not counted."
-    ]
+def _not_estimated(run: Run) -> Iterator[str]:
+    if unfinished := run.unfinished:
+        yield (
+            f"{len(unfinished)} trials stopped at a filler reply ({unfinished[0].error}), so the "
+            "calls that they would go on to make are not counted."
+        )
+    if any(own.is_to_a_function and not own.reply.stored for own in calls_of(run.trials)):
+        yield (
+            "Stored functions were not called, so the run may cost more: prompts lack their "
+            "results, and a list of results counts as one."
+        )

@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, wraps
+from itertools import chain
 from pathlib import PurePath
+from types import CodeType
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
@@ -14,7 +16,7 @@ from caseeval.errors import InputError, at_least
 from caseeval.models import tie
 from caseeval.models.messages import ARGUMENTS, RETURNED, Json, Message, Reply, Request, Usage
 from caseeval.models.model import Model
-from caseeval.models.results import unwrapped
+from caseeval.models.results import as_json, unwrapped
 from caseeval.models.tools import waited_for
 from caseeval.runs import codec
 from caseeval.values import as_text
@@ -34,7 +36,7 @@ def stored(
     Args:
         function: It takes and returns plain values, or returns `Reply(text, cost=)`. May be async.
         name: With the version and the arguments, this finds a stored call, in any later run too.
-            By default it is the function's own.
+            By default it is the function's own, with the plain values that are bound to it.
         version: Change it when the function would answer otherwise.
         cost: USD for a call. Without it, or a `Reply` that gives one, the cost is unknown.
 
@@ -66,7 +68,10 @@ def stored(
 
 
 class Filler(str):
-    """What a dry run has in place of a result, whether a text or a `Reply` was expected."""
+    """What a dry run has in place of a result, whether a text, a list or a `Reply` was expected."""
+
+    def __iter__(self) -> Iterator[str]:
+        yield str(self)
 
     @property
     def text(self) -> str:
@@ -97,9 +102,14 @@ class StoredFunction(Model):
         self.cost = cost
         self._identity = {"function": name or _name_of(function), "version": version}
         self.name = "@".join(filter(None, self._identity.values()))
+        self._bound = [] if name else list(_bound_values(function))
 
     def identity(self) -> Json:
         return self._identity
+
+    def key_parts(self, request: Request) -> list[Any]:
+        """These may hold a secret, so they are in no record."""
+        return self._bound
 
     def price(self, usage: Usage) -> float | None:
         return self.cost
@@ -150,11 +160,32 @@ def _name_of(function: Any) -> str:
     """All lambdas have one name, so each is known by its code."""
     function = _innermost(function)
     name = getattr(function, "__name__", type(function).__name__)
-    if name != "<lambda>":
-        return name
-    code = function.__code__
-    constants = [own for own in code.co_consts if isinstance(own, str | int | float | tuple)]
-    return f"lambda_{digest([code.co_code.hex(), code.co_names, code.co_freevars, constants], 6)}"
+    return f"lambda_{digest(_known_by(function.__code__), 6)}" if name == "<lambda>" else name
+
+
+def _known_by(code: CodeType) -> list[Any]:
+    constants = [_known_by(own) if inspect.iscode(own) else as_json(own) for own in code.co_consts]
+    return [code.co_code.hex(), code.co_names, code.co_freevars, constants]
+
+
+def _bound_values(function: Any) -> Iterator[Any]:
+    """A partial's arguments, a lambda's variables, and an object's texts, such as its address.
+
+    An object's numbers and a named function's variables may be counters, and so are left out.
+    """
+    values: list[Any] = []
+    if isinstance(function, partial):
+        yield from _bound_values(function.func)
+        values = [*function.args, *chain(*sorted(function.keywords.items()))]
+    elif not inspect.isfunction(function):
+        owner = getattr(function, "__self__", function)
+        texts = (own for own in getattr(owner, "__dict__", {}).values() if isinstance(own, str))
+        values = [type(owner).__name__, *texts]
+    elif function.__name__ == "<lambda>":
+        seen = inspect.getclosurevars(function)
+        variables = sorted({**seen.globals, **seen.nonlocals}.items())
+        values = [*(function.__defaults__ or ()), *(own for _, own in variables)]
+    yield from (str(own) for own in values if isinstance(own, str | int | float | PurePath))
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:

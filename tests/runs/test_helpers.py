@@ -1,6 +1,7 @@
 """Whatever a trial asks is on its record: other models, the user's own, and stored functions."""
 
 import asyncio
+import functools
 import multiprocessing
 import queue
 import shutil
@@ -375,3 +376,46 @@ def test_a_timed_run_takes_no_stored_call_for_a_quick_one():
     ce.run(items(1), arms, None, grade)
     with pytest.raises(ce.InputError, match="timed offline"):
         ce.run(items(1), arms, None, grade, timing=True, offline=True)
+
+
+class Sayer:
+    def __init__(self, word):
+        self.word = word
+
+    def query(self, text):
+        return self.word
+
+
+def say(text, word):
+    return word
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda word: functools.partial(say, word=word),
+        lambda word: Sayer(word).query,
+        lambda word: lambda text: word,
+    ],
+)
+def test_a_later_run_gets_no_result_of_other_bound_values(made):
+    def outputs(word, **settings):
+        own = ce.stored(made(word))
+        run = ce.run(items(2), {word: lambda item, _: own("q")}, None, lambda *_: True, **settings)
+        return set(run.frame["output"])
+
+    assert [outputs("one"), outputs("two")] == [{"one"}, {"two"}]
+    assert outputs("one", offline=True) == {"one"}
+
+
+def test_a_dry_run_says_that_it_lacks_a_functions_results():
+    search, scorer = ce.stored(lambda text: ["a", "b", "c"]), ce.stored(lambda text: 1.0)
+    arms = {"rag": lambda item, model: [model.ask(own).text for own in search(item["id"])]}
+    run = ce.run(items(4), arms, "mock", lambda item, _: scorer(item["id"]), dry_run=True)
+    assert run.estimate[0]["new calls"] == 4 and "may cost more" in repr(run)
+
+
+def test_a_cap_is_reached_exactly():
+    paid = ce.stored(lambda text: text, cost=0.1)
+    arms = {"paid": lambda item, _: paid(item["id"])}
+    assert len(ce.run(items(5), arms, None, lambda *_: True, max_cost=0.3).unfinished) == 2

@@ -148,7 +148,7 @@ class Store:
     def charge(self, label: str, usd: float, cap: float | None = None) -> bool:
         """Add to a label's spend, unless that would pass the cap."""
         with self._guard(self._writing):
-            charge = {"usd": usd, "label": label, "cap": cap}
+            charge = {"usd": usd, "label": label, "cap": cap and cap + 1e-12}  # sums round up
             return self._writer.execute(CHARGE, charge).rowcount == 1
 
     def close(self) -> None:
