@@ -43,5 +43,5 @@ def working(label: str) -> Iterator[None]:
 def counting(steps: Iterable[Step], unit: str) -> Iterator[Step]:
     for step in steps:
         yield step
-        if (bar := _bar.get()) is not None:
+        if (bar := _bar.get()) is not None and not bar.disable:
             bar.n, bar.unit = bar.n * (bar.unit == unit) + 1, unit

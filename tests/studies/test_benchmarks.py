@@ -211,3 +211,29 @@ def test_a_task_with_an_alarm_is_scored_on_a_main_thread():
     del config["filter_list"]
     path.write_text(yaml.safe_dump(config) + "process_results: !function timed.score\n")
     assert ce.evaluate(path, ce.Mock(lambda _: "3")).tidy["correct"].sum() == 1
+
+
+def in_a_folder(name, split, docs):
+    Path("data", name).mkdir(parents=True)
+    Path("data", name, f"{split}.jsonl").write_text("".join(json.dumps(doc) + "\n" for doc in docs))
+
+
+def test_the_pool_of_examples_never_stands_in_for_the_test_split():
+    path = written("choosing", validation_split="validation", fewshot_split="validation")
+    in_a_folder("choosing", "validation", DOCS)
+    assert len(ce.task(path, shots=0, data="data").items) == len(DOCS)
+    with pytest.raises(ce.InputError, match=r"needs choosing/test\.jsonl"):
+        ce.task(path, data="data")
+
+
+def test_choices_are_shuffled_as_lm_eval_shuffles_those_of_a_file():
+    wrong = {f"Incorrect Answer {at}": f"wrong {at}" for at in (1, 2, 3)}
+    docs = [{"Question": f"Why {at}?", "Correct Answer": "right"} | wrong for at in range(7)]
+    in_a_folder("gpqa_main_zeroshot", "train", docs)
+    items = ce.task("gpqa_main_zeroshot", data="data").items
+    assert "".join(item["task_target"].strip("()") for item in items) == "DCDCCAC"
+
+
+def test_runs_with_other_shots_are_said_to_differ():
+    runs = [ce.evaluate(written("writing"), "mock", shots, label=f"s{shots}") for shots in (0, 2)]
+    assert "differ in their shots" in ce.compare(*runs).sentence

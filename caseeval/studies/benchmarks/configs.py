@@ -175,7 +175,8 @@ def _read(path: Path, resolves: bool) -> Json:
     try:
         return load_yaml(path, resolve_func=resolves)
     except Exception as error:  # A task's own code can raise anything.
-        raise InputError(f"The task in {path.name} cannot be loaded: {error}") from error
+        remedy = ". Install what its code imports." if isinstance(error, ImportError) else ""
+        raise InputError(f"The task in {path.name} cannot be loaded: {error}{remedy}") from error
 
 
 def _made(config: Json) -> Any:
@@ -208,6 +209,8 @@ def _from_folder(config: Json, folder: Path) -> Json:
     if config["num_fewshot"] and not examples.get("samples"):
         drawn_from = (examples.get("split"), *map(config.get, ("fewshot_split", *SPLITS)))
         needed.append(next(filter(None, drawn_from)))
+        if needed[0] == needed[1]:  # Standing in for the test split, it would show its own answers.
+            needed[0] = next(filter(None, scored))
     if lacking := [own for own in needed if own not in files]:
         raise InputError(
             f'The task "{config["task"]}" needs {folder.name}/{lacking[0]}.jsonl in the folder '
@@ -217,6 +220,8 @@ def _from_folder(config: Json, folder: Path) -> Json:
         own: datasets.Dataset.from_list([row for _, row in read_json(files[own])]) for own in needed
     }
     changes: Json = {key: None for key in SPLITS if config.get(key) not in splits}
+    if process := config.get("process_docs"):  # As from a file, whose first shuffle stands.
+        changes["process_docs"] = cache(process)
     if examples.get("split") not in (None, *splits):
         changes["fewshot_config"] = None
     if config.get("test_split") and config["test_split"] not in splits:
