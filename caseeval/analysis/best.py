@@ -20,7 +20,7 @@ from caseeval.analysis.levels import Over
 from caseeval.analysis.metric import Asked
 from caseeval.analysis.pairing import baseline_among
 from caseeval.analysis.prepare import Prepared, prepare
-from caseeval.analysis.result import Names, Note, Result, Scale, interval_name
+from caseeval.analysis.result import Names, Note, Result, Scale, counted_as, interval_name
 from caseeval.errors import InputError
 from caseeval.progress import working
 from caseeval.report.tables import Format, Table
@@ -178,6 +178,9 @@ class Best(Result):
     @property
     def remarks(self) -> list[Note]:
         rows, found = self._rows, list(self.standings.prepared.notes)
+        means = self.standings.estimates["mean"]
+        if tied := int(((means - means[self.at]).abs() < TIE).sum()) - 1:
+            found.append(Note(f"It is tied with {counted_as(tied, 'other')}.", "tie"))
         if self.unused:
             text = (
                 f"The winner is chosen without {self.unused} items that some arm has no score for."

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 
 from caseeval.analysis import likeness
+from caseeval.analysis.levels import as_one_table
 from caseeval.analysis.metric import chosen_metric
 from caseeval.errors import InputError
+from caseeval.names import SEED
 from caseeval.readers.rows import Row
-from caseeval.readers.scores import PLACE
+from caseeval.readers.scores import PLACE, Spellings
 from caseeval.runs.load import ALL_MEASURES, Source, load_runs
 from caseeval.runs.record import Record, declared, declaring, merged
 from caseeval.runs.run import Run
@@ -33,7 +35,8 @@ def combine(datasets: Mapping[str, Source | Sequence[Source]]) -> Run:
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise InputError('Give each data set a name, as in combine({"gsm8k": run, "arc": other}).')
-    parts = [_Part(str(name), given) for name, given in datasets.items()]
+    spellings = Spellings()
+    parts = [_Part(str(name), given, spellings) for name, given in datasets.items()]
     arms = dict.fromkeys(arm for part in parts for arm in part.arms)
     # Where each has one arm, it is the same entry under another name.
     one_arm = ", ".join(arms) if all(len(part.arms) == 1 for part in parts) else None
@@ -58,11 +61,17 @@ def combine(datasets: Mapping[str, Source | Sequence[Source]]) -> Run:
 class _Part:
     """One data set."""
 
-    def __init__(self, name: str, given: Source | Sequence[Source]) -> None:
+    def __init__(self, name: str, given: Source | Sequence[Source], spellings: Spellings) -> None:
         self.name = name
-        self.runs = load_runs(given if isinstance(given, list | tuple) else [given])
+        sources = given if isinstance(given, list | tuple) else [given]
+        self.runs = as_one_table(load_runs(sources, spellings=spellings), SEED)
         if not self.runs or any(run.estimate or run.stopped for run in self.runs):
             raise InputError(f'"{name}" needs whole runs: no dry run, and none that stopped early.')
+        if any("average" in run.record and run.tidy["dataset"].nunique() > 1 for run in self.runs):
+            raise InputError(
+                f'"{name}" is an average of several data sets. Give each a name of its own, as in '
+                '{"arc": run.where(dataset="arc"), ...}.'
+            )
         self.score = chosen_metric(self.runs)
         likeness.check_same_grading(self.runs, self.score)
         keys = pd.concat([run.frame[["model", "arm"]].drop_duplicates() for run in self.runs])

@@ -44,14 +44,16 @@ def sampled(conditions: Sequence[Condition], over: Over, fewest: int) -> list[Co
     outcomes = [name for run in runs for name in run.frame]
     name = known_column("over", over or SEED, [*columns, "model", "arm", REPEAT], outcomes)
 
-    groups = defaultdict(list)
-    for own in conditions:
-        model, arm = own.without(name)
-        # With nothing else to name them, two arms with a seed each may well be two recipes.
-        is_known = over or (model and arm)
-        groups[own.run, *((model, arm) if is_known else own.key)].append(own)
-    parts = list(groups.values()) if len(groups) >= fewest else [[own] for own in conditions]
-    return [_folded(part, name, is_asked=bool(over)) for part in _check_apart(parts, name)]
+    for names in ((name, SEED), (name,)):
+        groups = defaultdict(list)
+        for own in conditions:
+            model, arm = own.without(*names)
+            # With nothing else to name them, two arms with a seed each may well be two recipes.
+            is_known = over or (model and arm)
+            groups[own.run, *((model, arm) if is_known else own.key)].append(own)
+        if len(groups) >= fewest:
+            return [_folded(_apart(own, names), names, bool(over)) for own in groups.values()]
+    return [_folded([own], names, bool(over)) for own in conditions]
 
 
 def lacks_tries(conditions: Sequence[Condition], k: int) -> bool:
@@ -67,20 +69,21 @@ def _has_seeds(own: Condition) -> bool:
     return is_factor or (is_in_table and _is_crossed(own.trials, SEED))
 
 
-def _check_apart(groups: list[list[Condition]], name: str) -> list[list[Condition]]:
-    for parts in (own for own in groups if len(own) > 1):
-        seen: dict[str, Condition] = {}
-        for own in parts:
-            if (twin := seen.setdefault(slice_key(own.trials[name].iloc[0]), own)) is not own:
-                raise InputError(
-                    f"{twin.name_beside(own)} and {own.name_beside(twin)} have the same {name}, "
-                    'and nothing says which belong together. Add a column "recipe" that does.'
-                )
-    return groups
+def _apart(parts: list[Condition], names: Sequence[str]) -> list[Condition]:
+    seen: dict[tuple[str, ...], Condition] = {}
+    for own in parts:
+        levels = tuple(slice_key(own.trials.iloc[0].get(name)) for name in names)
+        if (twin := seen.setdefault(levels, own)) is not own:
+            raise InputError(
+                f"{twin.name_beside(own)} and {own.name_beside(twin)} have the same {names[0]}, "
+                'and nothing says which belong together. Add a column "recipe" that does.'
+            )
+    return parts
 
 
-def _folded(parts: Sequence[Condition], name: str, is_asked: bool) -> Condition:
-    first, trials = parts[0], pd.concat([own.trials for own in parts])
+def _folded(parts: Sequence[Condition], names: Sequence[str], is_asked: bool) -> Condition:
+    """The first of `names` is the sampled factor."""
+    first, trials, name = parts[0], pd.concat([own.trials for own in parts]), names[0]
     if name not in trials:
         trials = trials.assign(**{name: None})
     if not _is_crossed(trials, name):
@@ -99,9 +102,10 @@ def _folded(parts: Sequence[Condition], name: str, is_asked: bool) -> Condition:
     trials = trials.assign(repeat=level * (turn.max() + 1) + turn)
     if len(parts) == 1:
         return replace(first, trials=trials, over=name)
-    model, arm = (own or counted_as(trials[LEVEL].nunique(), name) for own in first.without(name))
+    every_level = counted_as(trials[LEVEL].nunique(), name)
+    model, arm = (own or every_level for own in first.without(*names))
     factors, model_factors = (
-        {key: value for key, value in own.items() if key != name}
+        {key: value for key, value in own.items() if key not in names}
         for own in (first.factors, first.model_factors)
     )
     return Condition(first.run, arm, model, trials, factors, model_factors, name)

@@ -112,11 +112,13 @@ def check_same_scale(conditions: Sequence[Condition], score: Score) -> None:
     in_tables = {
         f'"{own.arm}" on {own.model}': own.trials for own in conditions if own.run.is_table
     }
+    combined = [run.tidy.groupby("dataset") for run in runs if "datasets" in run.record]
+    datasets = {f'"{name}"': rows for own in combined for name, rows in own}
     graders = {declared(run.record, score.name).grader for run in runs}
-    if len(graders) == 1 and any(graders.pop() or ()):  # One grader has one scale.
+    if len(graders) == 1 and any(graders.pop() or ()) and not datasets:  # It has one scale.
         return
     scales = [*SCALES, (1, 1.001)] if score.name in CONVENTIONAL else SCALES
-    for tables in (sources, in_tables):
+    for tables in (sources, in_tables, datasets):
         values = {name: numbers_of(table, score.name) for name, table in tables.items()}
         for top, beyond in scales:
             _check_sizes(values, top, beyond)

@@ -73,7 +73,7 @@ def chosen_metric(
             "data sets of one kind, with run.where(dataset=[...])."
         )
     if any(name in run.record.get("pooled", ()) for run in runs):
-        return Pooled(name, lower_is_better=True, low=0)
+        return Pooled(name, lower_is_better=True, low=int(name != "bits_per_byte"))
     each = {run.label: declared(run.record, name) for run in graded or runs}
     if lower_is_better is None:
         lower_is_better = _direction(runs, each)

@@ -67,13 +67,14 @@ class Condition:
         trials = (self.run.trials[at] for at in self.trials.index if self.run.has_calls)
         return {own.item: call for own in trials for call in own.arm_calls if call.reply.adjusted}
 
-    def without(self, factor: str) -> tuple[str, str]:
-        """Its model and arm. One that has this factor is named by its others, and may be empty."""
+    def without(self, *dropped: str) -> tuple[str, str]:
+        """Its model and arm. One with these factors is named by its others, and may be empty."""
 
         def named(kind: str, factors: Mapping[str, Level]) -> str:
-            others = [f"{name}={level}" for name, level in factors.items() if name != factor]
-            is_its = factor in factors or factor == kind
-            return ", ".join(others * (factor != kind)) if is_its else getattr(self, kind)
+            if kind in dropped:
+                return ""
+            others = [f"{name}={level}" for name, level in factors.items() if name not in dropped]
+            return ", ".join(others) if len(others) < len(factors) else getattr(self, kind)
 
         return named("model", self.model_factors), named("arm", self.factors)
 

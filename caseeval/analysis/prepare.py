@@ -332,6 +332,10 @@ def _notes(runs: Sequence[Run], copies: pd.Series) -> Iterator[Note]:
             f"The {len(copies):,} items made only {copies.nunique():,} different sets of calls, "
             "and those that made the same count as one cluster. To sample one again, use repeats."
         )
+    if len({run.about["tasks"] for run in runs if "tasks" in run.about}) > 1:
+        yield Note(
+            "The runs' tasks differ in their shots, template or sample: see methods().", "level"
+        )
     for run in runs:
         if not run.is_imported and (adjusted := adjustment_note(run.trials)):
             yield Note(adjusted)

@@ -30,12 +30,13 @@ Kind = Literal[
     "withheld",  # why a test gives no verdict; it stands in the sentence
     "stop",  # what a stopping rule did; it stands in the sentence
     "uncovered",  # that the rule did not watch this comparison; likewise
-    "level",  # that a side has one seed; likewise
+    "level",  # that a side has one seed, or other shots; likewise
+    "tie",  # that a winner is not alone; likewise
     "bound",  # that the rule's bound is used
     "omission",  # what is left out
     "method",  # what a test or an interval assumes
 ]
-IN_THE_SENTENCE = ("check", "withheld", "stop", "uncovered", "level")
+IN_THE_SENTENCE = ("check", "withheld", "stop", "uncovered", "level", "tie")
 UNDER_A_FIGURE = {
     "withheld": "a verdict is withheld, as the table's caption explains",
     "uncovered": "not covered by the run's stopping rule",
@@ -111,7 +112,8 @@ class Result(ABC):
 
     def named(self, names: Mapping[str, str] | None) -> Self:
         """With labels for its models, arms and data sets. `frame` keeps their names."""
-        return self._named(Names(names)) if names else self
+        as_text = {str(name): label for name, label in (names or {}).items()}
+        return self._named(Names({**names, **as_text})) if names else self
 
     @property
     @abstractmethod

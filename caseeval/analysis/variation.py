@@ -16,15 +16,27 @@ from caseeval.stats.intervals import Estimate, Floats
 
 
 class Sides(NamedTuple):
-    """On some data sets, each side's part in the whole, at each of its levels."""
+    """Each side's parts in the whole, on data sets whose levels overlap, and so err together."""
 
-    base: Levels
-    other: Levels
-    are_paired: bool  # they have the same levels
+    base: list[Levels]
+    other: list[Levels]
+    may_pair: bool  # a level's name means the same on both sides
 
     @property
-    def terms(self) -> list[Levels]:
-        return [self.other - self.base] if self.are_paired else [-self.base, self.other]
+    def are_paired(self) -> bool:
+        return self.may_pair and _names(self.base) == _names(self.other)
+
+    def terms(self, as_seen: bool = False) -> list[Levels]:
+        less = [-own for own in self.base]
+        sums = [[*less, *self.other]] if self.are_paired else [less, self.other]
+        return [Levels.summed(own, as_seen) for own in sums]
+
+    def overlaps(self, other: "Sides") -> bool:
+        return any(_names(own) & _names(its) for own, its in zip(self[:2], other[:2], strict=True))
+
+
+def _names(parts: Sequence[Levels]) -> set[int]:
+    return {name for own in parts for name in own.names.tolist()}
 
 
 @dataclass(frozen=True)
@@ -52,49 +64,55 @@ class Variation:
                 )
             return own * (weights[kept].sum() / weights.sum())
 
-        parts = [
-            Sides(side(0, kept), side(1, kept), are_same and over not in ("", "repeat"))
-            for kept, are_same in _with_the_same_levels(pairs, levels)
-        ]
+        parts: list[Sides] = []
+        for kept in _with_the_same_levels(pairs, levels):
+            new = Sides([side(0, kept)], [side(1, kept)], over not in ("", "repeat"))
+            for earlier in [own for own in parts if own.overlaps(new)]:
+                new = new._replace(base=earlier.base + new.base, other=earlier.other + new.other)
+            parts = [*(own for own in parts if not own.overlaps(new)), new]
         return cls(parts, bool(over), type(estimator) is Mean)
 
     @cached_property
+    def terms(self) -> list[Levels]:
+        return [term for part in self.parts for term in part.terms()]
+
+    @cached_property
     def matters(self) -> bool:
-        terms = [term for part in self.parts for term in part.terms if term.freedom]
+        terms = [term for term in self.terms if term.freedom]
         return bool(terms) and (self.is_sample or differ_beyond_chance(terms))
 
     @property
     def has_a_single_level(self) -> bool:
-        return any(not side.freedom for part in self.parts for side in part[:2])
+        return any(not side.freedom for part in self.parts for side in part.base + part.other)
 
     @property
     def is_paired(self) -> bool:
-        return all(
-            part.are_paired for part in self.parts if part.base.freedom or part.other.freedom
+        varying = (
+            part for part in self.parts if any(own.freedom for own in part.base + part.other)
         )
+        return all(part.are_paired for part in varying)
 
     def of_difference(self, value: float, variance: float) -> Estimate:
         """`variance` is that over the items alone."""
-        terms = [term for part in self.parts for term in part.terms]
-        wider = over_levels(value, terms, None if self.is_of_means else variance)
+        wider = over_levels(value, self.terms, None if self.is_of_means else variance)
         # A few levels may agree by luck, more closely than their items allow.
         return replace(wider, error=max(wider.error, math.sqrt(variance) * self.is_paired))
 
     def of_mean(self, value: float, variance: float, is_average: bool) -> Estimate:
         shared = None if self.is_of_means and not is_average else variance
-        return over_levels(value, [part.base for part in self.parts], shared)
+        return over_levels(value, [Levels.summed(part.base) for part in self.parts], shared)
 
     def changes(self, whole: float) -> Floats:
         """At each level; where the sides' differ, each of one side's against the other's mean."""
-        varying = [[term for term in part.terms if term.freedom][-1:] for part in self.parts]
+        varying = [[own for own in part.terms(True) if own.freedom][-1:] for part in self.parts]
         gaps = [term.means - term.means.mean() for own in varying for term in own]
         return whole + np.concatenate(gaps) if self.matters else np.zeros(0)
 
 
-def _with_the_same_levels(pairs: Pairs, levels: Ints) -> Iterator[tuple[np.ndarray, bool]]:
-    """The pairs of data sets that were run at the same levels, and whether both sides were."""
+def _with_the_same_levels(pairs: Pairs, levels: Ints) -> Iterator[np.ndarray]:
+    """The pairs of data sets that were run at the same levels."""
     origins, alike = pairs.trials.origins[pairs.item], defaultdict(list)
     for origin in np.unique(origins):
         a, b = (np.unique(levels[rows[origins == origin]]).tobytes() for rows in (pairs.a, pairs.b))
         alike[a, b].append(origin)
-    return ((np.isin(origins, own), a == b) for (a, b), own in alike.items())
+    return (np.isin(origins, own) for own in alike.values())

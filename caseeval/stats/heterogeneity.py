@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import harmonic_mean
 from typing import Any, Self
 
 import numpy as np
@@ -76,16 +77,18 @@ class Levels:
 
     means: Floats
     errors: Floats  # (levels, clusters): each cluster's part in the error of each mean
+    names: Any  # of the levels, in order
+    freedom: float
 
     @classmethod
     def of(cls, values: Floats, levels: Any, cluster: Any, weights: Floats, count: int) -> Self:
         """`cluster` numbers them, from 0 up to `count`."""
-        level = np.unique_inverse(levels).inverse_indices
+        names, level = np.unique_inverse(levels)
         shares = weights / np.bincount(level, weights)[level]
         means = np.bincount(level, shares * values).astype(float)
         parts = shares * (values - means[level])
         errors = np.bincount(level * count + cluster, parts, len(means) * count)
-        return cls(means, errors.astype(float).reshape(len(means), count))
+        return cls(means, errors.astype(float).reshape(len(means), count), names, len(names) - 1)
 
     @classmethod
     def of_groups(cls, groups: Sequence[Group]) -> Self:
@@ -95,18 +98,30 @@ class Levels:
         names, cluster = np.unique_inverse(clusters)
         return cls.of(changes, levels, cluster, np.ones(len(changes)), len(names))
 
+    @classmethod
+    def summed(cls, parts: Sequence[Self], as_seen: bool = False) -> Self:
+        """At each level that any part has. A part that lacks it gives its own mean there.
+
+        That would hide some of the part's spread, so unless `as_seen` the rest is stretched.
+        """
+        names = np.unique(np.concatenate([own.names for own in parts]))
+        means, errors = np.zeros(len(names)), np.zeros((len(names), parts[0].errors.shape[1]))
+        for own in parts:
+            pairs = max(math.comb(len(own.names), 2), 1)
+            stretch = 1 if as_seen else math.sqrt(math.comb(len(names), 2) / pairs)
+            for total, values in ((means, own.means), (errors, own.errors)):
+                centre = values.mean(axis=0)
+                total += centre
+                total[names.searchsorted(own.names)] += stretch * (values - centre)
+        varying = [(own.freedom, own.variance) for own in parts if own.variance]
+        freedoms, weights = zip(*varying or [(max(own.freedom for own in parts), 1)], strict=True)
+        return cls(means, errors, names, harmonic_mean(freedoms, weights))
+
     def __neg__(self) -> Self:
         return self * -1
 
     def __mul__(self, weight: float) -> Self:
-        return type(self)(weight * self.means, weight * self.errors)
-
-    def __sub__(self, other: Self) -> Self:
-        return type(self)(self.means - other.means, self.errors - other.errors)
-
-    @property
-    def freedom(self) -> int:
-        return len(self.means) - 1
+        return replace(self, means=weight * self.means, errors=weight * self.errors)
 
     @property
     def variance(self) -> float:

@@ -285,3 +285,58 @@ def test_common_items_is_advised_only_where_it_would_help():
     without_a_row, without_an_item = scores[1:], scores.query("item > 0 or arm == 'b'")
     assert "common_items" not in " ".join(ce.compare(without_a_row).notes)
     assert "common_items" in " ".join(ce.compare(without_an_item).notes)
+
+
+def test_a_missing_evaluation_does_not_make_more_seeds():
+    rows = [
+        (item, arm, seed, int(item < 200 + gain * (arm == "b")))
+        for arm in "ab"
+        for seed, gain in enumerate([8, 32, 56])
+        for item in range(400)
+    ]
+    scores = pd.DataFrame(rows, columns=["item", "arm", "seed", "correct"])
+    whole, gapped = (
+        ce.compare(ce.combine({"x": scores, "y": other})).frame.iloc[0]
+        for other in (scores, scores.query("arm == 'b' or seed > 0"))
+    )
+    assert (gapped["verdict"], gapped["levels"]) == ("unclear", 3)
+    assert gapped["ci_low"] == pytest.approx(whole["ci_low"], abs=0.005)
+
+
+def test_seeds_are_not_chosen_among_beside_another_factor():
+    scores = table(SEEDS, 200).rename(columns={"arm": "method"})
+    scores = pd.concat(scores.assign(form=name) for name in "xy")
+    scores["arm"] = scores["method"] + scores["seed"].astype(str) + scores["form"]
+    row = ce.best(scores, over="form").frame.iloc[0]
+    assert (row["arm"], row["arms"], row["verdict"]) == ("method=b", 2, "unclear")
+
+
+def test_a_combined_tables_costs_are_weighed_as_its_scores_are():
+    big, small = table({"a": 0.5, "b": 0.6}, 200, cost=1), table({"A": 0.5, "B": 0.6}, 20, cost=9)
+    run = ce.combine({"big": big, "small": small})
+    assert ce.leaderboard(run).overall.cost_plot().data["x"].tolist() == pytest.approx([5, 5])
+    assert run.cost == 400 + 360
+    with pytest.raises(ce.InputError, match="average of several"):
+        ce.combine({"both": run, "other": big})
+
+
+def test_combine_takes_a_file_for_each_seed_and_refuses_two_scales():
+    scores = table(SEEDS, 100)
+    parts = [own for _, own in scores.groupby("seed")]
+    assert ce.compare(ce.combine({"x": parts, "y": scores})).frame["levels"][0] == 3
+    marks = {str(top): scores.assign(correct=2 + scores["correct"] * top) for top in (3, 90)}
+    with pytest.raises(ce.InputError, match="one scale"):
+        ce.leaderboard(ce.combine(marks))
+
+
+def test_a_tie_is_said_and_each_metric_has_its_own_method():
+    scores = table({"a": 0.3, "b": 0.7}, 60, cost=np.arange(60))
+    assert "tied with 1" in ce.best(pd.concat([scores, scores[60:].assign(arm="c")])).sentence
+    caption = ce.compare(scores, metric=["correct", "cost"]).table.caption
+    assert caption.count("McNemar") == 1 and caption.count("Paired by item") == 2
+
+
+def test_an_index_that_pandas_merged_is_read():
+    scores = table(SEEDS, 30)
+    scores.set_index(["arm", "seed", "item"]).to_excel("merged.xlsx")
+    assert ce.compare("merged.xlsx").frame["mean"][0] == ce.compare(scores).frame["mean"][0]

@@ -271,7 +271,8 @@ class Pool:
             levels, shared = Levels.of_groups(groups), None
         else:  # The error that the models share through their items is at most that of their mean.
             changes = np.array([own.change for own in self.models if own.difference.test])
-            levels, shared = Levels(changes, np.zeros(0)), test.spread / test.n
+            levels = Levels(changes, np.zeros(0), range(len(changes)), len(changes) - 1)
+            shared = test.spread / test.n
         low, high = over_levels(levels.means.mean(), [levels], shared).interval(level)
         metric = self.whole.difference.metric
         widest = metric.high - metric.low

@@ -126,14 +126,19 @@ class Comparison(Result):
 
     @property
     def table(self) -> Table:
-        return self.narrowed(self.full_table, f"Paired differences in {self.scale.name}.", self)
+        table, title = self.narrowed(self.full_table, f"Paired differences in {self.scale.name}.")
+        return self._captioned(table, title, self.method)
+
+    @property
+    def method(self) -> str:
+        return " ".join(_method(self.rows, self.frame))
 
     @property
     def full_table(self) -> Table:
         return _table(self.rows, self.frame)
 
-    def narrowed(self, table: Table, title: str, of: Result) -> Table:
-        """What every row shares moves to the caption."""
+    def narrowed(self, table: Table, title: str) -> tuple[Table, str]:
+        """What every row shares moves to the title."""
         shared = ["model", "baseline", "n", *(["arm"] if self.slices else [])]
         frame = table.frame
         same = [name for name in shared if frame[name].nunique() == 1]
@@ -143,13 +148,12 @@ class Comparison(Result):
         ]
         lead = [title, self.prepared.average, "; ".join(said) + "." * bool(said)]
         narrow = frame.drop(columns=list({*same, *["model"] * is_the_arm}))
-        title = " ".join(filter(None, lead))
-        return of._captioned(replace(table, frame=narrow), title, *_method(self.rows, self.frame))
+        return replace(table, frame=narrow), " ".join(filter(None, lead))
 
     def methods(self) -> str:
         """A methods paragraph for a paper: the runs', and then how they were compared."""
         said = [run.methods() for run in self.prepared.runs]
-        said += [self.prepared.average, *_method(self.rows, self.frame)]
+        said += [self.prepared.average, self.method]
         return " ".join(filter(None, [*said, *notes.of_the_judge(self.whole)]))
 
     def items_needed(self, difference: float) -> Table:

@@ -78,7 +78,9 @@ class Comparisons(Result):
     def table(self) -> Table:
         tables = [part.full_table.shown for part in self.parts]
         shown = _stacked(tables, [own.scale.heading for own in self.parts])
-        return self.parts[0].narrowed(Table(shown), "Paired differences.", self)
+        methods = (f"{own.scale.heading}: {own.method}" for own in self.parts)
+        table, title = self.parts[0].narrowed(Table(shown), "Paired differences.")
+        return self._captioned(table, title, *methods)
 
     def _plot(self, width: str) -> report.Plot:
         return panels_plot([part.rows for part in self.parts], self._footnote(), width)

@@ -274,10 +274,10 @@ def _cost_column(against: str) -> str:
 
 
 def _mean_cost(view: View, entry: Entry, column: str) -> float:
-    """Over the trials that the score is over. One unknown cost leaves the mean unknown."""
+    """Weighed as the score is. One unknown cost leaves the mean unknown."""
     scored = view.whole.difference(entry, entry, view.whole.parts[None]).complete
     costs = entry.run.tidy[column].take(scored.both("place")[0])
-    return float(costs.astype(float).mean(skipna=False))
+    return scored.weighed().mean(costs.to_numpy(float)) if len(scored) else math.nan
 
 
 def _given_costs(view: View, given: Mapping[str, float]) -> list[float]:
