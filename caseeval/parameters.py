@@ -135,6 +135,10 @@ class Source:
     def parameters(self) -> Declared:
         return assigned(self.parameters_cell)
 
+    @property
+    def used(self) -> set[str]:
+        return set(self.parameters) - set(self.unused(self.parameters))
+
     def unused(self, parameters: Declared) -> list[str]:
         """Those that no cell reads, or that a cell replaces before any does."""
         read: set[str] = set()
@@ -248,15 +252,19 @@ def check_spelling(parameters: Declared, source: Source) -> None:
     unused = source.unused(parameters)
     if not unused:
         return
-    real = set(parameters) - set(unused)
-    for each in (source, *stock_sources()):
-        real |= set(each.parameters) - set(each.unused(each.parameters))
-    stems = {SERIES.sub("", name) for name in real}
+    own = set(parameters) - set(unused) | source.used
+    stock = {name for each in stock_sources() for name in each.used}
     for name in unused:
-        nearest = get_close_matches(name.lower(), real, n=1, cutoff=NEAR)
-        nearest = nearest or sorted(own for own in real if len(name) > 3 and own.startswith(name))
-        if nearest and SERIES.sub("", name) not in stems:
+        if meant := _meant(name, own) or _meant(name, own | stock):
             raise InputError(
                 f'No cell of {source.name} uses the parameter "{name}". Did you mean '
-                f'"{nearest[0]}"? If it is new, save the notebook with a cell that uses it.'
+                f'"{meant}"? If it is new, save the notebook with a cell that uses it.'
             )
+
+
+def _meant(name: str, real: set[str]) -> str | None:
+    if SERIES.sub("", name) in {SERIES.sub("", own) for own in real}:
+        return None
+    nearest = get_close_matches(name.lower(), real, n=1, cutoff=NEAR)
+    longer = sorted(own for own in real if len(name) > 3 and own.startswith(name))
+    return next(iter(nearest + longer), None)

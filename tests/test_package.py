@@ -60,4 +60,5 @@ for path in sorted(pathlib.Path("caseeval").rglob("[a-z]*.py")):
         "torch_weights",
         "lab",
         "dask",
+        "relay",
     ]

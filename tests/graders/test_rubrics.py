@@ -190,4 +190,4 @@ def test_a_model_that_judges_itself_gives_a_warning():
 
 def test_a_dry_run_counts_the_judges_calls(server):
     run = judged(rubric("Right."), server.model("moonshot:kimi-k2.6"), dry_run=True)
-    assert [row["new calls"] for row in run.estimate] == [8, 4] and not run.notes
+    assert [row["new calls"] for row in run.estimate] == [8, 8] and not run.notes

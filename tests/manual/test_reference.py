@@ -36,8 +36,8 @@ INTERNAL = {
         "is_table metric model_factors trial_fields unkept_fields"
     ),
     "comparison": (
-        "all_notes cautions findings full_table interactions lacking narrowed pools prepared "
-        "remarks rows scale slices statements stops unmatched whole"
+        "all_notes cautions findings full_table interactions lacking method narrowed pools "
+        "prepared remarks rows scale slices statements stops unmatched whole"
     ),
     "board": "cautions names slices whole",
     "wins": "cautions duels judged rows shared_notes",

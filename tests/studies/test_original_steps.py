@@ -13,12 +13,10 @@ import caseeval as ce
 
 
 def test_the_pilots_documented_commands_fit_on_24_and_threshold_32():
-    manual = (ROOT / "docs" / "decisions.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "recipes.md").read_text("utf-8")
     steps = re.search(r"```sh\n(caseeval benchmark.*?)```", manual, re.DOTALL)[1]
     for line in steps.splitlines():
-        _, command, *arguments = shlex.split(line, comments=True)
-        model = ["--model", "mock"] if command in ("benchmark", "score") else []
-        assert cli(command, *arguments, *model).exit_code == 0
+        assert cli(*shlex.split(line.replace("local", "mock"))[1:]).exit_code == 0
     page = Path("reports/pilot.html").read_text("utf-8")
     assert "fitted on 24 other rows" in page
     assert "On the calibrated confidences of 32 rows" in page
