@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+UV := $(INSTALL) uv && $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 profile ?= quick
 
 IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
@@ -56,12 +57,13 @@ $(VENV)/.base:
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		echo "Installing PyTorch for the CPU"; \
 		$(INSTALL) torch==2.13.0+cpu 2>/dev/null \
-		|| { $(INSTALL) uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu torch; } \
+		|| { $(UV) --torch-backend cpu torch; } \
 		|| echo "No CPU build of PyTorch was found, so the default build will be installed."; \
 	fi
 	touch $@
 
+# uv is minutes quicker, but only pip knows a mirror that is set in its configuration.
 $(VENV)/.tasks $(VENV)/.dev $(VENV)/.slow $(VENV)/.lab $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base pyproject.toml
 	@echo "Installing caseeval and its $* extra"
-	$(INSTALL) -e ".[local,$*]"
+	$(UV) -e ".[local,$*]" || $(INSTALL) -e ".[local,$*]"
 	touch $@
