@@ -115,6 +115,14 @@ def ours(model: ce.Model, work: Work) -> tuple[float, list[Reply]]:
         return timed(model.send, work.requests)
 
 
+def beside_other_work(model: ce.Model, work: Work) -> float:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return ours(model, work)[0]
+        finally:
+            busy.kill()
+
+
 def results(program: str, weights: Path, options: argparse.Namespace) -> Iterator[Result]:
     model = ce.load_model(f"torch:{CPU_DEFAULT}", precision="float32")
     prompter = Prompter(transformers.AutoTokenizer.from_pretrained(model.folder))
@@ -134,6 +142,10 @@ def results(program: str, weights: Path, options: argparse.Namespace) -> Iterato
             f"the same text in {same} of {len(replies)}"
         )
         yield Result(name, measured, f"at least {work.target}×", ratio >= work.target)
+        if options.busy:
+            slower = beside_other_work(model, work) / seconds
+            measure = f"{name}, beside a busy process"
+            yield Result(measure, f"{slower:.2f}× the time", "at most 2.5×", slower <= 2.5)
 
 
 def instructions(program: str, weights: Path) -> str:
@@ -152,6 +164,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="a part of the work's name")
     parser.add_argument("--offset", type=int, default=500, help="of the first question")
     parser.add_argument("--tries", type=int, help="numbers of slots, for each work")
+    parser.add_argument("--busy", action="store_true", help="time each beside other work too")
     given = parser.parse_args()
     if not given.server:
         sys.exit(print("Skipped: there is no llama-server on PATH. Give one with --server."))

@@ -76,7 +76,7 @@ def pairs(base: np.ndarray, other: np.ndarray, cluster: np.ndarray) -> Pairs:
     frame = pd.DataFrame(
         {"at": np.r_[items, items], "score": scores, "least": scores, "most": scores}
     )
-    trials = Trials(frame, METRIC, pd.Index(items), cluster, items, counts={})
+    trials = Trials(frame, METRIC, pd.Index(items), cluster, items, {}, np.zeros_like(items))
     return Pairs(trials, items, items + len(base), cluster, is_single=True)
 
 

@@ -14,6 +14,7 @@ from caseeval.stats.intervals import Estimate, Floats
 OneSided = Callable[[float], float]
 HALVINGS = 30
 TRIED_VALUES = 21  # of the common difference, in the search for the worst case
+REPEATS_LEVEL = 0.075  # less lets more seeds pass for repeats, and more costs true repeats power
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,8 @@ def differ_beyond_chance(terms: Sequence[Levels]) -> bool:
     freedom = sum(term.freedom for term in terms)
     seen, noise = sum(term.variance for term in terms), sum(term.noise for term in terms)
     residual = freedom * (terms[0].errors.shape[1] - 1)
-    return bool(residual and seen > special.fdtri(freedom, residual, 0.95) * noise + 1e-20)
+    most = special.fdtri(freedom, residual, 1 - REPEATS_LEVEL) * noise
+    return bool(residual and seen > most + 1e-20)
 
 
 def _grand_mean(groups: Sequence[Group]) -> float:
