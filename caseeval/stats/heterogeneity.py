@@ -14,7 +14,7 @@ from caseeval.stats.intervals import Estimate, Floats
 OneSided = Callable[[float], float]
 HALVINGS = 30
 TRIED_VALUES = 21  # of the common difference, in the search for the worst case
-REPEATS_LEVEL = 0.075  # less lets more seeds pass for repeats, and more costs true repeats power
+REPEATS_LEVEL = 0.065  # less lets more seeds pass for repeats, and more costs true repeats power
 
 
 @dataclass(frozen=True)
