@@ -12,7 +12,7 @@ from scipy import special, stats
 Floats = NDArray[np.float64]
 Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
-MOST_NUMBERED = 100_000  # clusters with numbers below this are counted without being sorted
+SPARE_NUMBERS = 100_000  # if clusters skip fewer numbers, they are counted without being sorted
 ENOUGH_CLUSTERS = 32  # to have met the rarer kinds of cluster
 SKEWED = 0.25  # the skewness of a mean at which Student's t misses twice as often on one side
 MOST_MISSES = 1.3  # times its share: a 95% interval for a rate never covers under 93.5%
@@ -123,7 +123,7 @@ def _exact(successes: float, n: float, tail: float) -> Bounds:
 def cluster_totals(values: Floats, clusters: ArrayLike | None) -> tuple[Floats, Floats]:
     """Each cluster's sum and size. With no clusters, each value is its own."""
     index = np.arange(len(values)) if clusters is None else np.asarray(clusters)
-    if index.dtype.kind != "i" or not 0 <= index.min() <= index.max() < MOST_NUMBERED:
+    if index.dtype.kind != "i" or not 0 <= index.min() <= index.max() < len(index) + SPARE_NUMBERS:
         index = np.unique_inverse(index).inverse_indices
     sizes = np.bincount(index)
     return np.bincount(index, values)[sizes > 0].astype(float), sizes[sizes > 0].astype(float)
