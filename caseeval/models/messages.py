@@ -20,10 +20,6 @@ ID_LENGTH = 9  # Mistral's templates accept nothing but nine letters or digits
 
 
 MAX_TOKENS = 1024
-CACHE_MARKS: dict[str, Json] = {
-    "cache_control": {"cache_control": {"type": "ephemeral"}},
-    "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
-}
 CALLED = "tool_calls"  # the `stop` of a reply that calls a tool, or tries to
 TEXT = "text"  # the role of the one message of a request that has no chat template
 ARGUMENTS = "arguments"  # the role of the one message to a stored function
@@ -151,6 +147,10 @@ class Request:
     def is_scored(self) -> bool:
         """Whether nothing is written."""
         return bool(self.options or self.continuations)
+
+    @property
+    def token_limit(self) -> int:
+        return self.max_tokens or MAX_TOKENS
 
     @property
     def text(self) -> str | None:

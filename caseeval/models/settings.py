@@ -21,6 +21,10 @@ CHOICES = {
     "caching": ("unmarked", "cache_control", "breakpoint"),
     "responses": ("never", "tools with reasoning", "always"),
 }
+CACHE_MARKS: dict[str, Json] = {
+    "cache_control": {"cache_control": {"type": "ephemeral"}},
+    "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
+}
 NEVER_THINKS: dict[str, Json] = {"none": {}}
 THINKING_OFF = {"none": {"thinking": {"type": "disabled"}}}
 ADAPTIVE = {
@@ -71,6 +75,10 @@ class Accepts:
     @property
     def reasons_unless_told(self) -> bool:
         return self.reasons_by_default and "none" in self.reasoning
+
+    def cache_mark(self, request: Request, part: str) -> Json:
+        """The fields that mark the "tools" or the "system" prompt as the end of a shared prefix."""
+        return CACHE_MARKS.get(self.caching, {}) if request.cached == part else {}
 
 
 def _effort(*levels: str) -> dict[str, Json]:

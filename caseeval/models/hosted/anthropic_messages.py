@@ -4,16 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import (
-    CACHE_MARKS,
-    MAX_TOKENS,
-    Json,
-    Message,
-    Reply,
-    Request,
-    ToolCall,
-    Usage,
-)
+from caseeval.models.messages import Json, Message, Reply, Request, ToolCall, Usage
 from caseeval.models.replies import json_object, status_of, token_count
 from caseeval.models.settings import Accepts, sampling
 
@@ -24,12 +15,11 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
     body: Json = {
         "model": model,
         "messages": _turns([turn for turn in request.messages if turn["role"] != "system"]),
-        "max_tokens": request.max_tokens or MAX_TOKENS,
+        "max_tokens": request.token_limit,
     }
-    mark = CACHE_MARKS.get(accepts.caching) if request.cached else None
     if system := "\n\n".join(request.instructions):
-        is_shared = mark and request.cached == "system"
-        body["system"] = [{"type": "text", "text": system, **(mark or {})}] if is_shared else system
+        mark = accepts.cache_mark(request, "system")
+        body["system"] = [{"type": "text", "text": system, **mark}] if mark else system
     body |= sampling(request)
     if request.stop:
         body["stop_sequences"] = request.stop
@@ -42,8 +32,7 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
             }
             for tool in request.tools
         ]
-        if mark and request.cached == "tools":
-            body["tools"][-1] |= mark
+        body["tools"][-1] |= accepts.cache_mark(request, "tools")
     if request.schema:  # A forced tool call would fail on models that always think.
         body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
     return body

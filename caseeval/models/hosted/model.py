@@ -26,7 +26,6 @@ from caseeval.models.hosted import (
 from caseeval.models.hosted.http import OUT_OF_ROOM, Clients, explain, status_for, within
 from caseeval.models.hosted.providers import Provider
 from caseeval.models.messages import (
-    MAX_TOKENS,
     CallError,
     Json,
     Message,
@@ -239,7 +238,7 @@ class Hosted(Model):
             return (
                 None if is_served else "a whole text, or a chat's likelihood, needs a local: model."
             )
-        is_cramped = (request.max_tokens or MAX_TOKENS) < ROOM_TO_REASON and not self.can_complete
+        is_cramped = request.token_limit < ROOM_TO_REASON and not self.can_complete
         if is_cramped and self.accepts.reasons_by_default and not self.accepts.reasons_unless_told:
             return f"it always reasons, so give max_tokens={ROOM_TO_REASON} or more."
         if request.messages[-1]["role"] == "assistant":
@@ -269,7 +268,7 @@ class Hosted(Model):
                     raise
 
     def _post(self, request: Request, encoded: Encoded) -> Reply:
-        body, limit = encoded.body, encoded.request.max_tokens or MAX_TOKENS
+        body, limit = encoded.body, encoded.request.token_limit
         if is_streamed := (self._is_slow or limit > LONG_REPLY) and not encoded.request.raw:
             counts = {"stream_options": {"include_usage": True}}
             body = body | {"stream": True} | (counts if encoded.wire is openai_chat else {})
@@ -461,7 +460,7 @@ def merged(body: Json, extra: Json) -> Json:
 
 def _check_room(effort: Json, request: Request, model: str) -> None:
     budget = effort.get("thinking", {}).get("budget_tokens", 0)
-    if budget >= (request.max_tokens or MAX_TOKENS):
+    if budget >= request.token_limit:
         raise CallError(
             f'On {model}, reasoning="{request.reasoning}" is a budget of {budget} tokens, so '
             "nothing was sent. Set max_tokens above that.",

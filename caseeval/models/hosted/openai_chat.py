@@ -6,17 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import (
-    CACHE_MARKS,
-    CALLED,
-    MAX_TOKENS,
-    CallError,
-    Json,
-    Message,
-    Reply,
-    Request,
-    Usage,
-)
+from caseeval.models.messages import CALLED, CallError, Json, Message, Reply, Request, Usage
 from caseeval.models.replies import (
     as_invalid,
     is_amount,
@@ -41,8 +31,8 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
     turns = [*system, *(_turn(message, provider) for message in request.messages)]
     body: Json = {
         "model": model,
-        "messages": with_prefix_marked(turns, request, accepts, "text"),
-        provider.limit_field: request.max_tokens or MAX_TOKENS,
+        "messages": with_prefix_marked(turns, accepts.cache_mark(request, "system"), "text"),
+        provider.limit_field: request.token_limit,
     }
     body |= sampling(request)
     if request.stop:
@@ -57,16 +47,14 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
     return body
 
 
-def with_prefix_marked(
-    turns: list[Json], request: Request, accepts: Accepts, kind: str
-) -> list[Json]:
+def with_prefix_marked(turns: list[Json], mark: Json, kind: str) -> list[Json]:
     """With the provider's mark for its cache on the last of the opening system turns."""
     count = len(list(takewhile(lambda turn: turn.get("role") == "system", turns)))
-    if request.cached != "system" or accepts.caching not in CACHE_MARKS or not count:
+    if not mark or not count:
         return turns
     content = turns[count - 1]["content"]
     *parts, last = [{"type": kind, "text": content}] if isinstance(content, str) else content
-    marked = turns[count - 1] | {"content": [*parts, last | CACHE_MARKS[accepts.caching]]}
+    marked = turns[count - 1] | {"content": [*parts, last | mark]}
     return [*turns[: count - 1], marked, *turns[count:]]
 
 

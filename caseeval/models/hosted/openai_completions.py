@@ -2,7 +2,7 @@
 
 from caseeval.models.hosted.openai_chat import read_usage
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import MAX_TOKENS, CallError, Json, Reply, Request
+from caseeval.models.messages import CallError, Json, Reply, Request
 from caseeval.models.replies import part_of, status_of
 from caseeval.models.settings import Accepts, sampling
 
@@ -16,7 +16,7 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
         prompts = [text.rstrip(), *(text + own for own in request.continuations)]
         echoed = {"echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
         return {"model": model, "prompt": prompts, **echoed}
-    body = {"model": model, "prompt": text, "max_tokens": request.max_tokens or MAX_TOKENS}
+    body = {"model": model, "prompt": text, "max_tokens": request.token_limit}
     return body | sampling(request) | ({"stop": request.stop} if request.stop else {})
 
 

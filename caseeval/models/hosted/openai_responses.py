@@ -4,16 +4,7 @@ from dataclasses import replace
 
 from caseeval.models.hosted.openai_chat import read_usage, stated_cost, with_prefix_marked
 from caseeval.models.hosted.providers import Provider
-from caseeval.models.messages import (
-    CACHE_MARKS,
-    CALLED,
-    MAX_TOKENS,
-    Json,
-    Message,
-    Reply,
-    Request,
-    ToolCall,
-)
+from caseeval.models.messages import CALLED, Json, Message, Reply, Request, ToolCall
 from caseeval.models.replies import as_invalid, part_of, status_of, tool_call
 from caseeval.models.settings import Accepts, sampling
 from caseeval.schemas import is_strict
@@ -37,14 +28,15 @@ def renamed(fields: Json) -> Json:
 
 
 def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -> Json:
-    if request.system and request.cached == "system" and accepts.caching in CACHE_MARKS:
+    mark = accepts.cache_mark(request, "system")
+    if request.system and mark:
         system = Message(role="system", content=request.system)  # `instructions` take no mark
         request = replace(request, system=None, messages=[system, *request.messages])
     items = [item for message in request.messages for item in _items(message)]
     body: Json = {
         "model": model,
-        "input": with_prefix_marked(items, request, accepts, "input_text"),
-        "max_output_tokens": request.max_tokens or MAX_TOKENS,
+        "input": with_prefix_marked(items, mark, "input_text"),
+        "max_output_tokens": request.token_limit,
         "store": False,
         **sampling(request),
     }
@@ -69,7 +61,7 @@ def decode(payload: Json, request: Request, model: str) -> Reply:
     reply = read_turn({"role": "assistant", "output": payload["output"]})
     reply = replace(reply, usage=read_usage(usage, "input", "output"), cost=stated_cost(usage))
     stop = _ending(payload)
-    is_at_limit = reply.usage.output_tokens == (request.max_tokens or MAX_TOKENS)
+    is_at_limit = reply.usage.output_tokens == request.token_limit
     if is_at_limit and "incomplete_details" not in payload:  # llama.cpp's server reports no cut
         stop = "max_output_tokens"
     is_whole = payload.get("status") in ("completed", None)

@@ -20,16 +20,7 @@ from caseeval.models.local.packing import UNLIMITED
 from caseeval.models.local.prompts import Prompter, Span
 from caseeval.models.local.schedule import Scheduler, Task
 from caseeval.models.local.tree import Engine, Tokens
-from caseeval.models.messages import (
-    CALLED,
-    MAX_TOKENS,
-    CallError,
-    Reply,
-    Request,
-    Skipped,
-    Tool,
-    Usage,
-)
+from caseeval.models.messages import CALLED, CallError, Reply, Request, Skipped, Tool, Usage
 from caseeval.models.settings import cut_at_stop
 from caseeval.models.tool_syntax import Broken, read_calls
 
@@ -175,7 +166,7 @@ class Answerer:
 
     def _draft(self, request: Request) -> tuple[Draft, int]:
         """And how many tokens were cut from its start."""
-        limit, cut = request.max_tokens or MAX_TOKENS, 0
+        limit, cut = request.token_limit, 0
         if request.raw:
             context = self.prompter.encode_raw(self.prompter.raw_text(request)) or [
                 self.prompter.start
