@@ -14,7 +14,6 @@ from caseeval.models import replies, settings
 from caseeval.models.hosted import anthropic_messages
 from caseeval.models.messages import CallError, Json, Reply, Request, Usage, text_of
 from caseeval.models.model import Model, joining
-from caseeval.models.replies import status_of
 from caseeval.models.settings import Accepts, accepted_by
 
 COMMAND = [
@@ -83,12 +82,12 @@ class ClaudeCommand(Model):
         sent, _ = replies.adapt(fitted, enforces_schema=False)
         start = time.perf_counter()
         result = _result(self._run(sent))
-        usage = anthropic_messages.read_usage(result.get("usage"))
+        usage = anthropic_messages.read_usage(replies.part_of(result, "usage"))
         reply = Reply(
             result.get("result") or "",
             usage=usage,
             unmetered=not usage.input_tokens,
-            status=status_of(result.get("stop_reason")),
+            status=replies.status_of(result.get("stop_reason")),
             stop=result.get("stop_reason"),
             adjusted=adjusted,
             cost=result.get("total_cost_usd"),

@@ -125,6 +125,10 @@ def part_of(whole: Json, name: str) -> Json:
     return whole[name] if isinstance(whole.get(name), dict) else {}
 
 
+def of_type(parts: list[Json], kind: str) -> list[Json]:
+    return [part for part in parts if part["type"] == kind]
+
+
 def is_amount(value: object) -> bool:
     """Whether this can be a cost or a count."""
     return (

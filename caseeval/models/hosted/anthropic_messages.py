@@ -5,7 +5,7 @@ from itertools import groupby
 
 from caseeval.models.hosted.providers import Provider
 from caseeval.models.messages import Json, Message, Reply, Request, ToolCall, Usage
-from caseeval.models.replies import json_object, status_of, token_count
+from caseeval.models.replies import json_object, of_type, part_of, status_of, token_count
 from caseeval.models.settings import Accepts, sampling
 
 PATH = "/v1/messages"
@@ -40,28 +40,25 @@ def encode(request: Request, model: str, provider: Provider, accepts: Accepts) -
 
 def decode(payload: Json, request: Request, model: str) -> Reply:
     turn, stop = {"role": "assistant", "content": payload["content"]}, payload.get("stop_reason")
-    usage = read_usage(payload.get("usage"))
+    usage = read_usage(part_of(payload, "usage"))
     return replace(read_turn(turn), usage=usage, status=status_of(stop), stop=stop)
 
 
 def read_turn(turn: Json) -> Reply:
-    def of_type(kind: str) -> list[Json]:
-        return [block for block in turn["content"] if block["type"] == kind]
-
+    blocks = turn["content"]
     return Reply(
-        text="".join(block["text"] for block in of_type("text")),
-        thinking="".join(block["thinking"] for block in of_type("thinking")),
+        text="".join(block["text"] for block in of_type(blocks, "text")),
+        thinking="".join(block["thinking"] for block in of_type(blocks, "thinking")),
         tool_calls=[
             ToolCall(block["name"], block["input"], block.get("id") or "")
-            for block in of_type("tool_use")
+            for block in of_type(blocks, "tool_use")
         ],
         raw=turn,
     )
 
 
-def read_usage(usage: object) -> Usage:
+def read_usage(counts: Json) -> Usage:
     """Anthropic's input count leaves out what was read from the cache or written to it."""
-    counts = usage if isinstance(usage, dict) else {}
     read = token_count(counts.get("cache_read_input_tokens"))
     written = token_count(counts.get("cache_creation_input_tokens"))
     uncached = token_count(counts.get("input_tokens"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from caseeval.models.hosted.openai_chat import read_usage, stated_cost, with_prefix_marked
 from caseeval.models.hosted.providers import Provider
 from caseeval.models.messages import CALLED, Json, Message, Reply, Request, ToolCall
-from caseeval.models.replies import as_invalid, part_of, status_of, tool_call
+from caseeval.models.replies import as_invalid, of_type, part_of, status_of, tool_call
 from caseeval.models.settings import Accepts, sampling
 from caseeval.schemas import is_strict
 
@@ -77,20 +77,16 @@ def _ending(payload: Json) -> str:
     return "refusal" if refuses else state
 
 
-def _of_type(output: list[Json], kind: str) -> list[Json]:
-    return [item for item in output if item["type"] == kind]
-
-
 def _calls(output: list[Json]) -> list[ToolCall | None]:
     return [
         tool_call(item["name"], item["arguments"], item.get("call_id"))
-        for item in _of_type(output, "function_call")
+        for item in of_type(output, "function_call")
     ]
 
 
 def _message_parts(output: list[Json]) -> list[Json]:
     """Commentary on the way to a final answer is no part of it."""
-    messages = _of_type(output, "message")
+    messages = of_type(output, "message")
     final = [item for item in messages if item.get("phase") == "final_answer"]
     return [part for item in final or messages for part in item["content"]]
 
@@ -100,7 +96,7 @@ def _text(output: list[Json]) -> str:
 
 
 def _thinking(output: list[Json]) -> str:
-    thoughts = _of_type(output, "reasoning")
+    thoughts = of_type(output, "reasoning")
     parts = [part for item in thoughts for part in item.get("content") or item.get("summary") or ()]
     return "\n\n".join(part["text"] for part in parts)
 
@@ -115,17 +111,15 @@ def _items(message: Message) -> list[Json]:
         return original
     items: list[Json] = []
     if message.get("content") or not message.get("tool_calls"):
-        content = _content(message.get("content") or "", message["role"])
+        content = message.get("content") or ""
+        if not isinstance(content, str):
+            content = [_part(part, message["role"]) for part in content]
         items.append({"type": "message", "role": message["role"], "content": content})
     # With no item id, a call needs no reasoning before it.
     return items + [
         {"type": "function_call", "call_id": use["id"], **use["function"]}
         for use in message.get("tool_calls") or ()
     ]
-
-
-def _content(content: str | list[Json], role: str) -> str | list[Json]:
-    return content if isinstance(content, str) else [_part(part, role) for part in content]
 
 
 def _part(part: Json, role: str) -> Json:
