@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
@@ -38,9 +39,9 @@ NO_KEY = "no-key"  # given None, the SDKs would send the environment's key to an
 @dataclass(frozen=True)
 class Provider:
     name: str
-    wire: str
     url: str | None
     keys: tuple[str, ...]
+    wire: str = "openai"
     url_variable: str | None = None
     needs_key: bool = True
     prices: str | None = None  # the provider's id in genai-prices
@@ -56,19 +57,19 @@ class Provider:
     url_path: str = ""  # follows an address that has none
 
 
+_own_server = partial(Provider, needs_key=False, free=True)
 PROVIDERS = {
     provider.name: provider
     for provider in (
         Provider(
             "anthropic",
-            "anthropic",
             "https://api.anthropic.com",
             ("ANTHROPIC_API_KEY",),
+            wire="anthropic",
             url_variable="ANTHROPIC_BASE_URL",
             prices="anthropic",
         ),
         Provider(
-            "openai",
             "openai",
             "https://api.openai.com/v1",
             ("OPENAI_API_KEY",),
@@ -80,7 +81,6 @@ PROVIDERS = {
         ),
         Provider(
             "azure",
-            "openai",
             None,
             ("AZURE_OPENAI_API_KEY",),
             url_variable="AZURE_OPENAI_ENDPOINT",
@@ -93,14 +93,12 @@ PROVIDERS = {
         ),
         Provider(
             "gemini",
-            "openai",
             "https://generativelanguage.googleapis.com/v1beta/openai",
             ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
             prices="google",
         ),
         Provider(
             "deepseek",
-            "openai",
             "https://api.deepseek.com/v1",
             ("DEEPSEEK_API_KEY",),
             prices="deepseek",
@@ -110,7 +108,6 @@ PROVIDERS = {
         ),
         Provider(
             "together",
-            "openai",
             "https://api.together.xyz/v1",
             ("TOGETHER_API_KEY",),
             prices="together",
@@ -119,7 +116,6 @@ PROVIDERS = {
         # Without require_parameters, OpenRouter may route to a host that silently ignores tools.
         Provider(
             "openrouter",
-            "openai",
             "https://openrouter.ai/api/v1",
             ("OPENROUTER_API_KEY",),
             prices="openrouter",
@@ -128,53 +124,37 @@ PROVIDERS = {
         ),
         Provider(
             "minimax",
-            "anthropic",
             "https://api.minimax.io/anthropic",
             ("MINIMAX_API_KEY",),
+            wire="anthropic",
             prices="minimax",
             json_schema=False,
         ),
         Provider(
             "moonshot",
-            "openai",
             "https://api.moonshot.ai/v1",
             ("MOONSHOT_API_KEY", "KIMI_API_KEY"),
             prices="moonshotai",
             json_schema=False,
         ),
-        Provider(
-            "omlx",
-            "openai",
-            "http://127.0.0.1:8000/v1",
-            ("OMLX_API_KEY",),
-            needs_key=False,
-            free=True,
-            json_schema=False,
-        ),
-        Provider(
+        _own_server("omlx", "http://127.0.0.1:8000/v1", ("OMLX_API_KEY",), json_schema=False),
+        _own_server(
             "ollama",
-            "openai",
             "http://127.0.0.1:11434/v1",
             ("OLLAMA_API_KEY",),
-            needs_key=False,
-            free=True,
             json_schema=False,
             cuts_prompts=True,
         ),
-        Provider(
+        _own_server(
             "vllm",
-            "openai",
             "http://127.0.0.1:8000/v1",
             ("VLLM_API_KEY",),
-            needs_key=False,
-            free=True,
             logprobs=20,
             completes=True,
         ),
         # mlx_lm.server refuses more than 11 candidates and ignores response_format.
         Provider(
             "compatible",
-            "openai",
             None,
             ("COMPATIBLE_API_KEY",),
             needs_key=False,
