@@ -1,7 +1,7 @@
 """Models, named as PROVIDER:MODEL."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.claude_cli import ClaudeCommand
@@ -16,11 +16,6 @@ __all__ = ["Models", "load_judge", "load_model", "load_models"]
 Models = str | Model | Sequence[str | Model]
 LOCAL = ("local", "mlx", "torch")
 ALIASES = {"kimi": "moonshot"}
-
-
-class Spec(NamedTuple):
-    provider: str
-    model: str
 
 
 def load_model(
@@ -129,10 +124,11 @@ def _expanded(spec: str) -> list[str]:
 
 
 def _hosted_providers(listed: list[str | Model]) -> set[str]:
-    named = {_parsed(spec).provider for spec in listed if isinstance(spec, str)}
+    named = {_parsed(spec)[0] for spec in listed if isinstance(spec, str)}
     return named & PROVIDERS.keys()
 
 
-def _parsed(spec: str) -> Spec:
+def _parsed(spec: str) -> tuple[str, str]:
+    """The provider and the model."""
     provider, _, name = spec.partition(":")
-    return Spec(ALIASES.get(provider.lower(), provider.lower()), name)
+    return ALIASES.get(provider.lower(), provider.lower()), name

@@ -6,10 +6,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
-from caseeval.errors import InputError, Invalid, ReplyStatus, StorageError, not_one_of
-from caseeval.models.messages import CallError, Json, Message, Skipped, Tool, ToolCall
+from caseeval.errors import InputError, Invalid, StorageError, not_one_of
+from caseeval.models.messages import CallError, Json, Message, Reply, Skipped, Tool, ToolCall
 from caseeval.models.results import as_json, as_text, described
 from caseeval.models.tools import BadArguments, Function, as_function, waited_for
 from caseeval.preprocess import Verdict, check_call, local_time
@@ -54,19 +54,6 @@ ASK_USER = Function(
     ),
     bind=_question_in,
 )
-
-
-class Turn(Protocol):
-    """What the loop reads of a `Reply`."""
-
-    @property
-    def text(self) -> str: ...
-    @property
-    def tool_calls(self) -> list[ToolCall]: ...
-    @property
-    def status(self) -> ReplyStatus: ...
-    @property
-    def message(self) -> Message: ...
 
 
 def functions_by_name(
@@ -158,7 +145,7 @@ class Episode:
 class Loop:
     """One episode in the making."""
 
-    ask: Callable[[list[Message]], Turn]
+    ask: Callable[[list[Message]], Reply]
     functions: dict[str, Function]
     messages: list[Message]
     # The conversation that the check reads. It leaves out stopped calls and what we said of them,
@@ -177,7 +164,7 @@ class Loop:
             self._take_turn()
             if self.episode.ending:
                 return self.episode
-        self._end("max_turns")
+        self.episode.ending = "max_turns"
         return self.episode
 
     def _take_turn(self) -> None:
@@ -185,17 +172,17 @@ class Loop:
         self.episode.text = reply.text
         self.messages.append(reply.message)
         if reply.status != "ok":
-            self._end(reply.status)
+            self.episode.ending = reply.status
         elif not reply.tool_calls and not (self.is_question and self.is_question(reply.text)):
-            self._end("answer")
+            self.episode.ending = "answer"
         elif self.is_dry_run:
-            self._end("dry_run")
+            self.episode.ending = "dry_run"
         elif reply.tool_calls:
             self._take_calls(reply.tool_calls)
         elif (answer := self._put_to_user(reply.text)) is not None:
             self.messages.append(Message(role="user", content=answer))
         if not self.episode.ending and self.until and self.until(self.episode):
-            self._end("until")
+            self.episode.ending = "until"
 
     def _take_calls(self, calls: list[ToolCall]) -> None:
         """A call that follows a question was written without its answer, which may be no."""
@@ -263,7 +250,7 @@ class Loop:
         given = waited_for(self.user(question)) if self.user else None
         if given is None:
             self.episode.text = question
-            self._end("question")
+            self.episode.ending = "question"
             return None
         answer = as_text(given)
         self.episode.answers.append(answer)
@@ -272,6 +259,3 @@ class Loop:
             Message(role="user", content=answer),
         ]
         return answer
-
-    def _end(self, ending: Ending) -> None:
-        self.episode.ending = ending

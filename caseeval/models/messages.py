@@ -68,11 +68,8 @@ class ToolCall:
 
     def as_use(self) -> ToolUse:
         arguments = json.dumps(self.arguments, ensure_ascii=False)
-        return ToolUse(
-            id=self.id,
-            type="function",
-            function=CalledFunction(name=self.name, arguments=arguments),
-        )
+        function = CalledFunction(name=self.name, arguments=arguments)
+        return ToolUse(id=self.id, type="function", function=function)
 
     def answered(self, result: object, is_error: bool = False) -> Message:
         """The message that gives this call its result. Anything but text is sent as JSON.

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar, cast
 
 from caseeval import schemas
 from caseeval.errors import InputError, Invalid
-from caseeval.models import settings, tie
+from caseeval.models import agent, settings, tie
 from caseeval.models.agent import Episode
 from caseeval.models.messages import (
     CALLED,
@@ -242,8 +242,6 @@ class Model:
         >>> model.act("How many staplers are left?", [stock]).calls[0].result
         4
         """
-        from caseeval.models import agent
-
         if not self.can_call_tools:
             raise InputError(f"{self.name} cannot call tools, so it cannot act. Use another model.")
         if not isinstance(max_turns, int) or max_turns < 1:

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from caseeval.models.messages import Json, Tool, ToolCall
@@ -54,6 +55,7 @@ PYTHON_FIELD = {"content": "python-call-list"}
 ARGUMENT_KEYS = ("arguments", "parameters")
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 DECODER = json.JSONDecoder(strict=False)  # Models write line breaks inside strings.
+_Found = tuple[list[Any], int]  # the calls as they were written, and where they end
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,6 @@ class Broken:
     """A call that is cut, misshapen, or in a format that has no reader. Nothing may run."""
 
     reason: str
-
-
-class _Found(NamedTuple):
-    entries: list[Any]
-    end: int
 
 
 class Format(NamedTuple):
@@ -95,10 +92,7 @@ def read_calls(text: str, tools: Sequence[Tool], tokenizer: Any = None) -> Calls
     >>> read_calls('One moment. <tool_call>{"name": "ping"}</tool_call>', []).calls[0].name
     'ping'
     """
-
-    def described(part: str) -> Calls | None:
-        return _as_described(part, tools, tokenizer)
-
+    described = partial(_as_described, tools=tools, tokenizer=tokenizer)
     try:
         quotes_a_call = any(described(code[0]) for code in CODE.finditer(text))
         found = (None if quotes_a_call else described(text)) or _by_markers(text, tools)
@@ -162,23 +156,23 @@ def _json(start: re.Match[str], _: Sequence[Tool]) -> _Found:
         entries.append(value)
     if not entries:
         raise ValueError("an empty list of calls")
-    return _Found(entries, len(text) if text[end:].strip() == ";" else end)
+    return entries, len(text) if text[end:].strip() == ";" else end
 
 
 def _headed(head: re.Match[str], _: Sequence[Tool]) -> _Found:
     """Mistral's `name[ARGS]{...}`."""
     arguments, end = DECODER.raw_decode(head.string, head.end())
-    return _Found([{"name": head[1], "arguments": arguments}], end)
+    return [{"name": head[1], "arguments": arguments}], end
 
 
 def _tagged(match: re.Match[str], tools: Sequence[Tool]) -> _Found:
     """`<function=name>` holds parameter tags in Qwen3-Coder, and JSON in Llama."""
     function, name, body = match.groups()
     if body.lstrip().startswith("{"):
-        return _Found([{"name": name, "arguments": body}], match.end())
+        return [{"name": name, "arguments": body}], match.end()
     if re.sub(PARAMETER, "", body, flags=re.DOTALL).strip():
         raise ValueError("a broken parameter, which the parser would skip")
-    return _Found(_parsed(function, XML_FIELD, tools), match.end())
+    return _parsed(function, XML_FIELD, tools), match.end()
 
 
 def _python(start: re.Match[str], tools: Sequence[Tool]) -> _Found:
@@ -186,7 +180,7 @@ def _python(start: re.Match[str], tools: Sequence[Tool]) -> _Found:
     end = start.string.rfind("]") + 1
     if end <= start.end():
         raise ValueError("a list of calls that is never closed")
-    return _Found(_parsed(start.string[start.end() : end], PYTHON_FIELD, tools), end)
+    return _parsed(start.string[start.end() : end], PYTHON_FIELD, tools), end
 
 
 def _key(names: str) -> str:
