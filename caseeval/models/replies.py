@@ -5,7 +5,6 @@ import math
 import re
 from dataclasses import replace
 from functools import reduce
-from itertools import islice
 from numbers import Integral
 from operator import getitem
 from typing import Any
@@ -170,9 +169,8 @@ def _is_strict_json(value: object) -> bool:
 def end_of_thinking(text: str) -> int:
     """Where the answer starts. A chat template may have written the opening tag itself."""
     is_opened = bool(OPENS_THINKING.match(text))
-    closings = _closing_tags(text, is_opened)
-    if closings:
-        return closings[-1].end()
+    if closing := _closing_tag(text, is_opened):
+        return closing.end()
     return len(text) if is_opened else 0
 
 
@@ -188,34 +186,32 @@ def _rechecked(reply: Reply, request: Request) -> Reply:
 
 def _with_thinking_apart(reply: Reply) -> Reply:
     opening = OPENS_THINKING.match(reply.text)
-    closings = [] if reply.thinking and not opening else _closing_tags(reply.text, bool(opening))
-    if not opening and not closings:
+    if reply.thinking and not opening:
+        return reply
+    closing = _closing_tag(reply.text, bool(opening))
+    if not opening and not closing:
         return reply
     start = opening.end() if opening else 0
     thinking, answer = reply.text[start:], ""
-    if closings:
-        thinking, answer = (
-            reply.text[start : closings[-1].start()],
-            reply.text[closings[-1].end() :],
-        )
+    if closing:
+        thinking, answer = reply.text[start : closing.start()], reply.text[closing.end() :]
     reply = replace(reply, text=answer.strip(), thinking=thinking.strip() or reply.thinking)
     has_answer = reply.text or reply.tool_calls or reply.logprobs
     return reply if has_answer else as_invalid(reply)
 
 
-def _closing_tags(text: str, is_opened: bool) -> list[re.Match[str]]:
-    """The tags that end thinking, and are not merely written about.
+def _closing_tag(text: str, is_opened: bool) -> re.Match[str] | None:
+    """The tag that ends thinking, and is not merely written about.
 
     A chat template may write the opening tag itself, so that the reply holds only the closing one.
     """
-    if not CLOSES_THINKING.search(text):
-        return []
-    if is_opened:
-        return list(islice(CLOSES_THINKING.finditer(text), 1))
+    first = CLOSES_THINKING.search(text)
+    if is_opened or not first:
+        return first
     prose = QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
     if later_opening := OPENS_THINKING.search(prose):  # what follows it is the answer's own
         prose = prose[: later_opening.start()]
-    return list(CLOSES_THINKING.finditer(prose))
+    return max(CLOSES_THINKING.finditer(prose), key=re.Match.start, default=None)
 
 
 def _with_sound_calls(reply: Reply, turn: int) -> Reply:
