@@ -177,10 +177,6 @@ def template_digest(folder: Path) -> str:
     return digest([file.read_text("utf-8") for file in templates])
 
 
-def template_tells_date(folder: Path) -> bool:
-    return "strftime_now" in chat_template(folder)
-
-
 def template_takes_tools(folder: Path) -> bool:
     """Whether the chat template reads the variable `tools`. The word in its prose is not that."""
     from jinja2 import Environment, TemplateError

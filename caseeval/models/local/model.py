@@ -55,10 +55,12 @@ class LocalModel(Model):
         adapter: str | Path | None = None,
     ) -> None:
         self.provider = provider
-        self.engine_name = _engine_name(provider)
+        usual_engine = "mlx" if APPLE_SILICON else "torch"
+        self.engine_name = usual_engine if provider == "local" else provider
         self.is_default = not (model or adapter)
         named, self.asked_revision = files.source_of(model)
-        self.model = named or _default_model(self.engine_name)
+        default = APPLE_DEFAULT if APPLE_SILICON and self.engine_name == "mlx" else CPU_DEFAULT
+        self.model = named or default
         self.adapter = str(adapter) if adapter else None
         added = f"+{files.public_name(self.adapter)}" if self.adapter else ""
         self.name = f"{provider}:{self._at_revision(files.public_name(self.model))}{added}"
@@ -68,12 +70,8 @@ class LocalModel(Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for a Dask worker, starts a thread and loads the weights for itself."""
-        arguments = (
-            self.provider,
-            self._at_revision(self.model),
-            self.asked_precision,
-            self.adapter,
-        )
+        model = self._at_revision(self.model)
+        arguments = (self.provider, model, self.asked_precision, self.adapter)
         kept = ("name", "is_default", "factors", *ABILITIES)
         return LocalModel, arguments, {key: own for key, own in vars(self).items() if key in kept}
 
@@ -116,11 +114,12 @@ class LocalModel(Model):
         weights, tokenizer, adapter = self.files
         *within, name = files.public_name(self.model).split("/")
         is_a_folder = bool(files.on_disk(self.model))
+        tells_date = "strftime_now" in files.chat_template(tokenizer)
         more = {
             "within": "/".join(within) if is_a_folder else None,
             "adapter": adapter and files.revision(adapter),
             "adapter_name": self.adapter and files.public_name(self.adapter),
-            "date": f"{DATE:%Y-%m-%d}" if files.template_tells_date(tokenizer) else None,
+            "date": f"{DATE:%Y-%m-%d}" if tells_date else None,
         }
         return {
             "provider": self.engine_name,
@@ -233,16 +232,6 @@ def _place_of(path: Path, root: Path) -> tuple[Path, int] | None:
         if found and not (own.name.isdigit() and "seed" in own.parent.name.lower()):
             return own.parent, int(found[1])
     return None
-
-
-def _engine_name(provider: str) -> str:
-    if provider != "local":
-        return provider
-    return "mlx" if APPLE_SILICON else "torch"
-
-
-def _default_model(engine_name: str) -> str:
-    return APPLE_DEFAULT if APPLE_SILICON and engine_name == "mlx" else CPU_DEFAULT
 
 
 def _has_gpu(engine_name: str) -> bool:
