@@ -52,10 +52,8 @@ class MlxEngine:
         self.reach = min([packing.reach(config), *windows])
         self.capacity = 0
         self._caches = [Slots() for _ in own_caches]
-        obstacle = self._start_packing(own_caches)
-        if obstacle:
-            packing.announce_fallback(whole_config["model_type"], obstacle)
-            self.reach = 0
+        with packing.falling_back(self, whole_config["model_type"]):
+            self._start_packing(own_caches)
 
     def packed(self, tokens: list[int], layout: Layout) -> Logits:
         CURRENT.set(Pass(layout))
@@ -84,18 +82,12 @@ class MlxEngine:
     def return_memory() -> None:
         mx.clear_cache()
 
-    def _start_packing(self, own_caches: list[Any]) -> str | None:
-        """Returns what stands in the way, if anything does."""
-        others = {type(cache) for cache in own_caches} - {KVCache, RotatingKVCache}
-        if others:
-            return f"it keeps state in {min(kind.__name__ for kind in others)}"
-        try:
-            packing.verify(self, lambda: adapt(self.model), is_float32(self.model))
-        except Unpackable as reason:
-            return str(reason)
+    def _start_packing(self, own_caches: list[Any]) -> None:
+        if others := {type(cache) for cache in own_caches} - {KVCache, RotatingKVCache}:
+            raise Unpackable(f"it keeps state in {min(kind.__name__ for kind in others)}")
+        packing.verify(self, lambda: adapt(self.model), is_float32(self.model))
         bytes_per_slot = sum(cache.bytes_per_slot for cache in self._caches)
         self.capacity = packing.capacity(psutil.virtual_memory().available, bytes_per_slot)
-        return None
 
 
 class Pass:

@@ -5,6 +5,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -71,11 +72,17 @@ def verify(engine: Engine, prepare: Callable[[], None], is_float32: bool) -> Non
         raise Unpackable("a packed pass gave other logits than a plain one")
 
 
-def announce_fallback(model_type: str, reason: str) -> None:
-    warnings.warn(
-        f"This {model_type} model runs one request at a time, which is slower: {reason}.",
-        stacklevel=1,
-    )
+@contextmanager
+def falling_back(engine: Engine, model_type: str) -> Iterator[None]:
+    """An engine that proves `Unpackable` takes plain passes, and the user is told why."""
+    try:
+        yield
+    except Unpackable as reason:
+        warnings.warn(
+            f"This {model_type} model runs one request at a time, which is slower: {reason}.",
+            stacklevel=1,
+        )
+        engine.reach = 0
 
 
 def capacity(free_bytes: int, bytes_per_slot: int) -> int:

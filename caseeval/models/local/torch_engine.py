@@ -42,12 +42,9 @@ class TorchEngine:
         self._cache = Slots()
         self._decoder: Decoder | None = None
         self._is_float32 = precision == "float32" or self.model.dtype == torch.float32
-        try:
+        with packing.falling_back(self, config.model_type):
             self._start_packing(config)
             self._make_cache()
-        except Unpackable as obstacle:
-            packing.announce_fallback(config.model_type, str(obstacle))
-            self.reach = 0
 
     def packed(self, tokens: list[int], layout: Layout) -> Logits:
         current = Pass(layout, self._cache, self.device, self._is_float32)
