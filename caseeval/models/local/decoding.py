@@ -1,4 +1,9 @@
-"""What is read from the logits: the scores of options, or a reply token by token."""
+"""What is read from the logits: the scores of options, or a reply token by token.
+
+Each is a task for the scheduler. `paths` gives what it needs next, and is empty when it is done;
+the pass has `spare` rows for stems that may not be needed. `read` takes the logits that follow some
+stems, which are the same tokens. `run_alone` does all that is left by plain passes.
+"""
 
 import math
 from collections.abc import Callable, Collection, Container, Sequence

@@ -4,31 +4,15 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from caseeval.models.local import tree as trees
-from caseeval.models.local.decoding import Path, Stem
+from caseeval.models.local.decoding import Draft, Stem, Tally
 from caseeval.models.local.tree import Engine, Logits, Tokens, Tree
 
 BATCH = 128  # tasks under way at once
 FULL = 0.9  # none joins past this share of the cache, since those under way still grow
 LEAST_ROOM = 1024  # slots beside the longest prompt, however little memory there is
-
-
-class Task(Protocol):
-    """Scoring or writing a reply."""
-
-    @property
-    def context(self) -> list[int]: ...
-
-    def paths(self, spare: int = 0) -> list[Path]:
-        """Empty when it is done. The pass has `spare` rows for stems that may not be needed."""
-
-    def read(self, stems: list[Stem], logits: Logits) -> None:
-        """Take the logits that follow these stems, which are the same tokens."""
-
-    def run_alone(self, engine: Engine, check: Callable[[], None]) -> None:
-        """Do all that is left by plain passes."""
+Task = Tally | Draft  # scoring or writing a reply
 
 
 @dataclass
