@@ -21,9 +21,15 @@ from caseeval.models.hosted import (
     openai_completions,
     openai_responses,
     providers,
-    streams,
 )
-from caseeval.models.hosted.http import OUT_OF_ROOM, Clients, explain, status_for, within
+from caseeval.models.hosted.http import (
+    OUT_OF_ROOM,
+    Clients,
+    explain,
+    status_for,
+    whole_body,
+    within,
+)
 from caseeval.models.hosted.providers import Provider
 from caseeval.models.messages import (
     CallError,
@@ -280,7 +286,7 @@ class Hosted(Model):
                 content = client.post(encoded.wire.PATH, body=body, cast_to=bytes)
                 latency = time.perf_counter() - start
                 is_events = is_streamed and not content.lstrip().startswith(b"{")
-                payload = streams.whole_body(content) if is_events else json.loads(content)
+                payload = whole_body(content) if is_events else json.loads(content)
         except CallError as error:
             if OUT_OF_ROOM not in str(error) or limit < settings.SHORT:
                 raise
