@@ -55,7 +55,6 @@ for path in sorted(pathlib.Path("caseeval").rglob("[a-z]*.py")):
         "kernels",
         "mlx_engine",
         "torch_attention",
-        "torch_decoder",
         "torch_engine",
         "torch_weights",
         "lab",

@@ -20,8 +20,9 @@ import transformers
 from caseeval.errors import InputError, require
 from caseeval.models.local.files import Files
 from caseeval.models.local.kernels import launch, multiply
-from caseeval.models.local.torch_decoder import FAMILIES
 
+# The models of Llama's shape, for which the engine has a decoder of its own.
+FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "granite", "granitemoehybrid")
 MANY_ROWS = 128  # from which widening the weights for a library's own kernel may pay
 WIDENED = 1 << 22  # weights at a time
 EMBEDDINGS = re.compile(r"(embed_tokens|wte|lm_head)(\.base_layer)?\.weight$")
