@@ -6,7 +6,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,19 +34,6 @@ class Scaling:
     def __call__(self, probabilities: Floats) -> Floats:
         logits = _logits(probabilities) / self.temperature
         return special.softmax(logits + np.array(self.bias or 0.0), axis=-1)
-
-
-class Bins(NamedTuple):
-    """A value for each bin that holds any rows."""
-
-    rows: Floats
-    confidence: Floats
-    accuracy: Floats
-
-
-class CalibrationError(NamedTuple):
-    expected: float
-    maximum: float
 
 
 def fit_scaling(probabilities: Floats, labels: Labels, bias: bool = False) -> Scaling:
@@ -98,23 +84,13 @@ def brier(probabilities: Floats, labels: Labels) -> Floats:
     return ((probabilities - truth) ** 2).sum(1)
 
 
-def reliability(confidence: Floats, correct: Flags, bins: int = BINS) -> Bins:
-    """The count, mean confidence and accuracy of each non-empty, equal-width (low, high] bin."""
-    index = bin_index(confidence, bins)
-    rows = np.bincount(index, minlength=bins).astype(float)
-    used = rows > 0
-
-    def means(values: Floats | Flags) -> Floats:
-        return np.bincount(index, values, bins)[used] / rows[used]
-
-    return Bins(rows[used], means(confidence), means(correct))
-
-
-def calibration_error(confidence: Floats, correct: Flags, bins: int = BINS) -> CalibrationError:
+def calibration_error(confidence: Floats, correct: Flags, bins: int = BINS) -> tuple[float, float]:
     """The expected and the maximum calibration error of the top label (Naeini et al. 2015)."""
-    binned = reliability(confidence, correct, bins)
-    gaps = np.abs(binned.confidence - binned.accuracy)
-    return CalibrationError(float(gaps @ binned.rows / binned.rows.sum()), float(gaps.max()))
+    index = bin_index(confidence, bins)
+    used, rows = np.unique_counts(index)
+    stated, accuracy = (np.bincount(index, own)[used] / rows for own in (confidence, correct))
+    gaps = np.abs(stated - accuracy)
+    return float(gaps @ rows / rows.sum()), float(gaps.max())
 
 
 def ece_interval(
@@ -168,6 +144,7 @@ def _errors_if_perfect(confidence: Floats, bins: int) -> list[float]:
 
 
 def bin_index(confidence: Floats, bins: int) -> Labels:
+    """The bins have equal widths, and each is (low, high]."""
     edges = np.arange(bins + 1) / bins
     return np.clip(np.searchsorted(edges, confidence, side="left") - 1, 0, bins - 1)
 

@@ -141,9 +141,9 @@ class CalibratedScores:
                 mean, low, high = mean_interval(losses, clusters.tolist())
                 estimates[name] = (mean, max(low, 0.0), high)
         binned = confidences, correct, self.bins
-        error = calibration.calibration_error(*binned)
-        estimates["ece"] = (error.expected, *calibration.ece_interval(*binned, clusters))
-        estimates["mce"] = (error.maximum, *calibration.mce_interval(*binned, clusters))
+        ece, mce = calibration.calibration_error(*binned)
+        estimates["ece"] = (ece, *calibration.ece_interval(*binned, clusters))
+        estimates["mce"] = (mce, *calibration.mce_interval(*binned, clusters))
         return {
             **dict.fromkeys(MEASURES),
             **{name: value for name, (value, _, _) in estimates.items()},
