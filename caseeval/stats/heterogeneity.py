@@ -37,10 +37,8 @@ def heterogeneity_p(groups: Sequence[Group]) -> float:
     if len(groups) < 2:
         return math.nan
     means = np.array([group.changes.mean() for group in groups])
-    covariance = _covariance(groups, centres=np.full(len(groups), _grand_mean(groups)))
-    covariance = _with_pooled_floor(covariance, groups)
     against_first = np.eye(len(groups))[1:] - np.eye(len(groups))[0]
-    spread = against_first @ covariance @ against_first.T
+    spread = against_first @ _covariance(groups) @ against_first.T
     freedom = np.linalg.matrix_rank(spread, hermitian=True)
     if np.ptp(means) < 1e-12 or not freedom:
         return 1.0
@@ -93,11 +91,8 @@ class Levels:
 
     @classmethod
     def of_groups(cls, groups: Sequence[Group]) -> Self:
-        changes = np.concatenate([group.changes for group in groups])
-        clusters = np.concatenate([np.asarray(group.clusters) for group in groups])
-        levels = np.repeat(np.arange(len(groups)), _sizes(groups))
-        names, cluster = np.unique_inverse(clusters)
-        return cls.of(changes, levels, cluster, np.ones(len(changes)), len(names))
+        changes, levels, cluster = _stacked(groups)
+        return cls.of(changes, levels, cluster, np.ones(len(changes)), cluster.max() + 1)
 
     @classmethod
     def summed(cls, parts: Sequence[Self], as_seen: bool = False) -> Self:
@@ -162,27 +157,21 @@ def differ_beyond_chance(terms: Sequence[Levels]) -> bool:
     return bool(residual and seen > most + 1e-20)
 
 
-def _grand_mean(groups: Sequence[Group]) -> float:
-    return float(np.concatenate([group.changes for group in groups]).mean())
-
-
-def _sizes(groups: Sequence[Group]) -> Any:
-    return np.array([len(group.changes) for group in groups])
-
-
-def _covariance(groups: Sequence[Group], centres: Floats) -> Floats:
-    """Of the groups' means, from each cluster's residuals about `centres`."""
-    sizes = _sizes(groups)
-    group_of = np.repeat(np.arange(len(groups)), sizes)
+def _stacked(groups: Sequence[Group]) -> tuple[Floats, Any, Any]:
+    """All the changes, with the number of each one's group and of its cluster."""
+    changes = np.concatenate([group.changes for group in groups])
+    group_of = np.repeat(np.arange(len(groups)), [len(group.changes) for group in groups])
     names = np.concatenate([np.asarray(group.clusters) for group in groups])
-    cluster_of = np.unique_inverse(names).inverse_indices
-    residuals = np.concatenate([group.changes for group in groups]) - centres[group_of]
+    return changes, group_of, np.unique_inverse(names).inverse_indices
+
+
+def _covariance(groups: Sequence[Group]) -> Floats:
+    """Of the groups' means, from each cluster's residuals about the mean of all."""
+    changes, group_of, cluster_of = _stacked(groups)
+    sizes, residuals = np.bincount(group_of), changes - changes.mean()
     totals = sparse.csr_array((residuals / sizes[group_of], (cluster_of, group_of)))
-    return (totals.T @ totals).toarray()
-
-
-def _with_pooled_floor(covariance: Floats, groups: Sequence[Group]) -> Floats:
-    """A small group may show no spread by luck, so each has at least that of them all."""
-    sizes, own = _sizes(groups), np.diag(covariance)
+    covariance = (totals.T @ totals).toarray()
+    # A small group may show no spread by luck, so each has at least that of them all.
+    own = np.diag(covariance)
     per_pair = (own * sizes**2).sum() / sizes.sum()
     return covariance + np.diag(np.maximum(per_pair / sizes - own, 0))
