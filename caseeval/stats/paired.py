@@ -23,7 +23,7 @@ from caseeval.stats.intervals import (
     is_yes_no,
     lower_limit,
 )
-from caseeval.stats.signflip import Melded, PValue, Shifted, sign_flip
+from caseeval.stats.signflip import Change, Melded, PValue, Shifted, sign_flip
 
 Z_POWER = 0.8416212335729143  # 80% power
 
@@ -108,7 +108,9 @@ class Evidence(Protocol):
 
 
 @dataclass(frozen=True)
-class _Both:
+class Both:
+    """Rejects only what both reject."""
+
     one: Evidence
     other: Evidence
 
@@ -206,7 +208,7 @@ class Paired:
             self,
             p_value=max(self.p_value, p),
             p_is_bound=self.p_is_bound and p <= self.p_value,
-            evidence=_Both(self.evidence, wider),
+            evidence=Both(self.evidence, wider),
             pilot=replace(self.pilot, spread=spread),
         )
 
@@ -277,7 +279,7 @@ def paired(
         estimate = replace(estimate, chances=min(estimate.chances, n**2 / np.square(weights).sum()))
 
     p, method = sign_flip(sums), "sign-flip"
-    evidence: Evidence = Shifted(sums, sizes, estimate)
+    evidence: Evidence = Both(Shifted(sums, sizes), Change(**vars(estimate)))
     if binary and len(sums) == n and weights is None:
         method, evidence = EXACT, Melded(gained, lost, n)
     elif not binary and _is_lopsided(sums):

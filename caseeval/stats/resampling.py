@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caseeval.stats.intervals import ENOUGH_CLUSTERS, Bounds, Estimate, Floats, lower_limit
-from caseeval.stats.paired import Paired, Pilot, too_few
-from caseeval.stats.signflip import p_of_change
+from caseeval.stats.paired import Both, Paired, Pilot, too_few
+from caseeval.stats.signflip import Change
 
 Counts = NDArray[np.int64]
 # From a row for each draw, which says how often it takes each cluster, to a value for each draw.
@@ -86,7 +86,8 @@ class Resampled:
         clusters = self.clusters if self.is_usable else 1
         return Estimate(self.value, self.error, standardised, clusters, clusters, unseen)
 
-    def share_up_to(self, value: float) -> float:
+    def p_above(self, value: float) -> float:
+        """The share of the draws up to `value`."""
         return float(np.mean(self.defined <= value)) if self.is_usable else 1.0
 
     def interval(self, level: float, bounds: Bounds) -> Bounds:
@@ -97,26 +98,8 @@ class Resampled:
 
     def _limit(self, level: float, least: float) -> float:
         worst = least if math.isfinite(least) else self.value - self.size
-        estimate = self.estimate((worst, self.value))
-
-        def p_above(value: float) -> float:
-            return max(estimate.p_above(value), self.share_up_to(value))
-
-        return lower_limit(p_above, level, least, self.value)
-
-
-@dataclass(frozen=True, eq=False)
-class Change:
-    """Tests of a resampled difference against any value."""
-
-    difference: Resampled
-    estimate: Estimate
-
-    def __neg__(self) -> Self:
-        return type(self)(-self.difference, -self.estimate)
-
-    def p_above(self, value: float) -> float:
-        return max(p_of_change(self.estimate, value), self.difference.share_up_to(value))
+        evidence = Both(self.estimate((worst, self.value)), self)
+        return lower_limit(evidence.p_above, level, least, self.value)
 
 
 def paired_resamples(
@@ -139,11 +122,12 @@ def paired_resamples(
     widest = bounds[1] - bounds[0]
     size = difference.size or 1.0 if base.is_smooth else max(base.size, other.size)
     unseen = widest if math.isfinite(widest) else size
-    change = Change(difference, difference.estimate((-unseen, unseen)))
-    toward = change if difference.value > 0 else -change
+    estimate = Change(**vars(difference.estimate((-unseen, unseen))))
+    evidence = Both(estimate, difference)
+    toward, toward_both = (estimate, evidence) if difference.value > 0 else (-estimate, -evidence)
     least = 2 * 0.5**clusters
-    p = max(min(1.0, 2 * toward.p_above(0)), least)
-    if 2 * toward.estimate.p_by_error(0) > BEYOND_DOUBT and p < 1:
+    p = max(min(1.0, 2 * toward_both.p_above(0)), least)
+    if 2 * toward.p_by_error(0) > BEYOND_DOUBT and p < 1:
         p = max(p, _p_by_swaps(both, clusters, difference.value))
 
     # As many changes of the largest size as would give this error; normal ones count a third.
@@ -161,7 +145,7 @@ def paired_resamples(
         level=level,
         warnings=too_few(pilot) or _warnings(difference, pilot.unit),
         widest=widest,
-        evidence=change,
+        evidence=evidence,
         pilot=pilot,
     )
 

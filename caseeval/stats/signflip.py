@@ -1,8 +1,4 @@
-"""The sign-flip test, McNemar's as its case for yes and no, and both extended to any difference.
-
-The difference is the share of pairs that moved, times their lean: twice the share of those that
-gained, less one. Each share has the beta distribution that gives its Clopper-Pearson limit.
-"""
+"""The sign-flip test, McNemar's as its case for yes and no, and both extended to any difference."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -81,16 +77,11 @@ class Shifted:
 
     sums: Floats
     sizes: Floats
-    estimate: Estimate
 
     def __neg__(self) -> Self:
-        return type(self)(-self.sums, self.sizes, -self.estimate)
+        return type(self)(-self.sums, self.sizes)
 
     def p_above(self, value: float) -> float:
-        """The one-sided p-value for "the true difference is above `value`"."""
-        return max(self._p_by_flips(value), p_of_change(self.estimate, value))
-
-    def _p_by_flips(self, value: float) -> float:
         """The exact test of the changes less `value`. With more clusters, it is Student's t."""
         if not FEWEST_CLUSTERS <= len(self.sums) <= MOST_ENUMERATED:
             return 0.0
@@ -103,15 +94,17 @@ class Shifted:
         return np.sort(_subset_sums(self.sums)[1:] / _subset_sums(self.sizes)[1:])
 
 
-def p_of_change(change: Estimate, value: float) -> float:
-    """`change.p_above(value)`, except that unseen losses alone never cancel a gain.
+class Change(Estimate):
+    """An estimate of a change, for which unseen losses alone never cancel a gain.
 
     Whether there is a gain at all is for the test of zero to say.
     """
-    worst = change.unseen[0]
-    if value > 0:
-        worst = max(worst, change.value * (1 - change.chances / FEWEST_MISSED))
-    return max(change.p_by_error(value), change.p_by_unseen(value, worst))
+
+    def p_above(self, value: float) -> float:
+        worst = self.unseen[0]
+        if value > 0:
+            worst = max(worst, self.value * (1 - self.chances / FEWEST_MISSED))
+        return max(self.p_by_error(value), self.p_by_unseen(value, worst))
 
 
 def _subset_sums(values: Floats) -> Floats:
