@@ -69,9 +69,7 @@ class ClassF1(Statistic):
     predicted: str
     gold: str
     golds: pd.Series  # by item
-    are_blanks_missing: (
-        bool  # as in a table made elsewhere; an arm that returns nothing has answered
-    )
+    are_blanks_missing: bool  # as in a table made elsewhere; an arm that returns nothing answered
 
     @property
     def reads(self) -> Collection[str]:

@@ -71,7 +71,7 @@ class Sample:
     def interval(self, level: float) -> Bounds:
         if math.isnan(self.value):
             return math.nan, math.nan
-        return self._resampled.interval(level, self._bounds)
+        return self._resampled.interval(level, self.metric.bounds)
 
     def against(self, base: Self, level: float) -> Paired | None:
         """The baseline has the same clusters and cells. None if either has no value."""
@@ -84,11 +84,7 @@ class Sample:
         both = type(self)(self.metric, mixed, 2 * self.clusters)
         n = sum(map(len, self.cells))
         sides = base._resampled, self._resampled
-        return paired_resamples(*sides, both.weighed, n, level, self._bounds)
-
-    @property
-    def _bounds(self) -> Bounds:
-        return self.metric.low, self.metric.high
+        return paired_resamples(*sides, both.weighed, n, level, self.metric.bounds)
 
     @cached_property
     def _resampled(self) -> Resampled:

@@ -26,8 +26,6 @@ from caseeval.stats.intervals import (
 from caseeval.stats.signflip import Change, Melded, PValue, Shifted, sign_flip
 
 Z_POWER = 0.8416212335729143  # 80% power
-
-
 EXACT = "exact McNemar"
 
 
@@ -193,10 +191,6 @@ class Paired:
     def spread(self) -> float:
         return self.pilot.spread
 
-    @property
-    def binary(self) -> bool:
-        return self.pilot.binary
-
     def widened(self, wider: Estimate) -> Self:
         """A value is rejected only if this other estimate of the difference rejects it too."""
         toward = wider if self.difference > 0 else -wider
@@ -267,9 +261,7 @@ def paired(
     n, gained, lost = len(change), int((change > 0).sum()), int((change < 0).sum())
     sums, sizes = cluster_totals(change, clusters)
     if weights is not None:
-        (sums, _), (sizes, _) = (
-            cluster_totals(own, clusters) for own in (change * weights, weights)
-        )
+        sums, sizes = (cluster_totals(own, clusters)[0] for own in (change * weights, weights))
     bounds = bounds or UNBOUNDED
     binary = is_yes_no(scores, bounds)
     widest = 1.0 if binary else float(bounds[1] - bounds[0])

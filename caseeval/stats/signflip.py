@@ -18,8 +18,6 @@ LEAST_DRAWN = 2 / (FLIPS + 1)  # the smallest p that the draws can give
 NORMAL_TAILS = 3.18  # no sum of flips has a tail over this many times the normal's
 BATCH = 64  # draws at a time, which keeps them in the processor's cache
 FEWEST_MISSED = 5  # a sample misses this many expected items less than once in a hundred
-
-
 # Nodes at equal steps of a normal score reach far enough into the tails for small p-values.
 SCORES = np.linspace(-7, 7, 57)
 WEIGHTS = special.softmax(-(SCORES**2) / 2)
