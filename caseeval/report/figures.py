@@ -125,8 +125,10 @@ def plot(
         figure.data, figure.caveat = data.assign(caveat=caveat) if caveat else data, caveat
         figure._head(title)
         yield figure
-        if data.empty:
-            _say_no_result(figure)
+        if data.empty:  # Bare axes would look like a result of zero.
+            for axes in figure.axes:
+                axes.set_visible(False)
+            figure.text(0.5, 0.4, "No result to draw", horizontalalignment="center")
         figure._lay_out()
 
 
@@ -183,10 +185,3 @@ def save_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> 
         contents["csv"] = safe_csv(data)
     workspace.replace({Path(f"{stem}.{kind}"): own for kind, own in contents.items()})
     return Path(f"{stem}.png")
-
-
-def _say_no_result(figure: Figure) -> None:
-    """Bare axes would look like a result of zero."""
-    for axes in figure.axes:
-        axes.set_visible(False)
-    figure.text(0.5, 0.4, "No result to draw", horizontalalignment="center")

@@ -96,7 +96,8 @@ def dots(
     rows = data.assign(y=tops[groups.ngroup()] + groups.cumcount(), kind=data["series"])
     keyed = [*(marks if len(marks) > 1 else ()), *filter(None, lines)]
     keyed += [EACH] if "levels" in data else []
-    key_columns = _key_columns(len(keyed), wide)
+    wide_columns = 5 if len(keyed) == 5 else 4  # A fifth key is not left alone on a second row.
+    key_columns = wide_columns if wide else 2
     key_rows = math.ceil(len(keyed) / key_columns)
     height = 0.7 + LINE_HEIGHT * (bands.sum() + label.count("\n")) + 0.22 * key_rows
 
@@ -145,6 +146,7 @@ def forest(
             "run, from run.where()."
         )
     has_room = wide and across == 1
+    ticks = 6 if has_room else 7 - across - 2 * (not wide)
     label = wrap(label, 110 if wide else 42)
     names = [shortened(name, 44 if has_room else 24) for name in listed["group"]]
     height = down * (0.55 + FOREST_ROW * (len(names) + 1)) + LINE_HEIGHT * label.count("\n") + 0.5
@@ -155,14 +157,7 @@ def forest(
         for axes, panel in zip(grid.flat, panels, strict=False):
             own = rows[rows["series"] == panel]
             its_scale = own["scale"].iloc[0] if "scale" in own else scale
-            keys |= _draw(
-                axes,
-                own,
-                VERDICTS,
-                lines,
-                its_scale,
-                ticks=6 if has_room else 7 - across - 2 * (not wide),
-            )
+            keys |= _draw(axes, own, VERDICTS, lines, its_scale, ticks)
             _name_lines(axes, names)
             axes.axhline((~listed["is_summary"]).sum() - 0.5, color=GREY, linewidth=0.5)
             axes.set_title(wrap(panel, (70 if wide else 28) // across))
@@ -264,9 +259,3 @@ def _name_lines(axes: Axes, names: Sequence[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
-
-
-def _key_columns(keys: int, wide: bool) -> int:
-    if not wide:
-        return 2
-    return 5 if keys == 5 else 4  # A fifth key is not left alone on a second row.

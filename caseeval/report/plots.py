@@ -30,6 +30,7 @@ from caseeval.report.figures import (
 ACCURACY = "Accuracy (95% interval)"
 FRONTIER: Any = {"color": "#BBBBBB", "zorder": 0}
 WIDE_RANGE = 100  # the ratio of costs beyond which the cheap ones would crowd together
+UPRIGHT = 100  # a count of three digits is wider than its bar, so it stands upright
 
 
 def counts(data: pd.DataFrame, label: str, title: str = "", width: str = "one") -> Plot:
@@ -248,42 +249,28 @@ def reliability_diagram(
     wide = width == "two"
     panels = list(data.groupby("series", sort=False))
     fullest = data["n"].max()
-    headroom = 1.8 if _stands_upright(fullest) else 1.35
+    headroom = 1.8 if fullest >= UPRIGHT else 1.35
     with plot(data, width, 3.2 if wide else 2.6, caveat=caveat) as figure:
         tops, bottoms = figure.subplots(
             2, len(panels), sharex=True, sharey="row", height_ratios=[3, 1.1], squeeze=False
         )
         for at, (name, part) in enumerate(panels):
-            style = series_style(at)
-            _draw_accuracies(tops[at], part, style)
+            top, bottom, style, stated = tops[at], bottoms[at], series_style(at), part["confidence"]
+            top.plot([0, 1], [0, 1], **GUIDE)
+            top.vlines(stated, part["low"], part["high"], color=style["color"], linewidth=0.7)
+            top.plot(stated, part["accuracy"], linestyle="", clip_on=False, **style)
             title = wrap(f"{name} (n={part['n'].sum()})", 44 if wide else 22)
-            tops[at].set(title=title, xlim=(0, 1), ylim=(0, 1))
-            _draw_bin_counts(bottoms[at], part, bins, style, labelled=wide and bins <= 20)
-            bottoms[at].set(xlabel="confidence", ylim=(0, fullest * headroom))
+            top.set(title=title, xlim=(0, 1), ylim=(0, 1))
+
+            centres = (np.ceil(stated * bins) - 0.5) / bins
+            bars = bottom.bar(centres, part["n"], width=0.9 / bins, color=style["color"])
+            if wide and bins <= 20:
+                rotation = 90 if part["n"].max() >= UPRIGHT else 0
+                bottom.bar_label(bars, fontsize=7, rotation=rotation, padding=1)
+            bottom.set(xlabel="confidence", ylim=(0, fullest * headroom))
         tops[0].set_ylabel(ACCURACY)
         bottoms[0].set_ylabel("rows")
     return figure
-
-
-def _draw_accuracies(axes: Axes, part: pd.DataFrame, style: dict[str, Any]) -> None:
-    axes.plot([0, 1], [0, 1], **GUIDE)
-    axes.vlines(part["confidence"], part["low"], part["high"], color=style["color"], linewidth=0.7)
-    axes.plot(part["confidence"], part["accuracy"], linestyle="", clip_on=False, **style)
-
-
-def _draw_bin_counts(
-    axes: Axes, part: pd.DataFrame, bins: int, style: dict[str, Any], labelled: bool
-) -> None:
-    centres = (np.ceil(part["confidence"] * bins) - 0.5) / bins
-    bars = axes.bar(centres, part["n"], width=0.9 / bins, color=style["color"])
-    if labelled:
-        rotation = 90 if _stands_upright(part["n"].max()) else 0
-        axes.bar_label(bars, fontsize=7, rotation=rotation, padding=1)
-
-
-def _stands_upright(count: int) -> bool:
-    """Three digits are wider than a bar."""
-    return count > 99
 
 
 def risk_curve(data: pd.DataFrame, risk: float, caveat: str = "", width: str = "one") -> Plot:
