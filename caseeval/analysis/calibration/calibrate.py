@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,8 +85,8 @@ def calibrate(
         return calibration(source, *_split(codes, fit_rows), clusters=codes, origin=None)
     trials = scored(source, arm, model)
     held = int(in_calibration(trials.answered).sum())
-    if fit_rows is None and _is_pilot(source):
-        fit_rows = held
+    if fit_rows is None and all(item.get("pilot") is True for item in source.items.values()):
+        fit_rows = held  # The pilot's calibration split is too small to share.
     unusable = trials.unusable[~in_calibration(trials.unusable)]
     lost = trials.left_out[in_calibration(trials.left_out)] if held else trials.left_out
     items = pd.concat([part["item"] for part in (trials.answered, unusable, lost)])
@@ -156,8 +156,8 @@ class Calibration(CalibratedScores):
             prompt=_prompt_of(origin),
             temperature=scaling.temperature,
             bias=scaling.bias,
-            threshold=self.threshold,
-            promise="A fixed threshold promises nothing.",
+            threshold=self.guarantee.threshold if guaranteed else self.threshold,
+            promise=str(self.guarantee) if guaranteed else views.NO_PROMISE,
             conformal_cutoff=self.conformal_cutoff or 0.0,
             run=origin.run.label,
             settings={
@@ -168,8 +168,6 @@ class Calibration(CalibratedScores):
                 "threshold": self.threshold,
             },
         )
-        if guaranteed:
-            saved = replace(saved, threshold=self.guarantee.threshold, promise=str(self.guarantee))
         return write_calibration(path, saved)
 
     def to_json(self) -> dict[str, Any]:
@@ -197,35 +195,20 @@ class Calibration(CalibratedScores):
         return self.table._repr_html_() + self.abstention_table._repr_html_()
 
 
-class _Split(NamedTuple):
-    fit_rows: int
-    fit: Rows
-    choose: Rows
-    test: Rows
-
-
 def _load(source: str | Path | Run | Predictions) -> Run | Predictions:
-    if isinstance(source, Predictions):
-        return source
     if isinstance(source, str | Path):
         path = workspace.located(source)
-        is_table = path.is_file() and not is_run_file(path)
-        if is_table:
+        if path.is_file() and not is_run_file(path):
             return read_predictions(source)
-    return load_run(source)
-
-
-def _is_pilot(run: Run) -> bool:
-    """The pilot's calibration split is too small to share, so all of it goes to the fit."""
-    return all(item.get("pilot") is True for item in run.items.values())
+    return source if isinstance(source, Predictions) else load_run(source)
 
 
 def _numbered(names: Iterable[object]) -> Rows:
     return pd.Series(names).factorize()[0]
 
 
-def _split(codes: Rows, fit_rows: int | None, held: int = 0) -> _Split:
-    """Share out the rows of these clusters. The first `held` are a run's calibration split."""
+def _split(codes: Rows, fit_rows: int | None, held: int = 0) -> tuple[int, Rows, Rows, Rows]:
+    """`fit_rows`, `fit`, `choose` and `test`. The first `held` are a run's calibration split."""
     rows = np.arange(len(codes))
     wanted = fit_rows or (held + 1) // 2
     first_reported = held or wanted
@@ -237,7 +220,7 @@ def _split(codes: Rows, fit_rows: int | None, held: int = 0) -> _Split:
     shared = rows[:held] if held else rows
     in_fit = _in_fit(codes[shared], wanted)
     choose = shared[~in_fit]
-    return _Split(wanted, shared[in_fit], choose, rows[held:] if held else choose)
+    return wanted, shared[in_fit], choose, rows[held:] if held else choose
 
 
 def _in_fit(codes: Rows, wanted: int) -> Flags:

@@ -18,16 +18,14 @@ from caseeval.readers.probabilities import Predictions
 from caseeval.redaction import Secrets
 from caseeval.runs.methods import Shares
 from caseeval.runs.run import Run
-from caseeval.scores import Score, counted
+from caseeval.scores import counted, share
 from caseeval.stats.calibration import Scaling
 
 DIRECT = "direct scores"  # the arm that is calibrated, unless another is asked for
 ROTATED = "rotated options"
 # Whether the likeliest option is the right one. A scaling can change that, so it is not the
 # grader's score.
-TOP_LABEL = Score("top label correct", lower_is_better=False, low=0, high=1)
-
-
+TOP_LABEL = share("top label correct")
 KIND = "caseeval-calibration"
 FORMAT = 1
 
@@ -41,7 +39,7 @@ class Origin(NamedTuple):
     def option_shares(self) -> Shares:
         """Its own entry of the run's, if its calls were recorded."""
         own = (self.model, self.arm)
-        return {key: share for key, share in self.run.option_shares.items() if key == own}
+        return {key: median for key, median in self.run.option_shares.items() if key == own}
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from caseeval.stats.intervals import mean_interval, wilson
 TITLES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
 ONE_ANSWER = 0.85  # the share of equal answers that earns a warning
 CURVE_POINTS = 200
+NO_PROMISE = "A fixed threshold promises nothing."
 
 
 def measures_table(result: CalibratedScores) -> Table:
@@ -33,16 +34,17 @@ def measures_table(result: CalibratedScores) -> Table:
 
 
 def abstention_table(result: CalibratedScores) -> Table:
-    rows = [
-        {"rule": "fixed", **_accepted_at(result.threshold, result)},
-        {"rule": "guaranteed", **_accepted_at(result.guarantee.threshold, result)},
-    ]
-    formats: dict[str, Format] = {
-        "coverage": PERCENT,
-        "risk": PERCENT,
-        "threshold": result.shown,
-    }
-    return Table(pd.DataFrame(rows), _caption(_on_the_thresholds(result), result), formats)
+    confidences, correct = result.rows
+    rows = []
+    for rule, cut in (("fixed", result.threshold), ("guaranteed", result.guarantee.threshold)):
+        accepted = confidences >= (np.inf if cut is None else cut)
+        taken, errors = int(accepted.sum()), int((accepted & ~correct).sum())
+        risk = errors / taken if taken else None
+        rows.append([rule, cut, taken, result.coverage(taken), errors, risk])
+    columns = ["rule", "threshold", "accepted", "coverage", "errors", "risk"]
+    formats: dict[str, Format] = {"coverage": PERCENT, "risk": PERCENT, "threshold": result.shown}
+    caption = _caption(_on_the_thresholds(result), result)
+    return Table(pd.DataFrame(rows, columns=columns), caption, formats)
 
 
 def notes(result: CalibratedScores) -> list[str]:
@@ -100,19 +102,6 @@ def _with_interval(measures: dict[str, Any], name: str) -> str | None:
         return None
     low, high = measures["intervals"][name]
     return f"{measures[name]:.3f}" + ("" if np.isnan(high) else f" ({low:.3f} to {high:.3f})")
-
-
-def _accepted_at(threshold: float | None, result: CalibratedScores) -> dict[str, Any]:
-    confidences, correct = result.rows
-    accepted = confidences >= (np.inf if threshold is None else threshold)
-    taken, errors = int(accepted.sum()), int((accepted & ~correct).sum())
-    return {
-        "threshold": threshold,
-        "accepted": taken,
-        "coverage": result.coverage(taken),
-        "errors": errors,
-        "risk": errors / taken if taken else None,
-    }
 
 
 def _caption(said: Iterable[str], result: CalibratedScores) -> str:
@@ -178,7 +167,7 @@ def _on_one_answer(result: CalibratedScores) -> Iterator[str]:
 def _on_the_thresholds(result: CalibratedScores) -> Iterator[str]:
     yield f"On the {result.scores} confidences of {len(result.test)} rows."
     yield from _cautions(result)
-    yield "A fixed threshold promises nothing."
+    yield NO_PROMISE
     yield str(result.guarantee)
     probabilities, labels = result.operating.probabilities, result.operating.labels
     cutoff = result.conformal_cutoff or 0.0
