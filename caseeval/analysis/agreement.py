@@ -41,8 +41,6 @@ MEANINGS = {
     "sensitivity": "the judge says yes, where people do",
     "specificity": "the judge says no, where people do",
 }
-
-
 ALPHA = 0.05
 LEAN = ["lean", "ci_low", "ci_high", "p_value"]
 

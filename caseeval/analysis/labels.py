@@ -31,8 +31,6 @@ Human = str | Path | Sequence[str | Path]
 # people were asked for it and gave none.
 Labels = dict[Run, pd.DataFrame]
 WORDS = {**TRUTH_VALUES, "y": True, "n": False}
-
-
 DOUBTFUL = 0.005  # the chance that a random sample would look so unlike one
 IMPOSSIBLE = 1e-6
 NEARLY_ALL = 0.8  # of the trials; with so many labelled, the choice of the rest matters little
@@ -96,22 +94,20 @@ def judges_scores(run: Run, metric: Score) -> pd.Series:
 
 def _score_named(runs: Sequence[Run], human: Human) -> str | None:
     """None if `human` is one or more sheets."""
-    first, *others = _listed(human)
-    return first if isinstance(first, str) and not others and _names_a_score(runs, first) else None
+    name, *others = _listed(human)
+    if others or not isinstance(name, str):
+        return None
+    if any(fold(name) in map(fold, run.tidy) for run in runs):
+        return name
+    path = workspace.located(name)
+    if path.suffix or path.exists():
+        return None
+    scores = [score for run in runs for score in run.metrics]
+    raise InputError(f"{not_one_of('human', name, scores)} Or give the path of a filled sheet.")
 
 
 def _sheets(human: Human) -> list[Path]:
     return [workspace.located(path) for path in _listed(human)]
-
-
-def _names_a_score(runs: Sequence[Run], name: str) -> bool:
-    if any(fold(name) in map(fold, run.tidy) for run in runs):
-        return True
-    path = workspace.located(name)
-    if path.suffix or path.exists():
-        return False
-    scores = [score for run in runs for score in run.metrics]
-    raise InputError(f"{not_one_of('human', name, scores)} Or give the path of a filled sheet.")
 
 
 def _from_score(run: Run, metric: Score, name: str) -> pd.Series:
@@ -240,7 +236,7 @@ def _label(row: Row, metric: Score, is_yes_no: bool) -> float:
     value = _value(row, takes_words=metric.is_rate)
     if is_yes_no:
         fits, wanted = value in (0, 1), "yes or no"
-    elif math.isfinite(metric.high - metric.low):
+    elif math.isfinite(metric.span):
         fits = metric.low <= value <= metric.high
         wanted = f"a number from {metric.low:g} to {metric.high:g}"
     else:
@@ -296,15 +292,12 @@ def check_of(runs: Sequence[Run], metric: Score, human: Human | None, clusters: 
             "Leave out human=, or name the score as the metric."
         )
     labels = all_labels(runs, metric, human)
-    cautions, doubt = sheet_cautions(runs, human), ""
-    if trait := _unlike_a_sample(_judged_trials(labels, metric, clusters)):
-        unlike = f"{MUST_BE_RANDOM}, but {TRAITS[trait.name]}"
-        if trait.is_harmful:
-            doubt = unlike
-        else:
-            cautions.append(Note(unlike, "check"))
+    cautions = sheet_cautions(runs, human)
+    unlike, is_harmful = _unlike_a_sample(_judged_trials(labels, metric, clusters))
+    if unlike and not is_harmful:
+        cautions.append(Note(unlike, "check"))
     bounded = {run: _bounded(own, run, metric) for run, own in labels.items()}
-    return Check(bounded, cautions, doubt)
+    return Check(bounded, cautions, unlike if is_harmful else "")
 
 
 def _unchecked(runs: Sequence[Run], metric: Score) -> Check:
@@ -372,13 +365,8 @@ def _judged_trials(labels: Labels, metric: Score, clusters: pd.Series) -> pd.Dat
     return trials.assign(split=trials.groupby("item")["judge"].transform("std", ddof=0))
 
 
-class Trait(NamedTuple):
-    name: str
-    is_harmful: bool
-
-
-def _unlike_a_sample(trials: pd.DataFrame) -> Trait | None:
-    """How the labelled trials may be no random sample. If they surely are none, it raises."""
+def _unlike_a_sample(trials: pd.DataFrame) -> tuple[str, bool]:
+    """How the labelled trials may be no random sample, and if that harms. If surely, it raises."""
     tests, doubts = sorted(_tests_of_randomness(trials)), []
     for p, trait, name, share in tests:
         is_harmful = share < NEARLY_ALL and trait != HARMLESS_IF_SHUFFLED
@@ -389,8 +377,8 @@ def _unlike_a_sample(trials: pd.DataFrame) -> Trait | None:
                 "and skip none for what it says."
             )
         if p * len(tests) < DOUBTFUL:
-            doubts.append(Trait(trait, is_harmful))
-    return max(doubts, key=lambda own: own.is_harmful, default=None)
+            doubts.append((f"{MUST_BE_RANDOM}, but {TRAITS[trait]}", is_harmful))
+    return max(doubts, key=lambda own: own[1], default=("", False))
 
 
 def _tests_of_randomness(trials: pd.DataFrame) -> Iterator[tuple[float, str, str, float]]:

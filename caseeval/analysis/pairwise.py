@@ -40,8 +40,6 @@ ORDERS = {
     "arm_first": {FIRST: ARM, SECOND: BASELINE, TIE: TIE},
 }
 SHOWN = (("a", "b"), ("b", "a"))  # the sides, in each order
-
-
 METHOD = (
     "Each pair was judged in both orders; a verdict that changed with the order is a tie, and a "
     "tie is half a win."
@@ -53,8 +51,6 @@ HEADINGS = {
     "order_flips": "order flips",
     "longer_won": "longer won",
 }
-
-
 MANY_FLIPS = 0.2
 MOSTLY_LONGER = 0.8
 FEWEST_FOR_LENGTH = 10  # decided pairs
@@ -377,7 +373,7 @@ def sentence(rows: Family) -> str:
         return "No pair has a verdict, so nothing can be said."
     significant = [finding for finding in tested if finding.is_significant]
     if significant:
-        said = "; ".join(_preference(rows, finding) for finding in significant)
+        said = "; ".join(f"{_figures(rows, own)}, which is {own.verdict}" for own in significant)
         count = f"In {len(significant)} of {len(rows)} comparisons the" if len(rows) > 1 else "The"
         return f"{count} judge has a significant preference: {said}."
     closest = min(tested, key=lambda own: (own.p_adjusted, -abs(own.change)))
@@ -400,10 +396,6 @@ def position_bias(duels: Sequence[pd.DataFrame]) -> str:
         f"{extent} of pairs. Those count as ties, which pulls a win rate towards 50%, so a rate "
         "near it does not show that the arms are alike. Try a stronger judge."
     )
-
-
-def _preference(rows: Family, finding: Finding) -> str:
-    return f"{_figures(rows, finding)}, which is {finding.verdict}"
 
 
 def _figures(rows: Family, finding: Finding) -> str:
