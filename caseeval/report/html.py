@@ -29,9 +29,8 @@ from caseeval.values import well_formed
 
 Sections = Mapping[str, Sequence[Any]]  # by heading: texts, tables, plots and the parts above
 PIXELS_PER_INCH = 125
-UNTRUSTED = (
-    "To see the explorer, trust this notebook or run the cell again."  # if its frame is removed
-)
+# Shown if its frame is removed.
+UNTRUSTED = "To see the explorer, trust this notebook or run the cell again."
 # A frame's page follows the colour scheme of its element.
 THEMED = (
     "iframe.caseeval{color-scheme:light}"
@@ -39,8 +38,6 @@ THEMED = (
 )
 HEAD = 2000  # bytes, in which a page has its source
 SOURCE = re.compile(r'<meta name="source" content="(\w*)">')
-
-
 # Joined in this order into one script, which is all that a page may run.
 SCRIPTS = (
     "text.js",
@@ -51,8 +48,6 @@ SCRIPTS = (
     "explorer.js",
     "slider.js",
 )
-
-
 MOST_NARROW_COLUMNS = 3
 
 

@@ -42,7 +42,6 @@ FIT_WIDTH = (
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 )
 
-
 SUFFIXES = (".xlsx", ".csv")
 LONGEST = 32_000  # UTF-16 units, of which Excel's cell holds 32,767
 CUT = "\n[… the middle is left out, as a cell cannot hold it …]\n"
