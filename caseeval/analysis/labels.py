@@ -366,7 +366,10 @@ def _judged_trials(labels: Labels, metric: Score, clusters: pd.Series) -> pd.Dat
 
 
 def _unlike_a_sample(trials: pd.DataFrame) -> tuple[str, bool]:
-    """How the labelled trials may be no random sample, and if that harms. If surely, it raises."""
+    """How the labelled trials may be no random sample, and whether that does harm.
+
+    If they surely are none, it raises.
+    """
     tests, doubts = sorted(_tests_of_randomness(trials)), []
     for p, trait, name, share in tests:
         is_harmful = share < NEARLY_ALL and trait != HARMLESS_IF_SHUFFLED

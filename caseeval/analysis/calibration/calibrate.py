@@ -208,7 +208,10 @@ def _numbered(names: Iterable[object]) -> Rows:
 
 
 def _split(codes: Rows, fit_rows: int | None, held: int = 0) -> tuple[int, Rows, Rows, Rows]:
-    """`fit_rows`, `fit`, `choose` and `test`. The first `held` are a run's calibration split."""
+    """A `Calibration`'s `fit_rows`, `fit`, `choose` and `test`, for rows of these clusters.
+
+    The first `held` are a run's calibration split.
+    """
     rows = np.arange(len(codes))
     wanted = fit_rows or (held + 1) // 2
     first_reported = held or wanted
