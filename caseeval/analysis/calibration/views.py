@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from caseeval import report
-from caseeval.analysis.calibration.scores import FOLDS, CalibratedScores
 from caseeval.redaction import Redactor
 from caseeval.report.html import Case, Slider
 from caseeval.report.tables import PERCENT, Format, Table
@@ -19,13 +18,16 @@ from caseeval.stats.abstention import risk_coverage
 from caseeval.stats.calibration import HIGHEST_TEMPERATURE, Flags, bin_index, of_label
 from caseeval.stats.intervals import mean_interval, wilson
 
+if TYPE_CHECKING:
+    from caseeval.analysis.calibration.calibrate import Calibration
+
 TITLES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
 ONE_ANSWER = 0.85  # the share of equal answers that earns a warning
 CURVE_POINTS = 200
 NO_PROMISE = "A fixed threshold promises nothing."
 
 
-def measures_table(result: CalibratedScores) -> Table:
+def measures_table(result: Calibration) -> Table:
     rows = []
     for version, measures in result.measures.items():
         shown = {title: _with_interval(measures, name) for name, title in TITLES.items()}
@@ -33,7 +35,7 @@ def measures_table(result: CalibratedScores) -> Table:
     return Table(pd.DataFrame(rows), _caption(_on_the_measures(result), result))
 
 
-def abstention_table(result: CalibratedScores) -> Table:
+def abstention_table(result: Calibration) -> Table:
     confidences, correct = result.rows
     rows = []
     for rule, cut in (("fixed", result.threshold), ("guaranteed", result.guarantee.threshold)):
@@ -47,13 +49,13 @@ def abstention_table(result: CalibratedScores) -> Table:
     return Table(pd.DataFrame(rows, columns=columns), caption, formats)
 
 
-def notes(result: CalibratedScores) -> list[str]:
+def notes(result: Calibration) -> list[str]:
     """What the two tables say, once each."""
     said = [*_on_the_measures(result), *_on_the_thresholds(result), result.caveat]
     return list(dict.fromkeys(filter(None, said)))
 
 
-def reliability_plot(result: CalibratedScores, width: str) -> report.Plot:
+def reliability_plot(result: Calibration, width: str) -> report.Plot:
     rows = []
     for name, version in result.versions.items():
         confidences, correct = version.outcomes(result.test)
@@ -65,7 +67,7 @@ def reliability_plot(result: CalibratedScores, width: str) -> report.Plot:
     return report.plots.reliability_diagram(data, result.bins, result.caveat, width)
 
 
-def risk_plot(result: CalibratedScores, width: str) -> report.Plot:
+def risk_plot(result: Calibration, width: str) -> report.Plot:
     confidences, correct = result.rows
     curve = np.column_stack(risk_coverage(confidences, correct))
     evenly_spaced = np.unique(np.linspace(0, len(curve) - 1, CURVE_POINTS).astype(int))
@@ -77,7 +79,7 @@ def risk_plot(result: CalibratedScores, width: str) -> report.Plot:
     return report.plots.risk_curve(data, result.risk, result.caveat, width)
 
 
-def slider(result: CalibratedScores, threshold: float) -> Slider:
+def slider(result: Calibration, threshold: float) -> Slider:
     rows, redact = result.operating, Redactor()
     cases = [
         Case(
@@ -89,7 +91,7 @@ def slider(result: CalibratedScores, threshold: float) -> Slider:
     return Slider(cases, float(result.shown(threshold)), result.unusable)
 
 
-def _rate(outcomes: Flags, among: Flags, result: CalibratedScores) -> tuple[float, float, float]:
+def _rate(outcomes: Flags, among: Flags, result: Calibration) -> tuple[float, float, float]:
     """A share of some of the reported rows, and its interval."""
     own, clusters = outcomes[among], result.clusters[result.test][among]
     if len(np.unique(clusters)) < len(own):
@@ -104,11 +106,11 @@ def _with_interval(measures: dict[str, Any], name: str) -> str | None:
     return f"{measures[name]:.3f}" + ("" if np.isnan(high) else f" ({low:.3f} to {high:.3f})")
 
 
-def _caption(said: Iterable[str], result: CalibratedScores) -> str:
+def _caption(said: Iterable[str], result: Calibration) -> str:
     return " ".join([*said, result.caveat]).strip()
 
 
-def _on_the_measures(result: CalibratedScores) -> Iterator[str]:
+def _on_the_measures(result: Calibration) -> Iterator[str]:
     if result.origin:
         yield f"{result.origin.model}, {result.origin.arm}."
     count = len(np.unique(result.clusters[result.test]))
@@ -124,7 +126,7 @@ def _on_the_measures(result: CalibratedScores) -> Iterator[str]:
     yield from _on_one_answer(result)
 
 
-def _cautions(result: CalibratedScores) -> Iterator[str]:
+def _cautions(result: Calibration) -> Iterator[str]:
     if result.origin and result.origin.option_shares:
         yield share_note(result.origin.option_shares)
     if result.left_out:
@@ -137,7 +139,7 @@ def _cautions(result: CalibratedScores) -> Iterator[str]:
         )
 
 
-def _on_the_fit(result: CalibratedScores) -> Iterator[str]:
+def _on_the_fit(result: Calibration) -> Iterator[str]:
     if result.data.zero:
         yield f"For scaling, a probability of 0 is taken as a rounded {result.data.zero:.1g}."
     if result.temperature is None:
@@ -146,14 +148,15 @@ def _on_the_fit(result: CalibratedScores) -> Iterator[str]:
     if result.bias:
         scaling += " with a bias per option"
     if result.cross_fitted:
-        yield f"{scaling}, fitted on all rows; the calibrated line is {FOLDS}-fold cross-fitted."
+        folds = result.folds
+        yield f"{scaling}, fitted on all rows; the calibrated line is {folds}-fold cross-fitted."
     else:
         yield f"{scaling}, fitted on {len(result.fit)} other rows."
     if result.temperature > 0.99 * HIGHEST_TEMPERATURE:
         yield "That is the upper limit: these scores say next to nothing about the label."
 
 
-def _on_one_answer(result: CalibratedScores) -> Iterator[str]:
+def _on_one_answer(result: Calibration) -> Iterator[str]:
     gold = result.data.gold
     [(answer, given)] = Counter(result.data.predicted).most_common(1)
     nearly_all = ONE_ANSWER * len(gold)
@@ -164,7 +167,7 @@ def _on_one_answer(result: CalibratedScores) -> Iterator[str]:
         )
 
 
-def _on_the_thresholds(result: CalibratedScores) -> Iterator[str]:
+def _on_the_thresholds(result: Calibration) -> Iterator[str]:
     yield f"On the {result.scores} confidences of {len(result.test)} rows."
     yield from _cautions(result)
     yield NO_PROMISE
