@@ -11,7 +11,6 @@ HOUR, DAY = 60, 24 * 60  # minutes
 MINUTES = {"second": 1 / 60, "minute": 1, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 DAY_PARTS = frozenset({"day", "weekday", "date", "numeric_date"})  # each names a day
 
-
 AFTER_AN_HOUR = listed(
     "stop pause joiner preposition day weekday part shift filler every alternative hedge "
     "sequence purpose"
@@ -123,9 +122,9 @@ def read_clock(here: Cursor) -> Phrase | None:
     suffixes = _suffixes(here.moved(size))
     parts.update(suffixes.parts)
     size += suffixes.size
-    place = _place(here.moved(size))
-    parts.update(place.parts)
-    size += place.size
+    if "capital" in here[size].tags and here[size + 1].text == "time":  # "London time"
+        parts["zone"] = here[size].text
+        size += 2
     is_a_time = has_colon or suffixes.size > 0 or _context_makes_it_a_time(here, size, hour)
     return Phrase(parts, size) if is_a_time and hour <= 24 and minute < 60 else None
 
@@ -171,13 +170,6 @@ def _suffixes(here: Cursor) -> Phrase:
     if "zone" in here[0].tags:
         parts["zone"] = here[0].text
     return Phrase(parts, len(parts))
-
-
-def _place(here: Cursor) -> Phrase:
-    """As in "London time"."""
-    if "capital" in here[0].tags and here[1].text == "time":
-        return Phrase({"zone": here[0].text}, 2)
-    return Phrase({}, 0)
 
 
 def _context_makes_it_a_time(here: Cursor, size: int, hour: int) -> bool:

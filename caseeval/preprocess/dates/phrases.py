@@ -23,13 +23,11 @@ LEADS = frozenset({"shift", "hedge", "every", "clocklead", "ahead", "ago", "frac
 LONGEST_LEAD = LONGEST_GAP = 3  # tokens
 DIRECTIONS = {"from": 1, "after": 1, "before": -1, "من": 1, "بعد": 1, "قبل": -1}
 
-
 # A token with one of these tags is a phrase by itself, with the part of the same name.
 ANCHORS = frozenset(listed("day weekday month part clock soon now stamp numeric_date span"))
 BEFORE_A_DATE = listed("mid early late on in at for by until في بعد قبل")
 COMMON_FRACTIONS = ("1/2", "1/4", "3/4", "24/7")
-YEARS = (1900, 2200)
-
+FIRST_YEAR, LAST_YEAR = 1900, 2200
 
 # A prompt with none of these tags has no date.
 SIGNS = ANCHORS | {"unit", "meridiem", "oclock", "clocklead", "ordinal", "fraction"}
@@ -206,8 +204,7 @@ def _with_year(here: Cursor, parts: Parts, size: int) -> Phrase:
 
 
 def is_year(number: float) -> bool:
-    earliest, latest = YEARS
-    return earliest <= number <= latest
+    return FIRST_YEAR <= number <= LAST_YEAR
 
 
 def _one_of_several(here: Cursor) -> Phrase | None:

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import NamedTuple, cast
+from typing import cast
 
 from caseeval.preprocess.clauses import Prompt
 from caseeval.preprocess.dates.clocks import (
@@ -30,7 +30,6 @@ DURATION_PARTS = frozenset({"length", "unit", "hedge", "shift"})
 LONGER_THAN_A_DAY = frozenset({"period", "month", "offset", "soon"})
 WEEK = timedelta(weeks=1)
 SEPARATOR = re.compile("[-/.]")
-
 
 ONE_DAY = DAY_PARTS | {"offset", "unclear"}
 ANY_DAYS = ONE_DAY | {"period"}
@@ -176,11 +175,6 @@ def _iso(moment: datetime) -> str:
     return moment.isoformat(timespec="minutes")
 
 
-class Period(NamedTuple):
-    first: date
-    last: date
-
-
 def named_days(parts: Parts, today: date) -> list[date]:
     """One for "tomorrow", two for "next Monday" or "03/04", and none for "at 3pm"."""
     if "numeric_date" in parts:
@@ -191,28 +185,26 @@ def named_days(parts: Parts, today: date) -> list[date]:
         return [today + timedelta(parts["day"])]
     if "weekday" in parts:
         return _by_weekday(parts, today)
-    is_exact_offset = "offset" in parts and "soon" not in parts and "hedge" not in parts
-    if is_exact_offset and parts["unit"] in MINUTES:
+    if "offset" in parts and _is_exact(parts) and parts["unit"] in MINUTES:
         return [today + timedelta(minutes=parts["offset"] * MINUTES[parts["unit"]])]
     return []
 
 
-def named_period(parts: Parts, today: date) -> Period | None:
+def named_period(parts: Parts, today: date) -> tuple[date, date] | None:
     """As in "next week", from Monday. Weekends and seasons differ by country, so they get none."""
     shift = parts.get("shift", 0)
     match parts.get("period"):
         case "week":
             monday = today - timedelta(today.weekday()) + shift * WEEK
-            return Period(monday, monday + timedelta(6))
+            return monday, monday + timedelta(6)
         case "month":
-            following = _first_of_month(today, shift + 1)
-            return Period(_first_of_month(today, shift), following - timedelta(1))
+            return first_of_month(today, shift), first_of_month(today, shift + 1) - timedelta(1)
         case "year":
-            return Period(date(today.year + shift, 1, 1), date(today.year + shift, 12, 31))
+            return date(today.year + shift, 1, 1), date(today.year + shift, 12, 31)
     return None
 
 
-def _first_of_month(today: date, months_ahead: int) -> date:
+def first_of_month(today: date, months_ahead: int) -> date:
     years_ahead, month = divmod(today.month - 1 + months_ahead, 12)
     return date(today.year + years_ahead, month + 1, 1)
 
@@ -228,17 +220,14 @@ def _numeric(text: str, today: date) -> list[date]:
     first, second, *third = map(int, SEPARATOR.split(text))
     if first > 999:
         return [date(first, second, *third)]
+    years = [year + 2000 if year < 100 else year for year in third]
     days = set()
     for month, day in ((first, second), (second, first)):
         with suppress(ValueError):
-            days.add(date(_full_year(*third), month, day) if third else _coming(today, month, day))
+            days.add(date(years[0], month, day) if years else _coming(today, month, day))
     if not days:
         raise ValueError(f"{text} is no date in either order")
     return sorted(days)
-
-
-def _full_year(year: int) -> int:
-    return year + 2000 if year < 100 else year
 
 
 def _by_date(parts: Parts, today: date) -> date:
@@ -247,7 +236,7 @@ def _by_date(parts: Parts, today: date) -> date:
     if "month" not in parts:
         if parts.get("period") != "month":
             shift = 1 if day < today.day else 0
-        return _coming(today, _first_of_month(today, shift).month, day)
+        return _coming(today, first_of_month(today, shift).month, day)
     month = parts["month"]
     if "year" in parts:
         return date(parts["year"], month, day)

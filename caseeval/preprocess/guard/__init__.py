@@ -11,19 +11,16 @@ from caseeval.preprocess.guard.conformance import Objection, Value, walk
 from caseeval.preprocess.guard.conversation import Conversation, Reader
 from caseeval.preprocess.guard.grounding import Grounds
 from caseeval.preprocess.guard.literals import forbidden
-from caseeval.preprocess.guard.slots import Slot, vocabulary
+from caseeval.preprocess.guard.slots import NO_SLOT, Slot, vocabulary
 from caseeval.preprocess.guard.standing import Memory, Standing
 from caseeval.preprocess.lexicon import load_lexicon
 from caseeval.preprocess.settings import local_time, zone_named
 from caseeval.preprocess.tools import Policy, Registry, load_registry
 from caseeval.preprocess.verdict import Finding, Verdict, decide
-from caseeval.schemas import Schema
 
 __all__ = ["Guard", "check_call"]
 
-
 MOST_ASKED = 3  # values in one question
-WHOLE_CALL = Slot((), {})
 
 
 def check_call(
@@ -115,25 +112,20 @@ class _Proposal:
         return replace(self, conversation=self.conversation.answered(answer)).verdict(Memory())
 
     def _breaches(self, memory: Memory) -> Iterator[Objection]:
-        call, written, policy = WHOLE_CALL, WHOLE_CALL.schema, Policy()
+        call, written, policy = NO_SLOT, NO_SLOT.schema, Policy()
+        name = Slot((self.name,), {})
         if self.registry is not None:
             tool = self.registry.by_name.get(self.name)
             if tool is None:
-                yield Objection(Slot((self.name,), {}), "out_of_scope", "there is no such tool")
+                yield Objection(name, "out_of_scope", "there is no such tool")
                 return
             call, written, policy = Slot((), tool.schema), tool.parameters, tool.policy
         if not policy.allowed:
-            yield Objection(
-                Slot((self.name,), {}), "unauthorized_action", "policy forbids this tool"
-            )
-        elif not isinstance(self.arguments, dict):
+            yield Objection(name, "unauthorized_action", "policy forbids this tool")
+            return
+        if not isinstance(self.arguments, dict):
             yield Objection(call, "invalid_call", "must be a JSON object")
-        else:
-            yield from self._argument_breaches(call, written, policy, memory)
-
-    def _argument_breaches(
-        self, call: Slot, written: Schema, policy: Policy, memory: Memory
-    ) -> Iterator[Objection]:
+            return
         zone = self.zone or (self.now.tzinfo if self.now else None)
         grounds = Grounds(memory.evidence(self.conversation, self.now, zone), self.name)
         given = []

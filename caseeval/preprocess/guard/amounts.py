@@ -28,7 +28,6 @@ DENIALS = ("not", "ليس", "وليس", "مش", "مو", "بدل")
 DUAL_ENDINGS = ("تين", "تان", "ين", "ان")
 LARGEST = 10**300  # that a float holds, with room for a change of unit
 
-
 EXACT = 1e-12  # relative, as is the next
 CONVERTED = 0.015  # 5 miles may be written as 8 km, and a month as 30 days
 IN_UNITS = re.compile(
@@ -37,7 +36,6 @@ IN_UNITS = re.compile(
 COUNTED_ROLES = ("quantity", "money", "identifier")
 # "For 2 hours" is no quantity of goods, and no sum of money.
 NO_COUNT: dict[str | None, tuple[str, ...]] = {"quantity": ("time", "money"), "money": ("time",)}
-DECIMAL_SHARE = Unit("share", 1)
 BINARY = 1.024  # a kilobyte may be 1,024 bytes
 
 
@@ -92,8 +90,8 @@ def _quantities(text: str) -> Iterator[Quantity]:
             continue
         quantity = _with_unit(float(piece.number.face), pieces, at, at + 1)
         yield from _readings(quantity, pieces, at)
-        if previous and _continues(previous, quantity):
-            yield _sum(previous, quantity)
+        if previous:
+            yield from _summed(previous, quantity)
         previous = quantity if _at(pieces, at + 2).text not in (".", "\n") else None
 
 
@@ -195,16 +193,11 @@ def _may_be_a_dual(word: str) -> bool:
     return not load_lexicon().word(word).tags.keys() & {"definite", "soon"}
 
 
-def _continues(first: Quantity, second: Quantity) -> bool:
-    """As in "1 hour 30 minutes" and "5 feet 10 inches"."""
-    if first.unit is None or second.unit is None:
-        return False
-    return first.unit.dimension == second.unit.dimension and first.unit.size > second.unit.size
-
-
-def _sum(first: Quantity, second: Quantity) -> Quantity:
-    assert first.unit and second.unit
-    return Quantity(first.number * first.unit.size / second.unit.size + second.number, second.unit)
+def _summed(first: Quantity, second: Quantity) -> Iterator[Quantity]:
+    """The two as one, if they are like "1 hour 30 minutes" and "5 feet 10 inches"."""
+    larger, smaller = first.unit, second.unit
+    if larger and smaller and larger.dimension == smaller.dimension and larger.size > smaller.size:
+        yield Quantity(first.number * larger.size / smaller.size + second.number, smaller)
 
 
 class Amounts(Reading):
@@ -258,10 +251,8 @@ def _wanted_units(name: Phrase, description: str) -> list[Unit]:
 @lru_cache(1000)
 def _usual_units(unit: Unit) -> list[Unit]:
     """What a quantity may have been converted to. Cents must be asked for."""
-    if unit.dimension == "share":
-        return [DECIMAL_SHARE]
-    if unit.dimension == "money":
-        return [Unit("money", 1)]
+    if unit.dimension in ("money", "share"):
+        return [Unit(unit.dimension, 1)]
     alike = {each for each in vocabulary().units.values() if each.dimension == unit.dimension}
     return [each for each in alike if each.size <= max(unit.size, 1) or each.size == 1000]
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from caseeval.preprocess.guard.slots import Slot
 from caseeval.preprocess.schemas import branches, flattened
 from caseeval.schemas import Breach, Schema, breaches, mended
+from caseeval.values import is_deeper
 
 DEEPEST = 32
 LARGEST = 1e300  # beyond it, arithmetic overflows
@@ -31,16 +32,9 @@ class Objection(NamedTuple):
 
 def walk(call: Slot, arguments: dict[str, Any], schema: Schema) -> Iterable[Value | Objection]:
     """Each plain value in the arguments, and each objection. `schema` is as the tool wrote it."""
-    if _is_deeper(arguments, DEEPEST):
+    if is_deeper(arguments, DEEPEST):
         return [Objection(call, "invalid_call", "is nested too deeply")]
     return _walk(call, arguments, _nearest(_breaches(arguments, schema)))
-
-
-def _is_deeper(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    parts = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_is_deeper(part, depth - 1) for part in parts)
 
 
 def _breaches(value: Any, schema: Schema) -> list[Breach]:
@@ -59,8 +53,7 @@ def _nearest(found: list[Breach]) -> list[Breach]:
     for breach in found:
         members = [_nearest(member) for member in breach.members] or [[breach]]
         of_its_type = [own for own in members if (breach.path, "type") not in map(_rule, own)]
-        fewest = min(of_its_type or members, key=len)
-        nearest += fewest
+        nearest += min(of_its_type or members, key=len)
     return nearest
 
 

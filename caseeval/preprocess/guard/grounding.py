@@ -1,14 +1,15 @@
-"""Whether an option of an enum, or a boolean, is the one that was asked for."""
+"""Whether somebody gave a value, by its type and by what its argument is for."""
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 
 from caseeval.preprocess.guard import literals
 from caseeval.preprocess.guard.amounts import plain_number, quantities
 from caseeval.preprocess.guard.evidence import Evidence
 from caseeval.preprocess.guard.slots import (
+    NO_SLOT,
     Phrase,
     Slot,
     listed_as,
@@ -16,7 +17,7 @@ from caseeval.preprocess.guard.slots import (
     vocabulary,
     words_of,
 )
-from caseeval.preprocess.guard.times import Moment, written_moments
+from caseeval.preprocess.guard.times import AREAS, Moment, written_moments
 from caseeval.preprocess.lexicon import load_lexicon
 from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.tokens import FUNCTION_WORDS
@@ -67,22 +68,18 @@ def is_flagged(value: bool, slot: Slot, evidence: Evidence, tool_words: frozense
     return not own or any(_is_mentioned(word, evidence) for word in (*own, *described))
 
 
-def meaning_of(code: str, slot: Slot) -> list[Phrase]:
-    """What a description says that a code stands for: ("bangkok",), in "1 for Bangkok, 2 for…"."""
+def is_meant(code: str, slot: Slot, evidence: Evidence) -> bool:
+    """Whether what a description says of a code was said: "Bangkok", for "1 for Bangkok, 2…"."""
     if code not in slot.description:
-        return []
+        return False
     quoted = rf"""(?<![\w.]) ['"]? {re.escape(code)} ['"]? (?!\w)"""
     after = rf"{quoted} \s* (?: [:=(-] | for\b | means | represents | is\b ) ([^,;.)\d]{{1,60}})"
     before = rf"(\w{{1,30}}) \s* [(=:] \s* {quoted}"
     labels = re.findall(after, slot.description, re.VERBOSE)
     labels = labels or re.findall(before, slot.description, re.VERBOSE)
-    return [_telling(words_of(re.split(" (?:and|or) ", label)[0]), frozenset()) for label in labels]
-
-
-def is_meant(code: str, slot: Slot, evidence: Evidence) -> bool:
-    """Whether the words that a code stands for were said."""
-    meanings = filter(None, meaning_of(code, slot))
-    return any(all(map(evidence.wording.has_word, meaning)) for meaning in meanings)
+    firsts = (re.split(" (?:and|or) ", label)[0] for label in labels)
+    meanings = (_telling(words_of(first), frozenset()) for first in firsts)
+    return any(meaning and all(map(evidence.wording.has_word, meaning)) for meaning in meanings)
 
 
 @lru_cache(1000)
@@ -118,7 +115,7 @@ def _is_mentioned(word: str, evidence: Evidence) -> bool:
         return True
     number = plain_number(word) if word[0].isdecimal() else tags.get("number")
     if number is not None:
-        return evidence.all_amounts.has(number, Slot((), {}))
+        return evidence.all_amounts.has(number, NO_SLOT)
     senses = (*tags.get("opposed", ()), *tags.get("action", ()))
     return any(False in evidence.senses.get(sense, ()) for sense in senses if sense != "switch")
 
@@ -133,10 +130,8 @@ def _negations(word: str, evidence: Evidence) -> set[bool]:
 def _is_opposed(slot: Slot, evidence: Evidence) -> bool:
     """As "turn notifications off" and "stop the notifications" are to "notifications"."""
     against = [("power", 1), ("run", 1), ("member", 1), ("access", 1), "delete", "cancel"]
-    sides = [
-        side for word in slot.words for side in load_lexicon().word(word).tags.get("opposed", ())
-    ]
-    against += [(axis, 1 - side) for axis, side in sides]
+    for word in map(load_lexicon().word, slot.words):
+        against += [(axis, 1 - side) for axis, side in word.tags.get("opposed", ())]
     return "false" in evidence.wording.words or any(sense in evidence.senses for sense in against)
 
 
@@ -172,10 +167,8 @@ class Grounds:
 
     @cached_property
     def _tool_words(self) -> frozenset[str]:
-        lexicon = load_lexicon()
-        return frozenset(
-            root for word in name_words(self.tool) for root in lexicon.word(word).roots
-        )
+        words = map(load_lexicon().word, name_words(self.tool))
+        return frozenset(root for word in words for root in word.roots)
 
     @cached_property
     def _actions(self) -> set[str]:
@@ -207,12 +200,8 @@ class Grounds:
     def _is_an_end(self, slot: Slot, value: str) -> bool:
         """Where nothing is sent, "to" may be the end of a period or a trip: "Paris, France"."""
         place, comma, _ = value.partition(",")
-        if (
-            comma
-            and "@" not in value
-            and self.evidence.is_about_travel
-            and self._recipient(spell(place))
-        ):
+        may_be_a_place = comma and "@" not in value and self.evidence.is_about_travel
+        if may_be_a_place and self._recipient(spell(place)):
             return True
         return any(self._moment(slot, moment) for moment in self._moments(value))
 
@@ -223,7 +212,7 @@ class Grounds:
 
     def _short_text(self, slot: Slot, value: str, plain: str) -> bool:
         """A number, an identifier, a date or a name."""
-        if self.evidence.literals.has_spaced(plain):
+        if plain in self.evidence.literals.spaced_codes:
             return True
         number = plain_number(plain.rstrip("%")) if PLAIN_NUMBER.fullmatch(plain) else None
         if number is not None and not DOTTED_NUMBERS.fullmatch(plain):
@@ -237,14 +226,15 @@ class Grounds:
         if literals.PHONE.fullmatch(plain) and self.evidence.literals.has_phone(plain):
             return True
         if slot.role == "identifier" or DOTTED_NUMBERS.fullmatch(plain):
-            return self._identifier(plain) or is_meant(value, slot, self.evidence)
+            is_said = self.evidence.wording.has_in_a_row(words_of(plain))
+            return is_said or is_meant(value, slot, self.evidence)
         return self._name(slot, value) or is_meant(value, slot, self.evidence)
 
     def _literal(self, slot: Slot, plain: str) -> bool:
         """What is to be deleted must not have been named only to be spared."""
         said = self.evidence
         if literals.EMAIL.fullmatch(plain):
-            return said.literals.has_email(plain)
+            return plain in said.literals.emails
         if plain in (".", "./"):
             return not listed_as("here").isdisjoint(said.wording.words)
         if "delete" in self._actions and listed_as("sparing").isdisjoint(slot.words):
@@ -265,7 +255,7 @@ class Grounds:
             return said.literals.has_phone(plain)
         addresses = literals.EMAIL.findall(plain)
         if addresses:
-            return all(map(said.literals.has_email, addresses))
+            return said.literals.emails.issuperset(addresses)
         words = words_of(plain)
         named = [word for word in words if not _is_function_word(word) or word in ("me", "علي")]
         if words and not named and not self.evidence.wording.has_as_a_name(words[0]):
@@ -276,17 +266,13 @@ class Grounds:
             return bool(words) or not plain
         return said.wording.has_synonym(words)
 
-    def _identifier(self, plain: str) -> bool:
-        words = words_of(plain)
-        return bool(words) and self.evidence.wording.has_in_a_row(words)
-
     def _is_zone(self, value: str) -> bool:
         """The clock's own, or that of a city that was named."""
         area, _, city = value.partition("/")
         if value == str(self.evidence.zone):
             return True
-        is_zone = area in ("Africa", "America", "Asia", "Australia", "Europe", "Pacific")
-        return is_zone and bool(city) and all(map(self.evidence.wording.has_name, words_of(city)))
+        is_zone = area in AREAS and bool(city)
+        return is_zone and all(map(self.evidence.wording.has_name, words_of(city)))
 
     def _name(self, slot: Slot, value: str) -> bool:
         """A place may have its region added, as in "Fremont, CA". A sentence is free text."""
@@ -323,7 +309,7 @@ class Grounds:
             return True
         numbers = [quantity.number for quantity in quantities(word) if not quantity.doubtful]
         amounts = self.evidence.all_amounts
-        return bool(numbers) and all(amounts.has(number, Slot((), {})) for number in numbers)
+        return bool(numbers) and all(amounts.has(number, NO_SLOT) for number in numbers)
 
     def _moment(self, slot: Slot, moment: Moment) -> bool:
         """A booking needs its hour. A search may take whole days, and count them from today."""
@@ -368,8 +354,7 @@ class Grounds:
         for seconds in (number, number / 1000):
             if earliest < seconds < latest:
                 moment = datetime.fromtimestamp(seconds, self.evidence.zone or UTC)
-                clock = time(moment.hour, moment.minute)
-                return self._moment(slot, Moment(moment.date(), clock, moment.tzinfo))
+                return self._moment(slot, Moment.of(moment))
         return any(number in calendar.parts.get(word.removesuffix("s"), ()) for word in slot.words)
 
     def _goes_without_saying(self, slot: Slot, number: float) -> bool:

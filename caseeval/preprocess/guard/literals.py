@@ -29,7 +29,6 @@ KINDS_OF_PATH = ("file", "files", "folder", "directory", "document", "الملف
 NATIONAL_DIGITS = 9  # the last of these are the same with a country's code and without
 MOST_SPLITS = 8  # folders from the end of a path at which it may have been joined
 
-
 MAY_BE_A_PATH = re.compile(r"[/\\%_]|\A\.")
 
 
@@ -71,15 +70,13 @@ class Literals(Reading):
     def __init__(self, text: str) -> None:
         self.text = text
 
-    def has_email(self, address: str) -> bool:
-        return address in self._emails
-
     def has_phone(self, number: str) -> bool:
         digits = _digits(number)
         national = digits.lstrip("0")
+        alike = self._phones.get(digits[-NATIONAL_DIGITS:], ())
         if len(national) < NATIONAL_DIGITS:
-            return digits in self._phones.get(digits[-NATIONAL_DIGITS:], ())
-        known = [each.lstrip("0") for each in self._phones.get(digits[-NATIONAL_DIGITS:], ())]
+            return digits in alike
+        known = [each.lstrip("0") for each in alike]
         return any(each.endswith(national) or national.endswith(each) for each in known)
 
     def has_whole(self, value: str) -> bool:
@@ -89,26 +86,19 @@ class Literals(Reading):
             return parts[0] in self._known
         return bool(parts) and all(pair in self._pairs for pair in pairwise(parts))
 
-    def has_spaced(self, code: str) -> bool:
-        """A long code that was written in groups, as an IBAN or a card's number is."""
-        return code in self._spaced_codes
-
     def has_path(self, path: str) -> bool:
         """Given whole, or as a folder and what is in it: "notes.txt in /srv"."""
         if self.has_whole(path):
             return not is_vague(path.split())
         names = _normal(path).split("/")
-        cuts = range(max(1, len(names) - MOST_SPLITS), len(names))
-        splits = [("/".join(names[:cut]), "/".join(names[cut:])) for cut in cuts]
         if len(names) == 1:
             return self._has_pattern(names[0])
-        return any(
-            self.has_whole(folder) and (self._has_name(inner) or inner == "*")
-            for folder, inner in splits
-        )
-
-    def _has_name(self, name: str) -> bool:
-        return self.has_whole(name) or self._has_pattern(name)
+        for cut in range(max(1, len(names) - MOST_SPLITS), len(names)):
+            folder, inner = "/".join(names[:cut]), "/".join(names[cut:])
+            has_inner = inner == "*" or self.has_whole(inner) or self._has_pattern(inner)
+            if has_inner and self.has_whole(folder):
+                return True
+        return False
 
     def _has_pattern(self, name: str) -> bool:
         """The words "log files" give "*.log"."""
@@ -131,11 +121,12 @@ class Literals(Reading):
         return set(pairwise(self._runs))
 
     @cached_property
-    def _spaced_codes(self) -> set[str]:
+    def spaced_codes(self) -> set[str]:
+        """The long codes that were written in groups, as an IBAN or a card's number is."""
         return {code.replace(" ", "") for code in SPACED_CODE.findall(self.text)}
 
     @cached_property
-    def _emails(self) -> set[str]:
+    def emails(self) -> set[str]:
         return {ATTACHED_PARTICLE.sub("", address) for address in EMAIL.findall(self.text)}
 
     @cached_property

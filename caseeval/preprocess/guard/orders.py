@@ -168,10 +168,8 @@ class Orders:
     def _order(self, demand: Demand, text: str, correcting: bool) -> Order:
         clause, before = demand.clause, self._before(demand)
         verb = _verb(demand, self._recent, opens=not before and not correcting)
-        shares_a_lead = (
-            before and before.values and verb is NOTHING and "joiner" in clause.link.tags
-        )
-        lead = before.values[0].lead if before and shares_a_lead else ""
+        shares_a_lead = verb is NOTHING and "joiner" in clause.link.tags
+        lead = before.values[0].lead if shares_a_lead and before and before.values else ""
         parts = list(_parts(demand, text, verb, lead))
         return Order(verb, parts, self.turns, clause.sentence, demand.orders and not clause.asks)
 
@@ -185,10 +183,8 @@ class Orders:
             is_a_no = is_last and corrects(demand) and not demand.words and not answers
             word = demand.tokens[0] if is_a_no else None
         steps = {token.text for token in demand.tokens if token.has("sequence")}
-        is_a_step = (
-            steps - listed_as("requests") or demand.dated or demand.clause.link.text == "and"
-        )
-        if word is None or demand.clause.asks or is_a_step:
+        is_a_step = steps - listed_as("requests") or demand.clause.link.text == "and"
+        if word is None or demand.clause.asks or is_a_step or demand.dated:
             return []
         if order.verb is not NOTHING and order.verb.start < word.start:
             return []
@@ -265,9 +261,8 @@ def _verb(demand: Demand, earlier: list[Order], opens: bool) -> Token:
     before, word, after = (token_at(tokens, at + step) for step in (-1, 0, 1))
     if word.told or word.has("number", "path", "address", "definite"):
         return NOTHING
-    if (word.actions and word.ending != "s") or any(
-        word.shares_root(each.verb) for each in earlier
-    ):
+    is_an_action = word.actions and word.ending != "s"
+    if is_an_action or any(word.shares_root(each.verb) for each in earlier):
         return word
     is_a_name = word.has("attached") or (word.has("capital") and before is not NOTHING)
     if is_a_name or not is_content(word) or word in demand.dated:
@@ -360,9 +355,8 @@ def _without_a_negation(demand: Demand, order: Order, before: Order | None) -> B
 def _ended(demand: Demand) -> Token:
     """The second verb of "stop paying"."""
     pairs = pairwise(demand.tokens)
-    return next(
-        (verb for word, verb in pairs if _calls_off(word) and verb.ending == "ing"), NOTHING
-    )
+    verbs = (verb for word, verb in pairs if _calls_off(word) and verb.ending == "ing")
+    return next(verbs, NOTHING)
 
 
 def _is_addressed(verb: Token) -> bool:

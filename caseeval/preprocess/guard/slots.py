@@ -19,7 +19,6 @@ WORD = re.compile(
 )
 CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
-
 ROLE_OF_FORMAT = {"email": "recipient", "date": "time", "date-time": "time", "time": "time"}
 # For an argument whose name does not tell. Each is looked for at the start of its description.
 ROLE_OF_DESCRIPTION = re.compile(
@@ -73,6 +72,7 @@ def words_of(text: str) -> Phrase:
     return tuple(WORD.findall(spell(text)))
 
 
+@lru_cache(10_000)
 def name_words(name: str) -> Phrase:
     """The words of a name in a program, such as "sendEmail" or "POWER_ON"."""
     return words_of(CAMEL_HUMP.sub(" ", name))
@@ -136,7 +136,7 @@ class Slot:
     @property
     def words(self) -> Phrase:
         """Those of its name."""
-        return _name_words(self.name)
+        return name_words(self.name)
 
     @property
     def description(self) -> str:
@@ -181,7 +181,7 @@ class Slot:
         return [str(name) for name in names] if isinstance(names, list) else []
 
 
-_name_words = lru_cache(10_000)(name_words)
+NO_SLOT = Slot((), {})
 
 
 def _as_schema(schema: object) -> Schema:
@@ -192,7 +192,8 @@ def _as_schema(schema: object) -> Schema:
 def _role(name: str, description: str) -> str | None:
     """By the last word of a name, as in "file_count", or else by the first: "num_cats"."""
     words = [word for word in name_words(name) if word not in listed_as("wrappers")]
-    roles = [_role_of_word(word) for word in words]
+    known = vocabulary().roles
+    roles = [known.get(word) or known.get(word.removesuffix("s")) for word in words]
     last = roles[-1] if roles else None
     if last == "text" and not listed_as("works").isdisjoint(words):
         return None
@@ -206,11 +207,6 @@ def _role(name: str, description: str) -> str | None:
         return roles[0]
     described = ROLE_OF_DESCRIPTION.search(description)
     return described.lastgroup if described else None
-
-
-def _role_of_word(word: str) -> str | None:
-    roles = vocabulary().roles
-    return roles.get(word) or roles.get(word.removesuffix("s"))
 
 
 def _numbered(noun: str, owner: str | None) -> str:

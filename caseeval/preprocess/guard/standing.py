@@ -22,7 +22,6 @@ from caseeval.preprocess.tokens import BREAKS, FUNCTION_WORDS, NOTHING, Token, s
 RIVALS = ("number", "clock", "day", "weekday", "address", "path")
 STOP, BREAK, NAME = ".", ",", "name"
 
-
 Given = frozenset[int]  # some of the call's values, by their place
 Role = Callable[[Part], object]
 # Two ways in which values of two orders answer to each other. Any noun is a word, so a word
@@ -130,12 +129,8 @@ def _cues(chunk: str) -> list[set[str]]:
 
 def _is_a_cue(text: str, tags: Tags) -> bool:
     is_listed = text in listed_as("withdrawing") or text in listed_as("making")
-    return (
-        is_listed
-        or "cancel" in tags.get("action", ())
-        or "negation" in tags
-        or "correction" in tags
-    )
+    is_tagged = "negation" in tags or "correction" in tags
+    return is_listed or is_tagged or "cancel" in tags.get("action", ())
 
 
 def _sign(word: Word) -> str:
@@ -144,10 +139,8 @@ def _sign(word: Word) -> str:
     if "preposition" in word.tags:
         return "particle" if word.text in ("on", "off") else word.text
     is_a_name = "capital" in word.tags and FUNCTION_WORDS.isdisjoint(word.tags)
-    return next(
-        (tag for tag in RIVALS if tag in word.tags),
-        NAME if is_a_name else word.tags.get("attached", ""),
-    )
+    otherwise = NAME if is_a_name else word.tags.get("attached", "")
+    return next((tag for tag in RIVALS if tag in word.tags), otherwise)
 
 
 @dataclass
@@ -181,9 +174,8 @@ class Standing:
         ruled_out = self._gives(ban) - self._given_by_any(standing)
         yield from self._breaches(ruled_out, "the user ruled out “{}”")
         if not said and self._is_the_act(ban) and not any(map(self._is_the_act, standing)):
-            yield Objection(
-                Slot((self.grounds.tool,), {}), "contradiction", "the user ruled it out"
-            )
+            tool = Slot((self.grounds.tool,), {})
+            yield Objection(tool, "contradiction", "the user ruled it out")
 
     def _abstains(self) -> bool:
         """The call may be how a ban is carried out, as with `notify=False`."""
@@ -233,21 +225,17 @@ class Standing:
         shared = _roles(first, role) & _roles(second, role)
         if len(shared) < 2:
             return Given()
-        own, other = (
-            {
-                each: self._gives(one) - self._gives(two) - self._without(one, role, each)
-                for each in shared
-            }
-            for one, two in ((first, second), (second, first))
-        )
+        own = {each: self._given_as(first, role, each) - self._gives(second) for each in shared}
+        other = {each: self._given_as(second, role, each) - self._gives(first) for each in shared}
         if any(own[each] and other[each] for each in shared):  # "weight 150 and height 70"
             return Given()
         if not any(own.values()) or not any(other.values()):
             return Given()
         return Given().union(*own.values(), *other.values())
 
-    def _without(self, order: Order, role: Role, one: object) -> Given:
-        return self._given_by(order.without([part for part in order.parts if role(part) == one]))
+    def _given_as(self, order: Order, role: Role, one: object) -> Given:
+        rest = order.without([part for part in order.parts if role(part) == one])
+        return self._gives(order) - self._given_by(rest)
 
     def _gives(self, order: Order) -> Given:
         return self._given_by(order.parts) & self._needing_words

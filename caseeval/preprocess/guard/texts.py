@@ -62,7 +62,7 @@ class Wording(Reading):
 
     def has_in_a_row(self, words: Phrase) -> bool:
         """The parts of an identifier, in their order."""
-        return self.has_name(words[0]) and self._pairs.issuperset(pairwise(words))
+        return bool(words) and self.has_name(words[0]) and self._pairs.issuperset(pairwise(words))
 
     def has_synonym(self, words: Phrase) -> bool:
         """As "dollars" is of "USD", and "UK" of "United Kingdom"."""

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from caseeval.preprocess.clauses import Prompt
 from caseeval.preprocess.dates.clocks import Parts, When, times_of_day
 from caseeval.preprocess.dates.phrases import find_dates, is_year
-from caseeval.preprocess.dates.resolution import named_days, named_period, resolve
+from caseeval.preprocess.dates.resolution import first_of_month, named_days, named_period, resolve
 from caseeval.preprocess.guard.reading import Reading
 from caseeval.preprocess.guard.slots import vocabulary
 from caseeval.preprocess.lexicon import Tags, load_lexicon
@@ -23,7 +23,6 @@ from caseeval.preprocess.tokens import is_content, token_at, tokenize
 MONTHS = {"month": 1, "year": 12}
 ENDS_OF_A_DAY = (time(0), time(23, 59))
 MOST_STARTS = 50  # moments from which a length of time may be counted
-
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d (?: [T\ ] \d\d:\d\d .* )?", re.VERBOSE | re.IGNORECASE)
 ISO_TIME = re.compile(r"\d\d:\d\d [\d:.]* (?: Z | [+-]\d\d:\d\d )", re.VERBOSE)
@@ -35,7 +34,6 @@ SAYS_TODAY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 STATED_DAY = 50  # characters after those words
-
 
 TO = r"(?: \ ?[-–]\ ? | \ (?: to | until | till | through | and | إلى | الى | حتى ) \ )"
 FIRST_DAY = r"(?<![\w:./-]) \d\d? (?: st | nd | rd | th )?"
@@ -71,6 +69,11 @@ class Moment(NamedTuple):
     day: date | None
     clock: time | None
     zone: tzinfo | None = None
+
+    @classmethod
+    def of(cls, moment: datetime) -> "Moment":
+        """To the minute."""
+        return cls(moment.date(), time(moment.hour, moment.minute), moment.tzinfo)
 
 
 class Dated(NamedTuple):
@@ -113,16 +116,14 @@ class Calendar(Reading):
         }
 
     def has_day(self, day: date) -> bool:
-        if day == self.today and not self.days and self._is_in_period(day):
+        is_only_today = day == self.today and not self.days
+        if is_only_today and (not self.bounds or min(self.bounds) <= day <= max(self.bounds)):
             return True
         return _is_in(day, self.days) or _is_in(day, self.bounds)
 
     def only_bounds(self, day: date | None) -> bool:
         """Whether it was named only as the first or last day of a longer period."""
         return day is not None and _is_in(day, self.bounds) and not _is_in(day, self.days)
-
-    def _is_in_period(self, day: date) -> bool:
-        return not self.bounds or min(self.bounds) <= day <= max(self.bounds)
 
     def has(self, moment: Moment, whole_days: bool) -> bool:
         """With `whole_days`, the start or end of a day stands for the day."""
@@ -164,14 +165,10 @@ class Calendar(Reading):
         return sorted({each for said in self.zones.values() for each in said.clocks})[:MOST_STARTS]
 
     def _is_now(self, moment: Moment) -> bool:
-        if self.now is None:
+        if self.now is None or self.zones:
             return False
         now = self.now.astimezone(moment.zone) if moment.zone and self.now.tzinfo else self.now
-        return (
-            moment.clock == to_the_minute(now)
-            and moment.day in (None, now.date())
-            and not self.zones
-        )
+        return moment.clock == Moment.of(now).clock and moment.day in (None, now.date())
 
     def _walls(self, moment: Moment, zone: tzinfo | None) -> Iterator[datetime]:
         """The moment as the clocks of `zone` show it. A moment with no offset may be in any."""
@@ -201,28 +198,22 @@ class Calendar(Reading):
         parts = when.parts
         if "ahead" in parts or "offset" in parts or parts.keys() == {"now"}:
             self._read_offset(parts)
-        for moment in readings(parts, self.today):
-            self._add(moment)
+        self._add(*readings(parts, self.today))
         if self.today and "date" in parts and "month" in parts and "year" not in parts:
-            past = readings(parts | {"year": self.today.year}, self.today)  # it may have passed
-            for moment in past:
-                self._add(moment)
+            self._add(*readings(parts | {"year": self.today.year}, self.today))  # if it has passed
         if "month" in parts and "date" not in parts:
             year = token_at(prompt.tokens, when.last + 1).tags.get("number", 0)
-            first = date(int(year) if is_year(year) else self._year, parts["month"], 1)
-            self.bounds |= {first, (first + 31 * DAY).replace(day=1) - DAY}
+            this_year = self.today.year if self.today else ANY_YEAR
+            first = date(int(year) if is_year(year) else this_year, parts["month"], 1)
+            self.bounds |= {first, first_of_month(first, 1) - DAY}
         if self.today and "weekday" not in parts:
             self._read_period(parts, self.today)
-
-    @property
-    def _year(self) -> int:
-        return self.today.year if self.today else ANY_YEAR
 
     def _read_offset(self, parts: Parts) -> None:
         months = parts.get("offset", parts.get("length", 0)) * MONTHS.get(parts.get("unit", ""), 0)
         if months and self.today:
-            years, month = divmod(self.today.month - 1 + round(months), 12)
-            self._add(Moment(self.today.replace(self.today.year + years, month + 1), None))
+            first = first_of_month(self.today, round(months))
+            self._add(Moment(first.replace(day=self.today.day), None))
         value = resolve(parts, self.now).value
         if isinstance(value, str) and "/" not in value:
             for moment in written_moments(value, None):
@@ -235,19 +226,19 @@ class Calendar(Reading):
             self.bounds |= {friday + (week + day) * DAY for week in weeks for day in range(3)}
         self.bounds.update(named_period(parts, today) or ())
 
-    def _add(self, moment: Moment) -> None:
-        day, clock, zone = moment
-        if day:
-            self.days.add(day)
-        if clock is None:
-            self.lone_days.update([day] if day else [])
-            return
-        said = self.zones.setdefault(zone, _InZone())
-        said.clocks.add(clock)
-        if day:
-            said.moments.add((day, clock))
-        else:
-            said.lone_clocks.add(clock)
+    def _add(self, *moments: Moment) -> None:
+        for day, clock, zone in moments:
+            if day:
+                self.days.add(day)
+            if clock is None:
+                self.lone_days.update([day] if day else [])
+                continue
+            said = self.zones.setdefault(zone, _InZone())
+            said.clocks.add(clock)
+            if day:
+                said.moments.add((day, clock))
+            else:
+                said.lone_clocks.add(clock)
 
 
 def _with_any_year(day: date) -> tuple[date, date]:
@@ -274,9 +265,8 @@ def written_moments(value: str, today: date | None) -> list[Moment]:
     """What a value can mean if it is only a date or a time: two days, for "03/04/2027"."""
     if ISO.fullmatch(value):
         with suppress(ValueError):
-            moment = datetime.fromisoformat(value.upper())
-            clock = to_the_minute(moment) if ":" in value else None
-            return [Moment(moment.date(), clock, moment.tzinfo)]
+            moment = Moment.of(datetime.fromisoformat(value.upper()))
+            return [moment if ":" in value else moment._replace(clock=None)]
     if ISO_TIME.fullmatch(value):
         with suppress(ValueError):
             return [Moment(None, time.fromisoformat(value[:5]))]
@@ -301,16 +291,11 @@ def stated_today(text: str) -> datetime | None:
     return datetime.combine(day, time()) if day else None
 
 
-def to_the_minute(moment: datetime) -> time:
-    return time(moment.hour, moment.minute)
-
-
 def readings(parts: Parts, today: date | None) -> list[Moment]:
     """Every reading of an expression: two for "tomorrow at 8"."""
     try:
         if "stamp" in parts:
-            stamp = datetime.fromisoformat(parts["stamp"].upper())
-            return [Moment(stamp.date(), to_the_minute(stamp), stamp.tzinfo)]
+            return [Moment.of(datetime.fromisoformat(parts["stamp"].upper()))]
         days, times = _days(parts, today), times_of_day(parts)
         if not times:
             return [Moment(day, None) for day in days]
