@@ -7,11 +7,10 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from caseeval.errors import InputError
-from caseeval.preprocess.guard.conformance import Objection, Value, walk
 from caseeval.preprocess.guard.conversation import Conversation, Reader
 from caseeval.preprocess.guard.grounding import Grounds
 from caseeval.preprocess.guard.literals import forbidden
-from caseeval.preprocess.guard.slots import NO_SLOT, Slot, vocabulary
+from caseeval.preprocess.guard.slots import NO_SLOT, Objection, Slot, Value, vocabulary, walk
 from caseeval.preprocess.guard.standing import Memory, Standing
 from caseeval.preprocess.lexicon import load_lexicon
 from caseeval.preprocess.settings import local_time, zone_named
