@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from caseeval.errors import InputError
-from caseeval.preprocess.guard.conversation import Conversation, Reader
+from caseeval.preprocess.guard.evidence import Conversation, Reader
 from caseeval.preprocess.guard.grounding import Grounds
 from caseeval.preprocess.guard.literals import forbidden
 from caseeval.preprocess.guard.slots import NO_SLOT, Objection, Slot, Value, vocabulary, walk

@@ -9,8 +9,7 @@ from itertools import combinations, pairwise
 
 from caseeval.preprocess.clauses import language_of
 from caseeval.preprocess.contradictions import WINDOW
-from caseeval.preprocess.guard.conversation import Conversation
-from caseeval.preprocess.guard.evidence import Evidence
+from caseeval.preprocess.guard.evidence import Conversation, Evidence
 from caseeval.preprocess.guard.grounding import Grounds
 from caseeval.preprocess.guard.orders import VERB_TAGS, Order, Orders, Part, is_same_act, parse_turn
 from caseeval.preprocess.guard.slots import Objection, Slot, Value, listed_as, name_words, words_of
