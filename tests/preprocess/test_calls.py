@@ -47,6 +47,19 @@ VALUES = [
     ("Pay 1 250 euros, then 1,25,000 rupees", "amount", [1250, 125000], [1, 250, 25000]),
     ("Plot (3,4) and [40.712,74.006]", "x", [3, 4, 40.712, 74.006], [34, 6]),
     ("Take 10 minus 4 of the top-5, or 3/8", "x", [10, 4, 5, 3, 8, 0.375], [6]),
+    ("Add 1/2 cup", "cups", [0.5, "0.5", "1/2", "1/2 cups"], [1, 2, "2", "2 cups"]),
+    ("Add 1/2 cup", "cups", ["1/2"], ["2"], {"enum": ["1/2", "2"]}),
+    ("Add 1/2 cup to 2 bowls", "quantity", [0.5, 2], [1]),
+    ("Add a 2/3 teaspoon, 5/8 of an egg and 1½ figs", "x", [2 / 3, 0.625, 1.5], [2, 3, 5, 8, 5.5]),
+    ("Set the dose to 1 3/8, or 3/4", "dose", [1.375, 0.75], [1, 3, 4, 8]),
+    ("Wait for 1/2 hour", "minutes", [30], [120, 2]),
+    ("أضف ١/٢ كوب", "cups", [0.5], [1, 2]),
+    ("Order pens on 3/8", "quantity", [], [3, 8]),
+    ("Book it on 1/2", "when", [1, 2, "2028-01-02"], [3]),
+    ("Book the 1/2 meeting", "month", [1], [3]),
+    ("Give it 4/5 stars, or else 3/10", "value", [4, 3], [2]),
+    ("Give it 3/4 overall", "num_stars", [3], [2]),
+    ("Simplify 3/4", "denominator", [4], [2]),
     ("Heat it to 300K", "level", [300], [3]),
     ("Pay $19.99", "amount_cents", [1999], [19.99, 2000]),
     ("Pay a bill", "amount", [], [1, 0, 100]),
@@ -203,6 +216,10 @@ def test_the_question_names_the_value_in_the_language_of_the_request():
     assert english.question == "Who should receive it (to)?"
     assert arabic.question == "إلى من تريد الإرسال (to)؟"
     assert [finding.kind for finding in english.findings] == ["missing_recipient"]
+
+
+def test_a_tool_that_divides_takes_the_parts_of_a_fraction():
+    assert ce.check_call("What is 3/4?", "divide", {"a": 3, "b": 4}).action == "proceed"
 
 
 def test_the_clock_gives_today_to_a_search():

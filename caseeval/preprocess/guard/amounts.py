@@ -5,12 +5,14 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple, Self
+from unicodedata import numeric
 
 from caseeval.numerals import AND, SCALES, Number, decimal, numbers_in
 from caseeval.preprocess.guard.reading import Reading
-from caseeval.preprocess.guard.slots import Phrase, Slot, Unit, vocabulary
+from caseeval.preprocess.guard.slots import Phrase, Slot, Unit, listed_as, vocabulary, words_of
 from caseeval.preprocess.lexicon import load_lexicon
-from caseeval.preprocess.morphology import bare_forms
+from caseeval.preprocess.morphology import bare_forms, spell
+from caseeval.preprocess.tokens import FUNCTION_WORDS
 
 WORD = re.compile(r"km/h | m/s | [a-z]+\d\w* | [^\W\d_]+ | [%٪$€£/^,.\n\[(×*-]", re.VERBOSE)
 # Where a mark that is read as joining may be parting: "(3,4)", "3/4", "top-5", "10 minus 5".
@@ -21,6 +23,17 @@ PARTED = re.compile(
     """,
     re.VERBOSE,
 )
+FRACTION = re.compile(
+    r"""
+    (?<![\w/.,:]) (?: (?P<whole> \d+ ) \  (?: and\  )? )?
+    (?P<parts> 1?\d / \d{1,3} ) (?! [\d/] | [.,:]\d )
+    (?= [\ -]? (?P<after> [^\W\d]* ) )
+    """,
+    re.VERBOSE,
+)
+FRACTION_SIGN = re.compile(r"(?: (?<!\d) (\d{1,9}) \ ? )? ([¼-¾⅐-⅞])", re.VERBOSE)
+COMMON_FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
+LONGEST_LEAD = 20  # characters before a fraction in which its last word is looked for
 LETTER_SCALES = ("k", "m", "b")
 CURRENCY_SIGNS = ("$", "€", "£", "¥", "₹")
 WHOLE_MONEY = Unit("money", 1)
@@ -72,6 +85,32 @@ def plain_number(text: str) -> float | None:
     """The value of a text that is only a number, as a call's own numbers are held."""
     number = decimal(text)
     return float(number) if number is not None and abs(number) < LARGEST else None
+
+
+def as_decimals(text: str, even_dates: bool = False) -> str:
+    """With each fraction as one number, unless it may be a date or a rating.
+
+    >>> as_decimals("add 1/2 cup and 1½ eggs on 1/2, for 4/5 stars")
+    'add 0.5 cup and 1.5 eggs on 1/2, for 4/5 stars'
+    """
+
+    def written(match: re.Match[str]) -> str:
+        number = plain_number(match[0]) if even_dates or _is_surely_a_fraction(match) else None
+        return match[0] if number is None else str(number)
+
+    text = FRACTION_SIGN.sub(lambda sign: str(int(sign[1] or 0) + numeric(sign[2])), text)
+    return FRACTION.sub(written, text)
+
+
+def _is_surely_a_fraction(match: re.Match[str]) -> bool:
+    """As "1/2", "1 3/8" and "3/8 inch" are. A lone "3/8" may be a date, a rating or a division."""
+    before = words_of(match.string[max(match.start() - LONGEST_LEAD, 0) : match.start()])
+    after = spell(match["after"])
+    if not listed_as("dating").isdisjoint(before[-1:]) or after in listed_as("rating"):
+        return False
+    is_a_noun = bool(after) and FUNCTION_WORDS.isdisjoint(load_lexicon().word(after).tags)
+    measures = is_a_noun or after in ("of", "a", "an")
+    return measures or bool(match["whole"]) or spell(match["parts"]) in COMMON_FRACTIONS
 
 
 def _parted(match: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.preprocess.dates.clocks import Cursor, When
-from caseeval.preprocess.guard.amounts import Amounts, plain_number, quantities
+from caseeval.preprocess.guard.amounts import Amounts, as_decimals, plain_number, quantities
 from caseeval.preprocess.guard.literals import EMAIL, Literals, without_literals
 from caseeval.preprocess.guard.reading import Reading
 from caseeval.preprocess.guard.slots import listed_as, words_of
@@ -291,6 +291,11 @@ class Evidence(Reading):
         """Deleting "a.txt in /srv" gives a.txt and /srv/a.txt, and not all of /srv."""
         return self._of(FILE_IN_FOLDER.sub(r"\1 \2/\1", self.text))
 
+    @cached_property
+    def with_decimals(self) -> "Evidence":
+        """Without the parts of its fractions: "1/2 cup" gives 0.5, and neither 1 nor 2."""
+        return self._of(as_decimals(self.text))
+
     def _of(self, text: str) -> "Evidence":
         return self if text == self.text else Evidence(text, self.now, self.zone)
 
@@ -323,7 +328,8 @@ class Evidence(Reading):
     @cached_property
     def counts(self) -> Amounts:
         """The amounts that can be how many or how much."""
-        return Amounts(quantities(LABELLING_NUMBER.sub("\n", self._undated)))
+        unlabelled = LABELLING_NUMBER.sub("\n", self._undated)
+        return Amounts(quantities(as_decimals(unlabelled, even_dates=True)))
 
     @cached_property
     def _undated(self) -> str:

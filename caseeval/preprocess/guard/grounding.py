@@ -32,6 +32,7 @@ STATED_DEFAULT = re.compile(
 )
 # With a leading zero, or more digits than a float holds, it is an identifier.
 PLAIN_NUMBER = re.compile(r"[$€£]? -? (?! 0\d | \d{16} ) \d [\d.,]* %?", re.VERBOSE)
+AMOUNT = re.compile(r"[$€£-]* [\d.,]+ \D*", re.VERBOSE)  # "2", "2 cups"
 DOTTED_NUMBERS = re.compile(r"\d+ (?: [.:-] \d+ ){2,}", re.VERBOSE)  # a version, a host
 LIST_SEPARATOR = re.compile("[,;،]")
 UNIX_TIMES = (1e9, 5e9)  # seconds, from 2001 on
@@ -157,13 +158,21 @@ class Grounds:
         """Whether `value` is grounded."""
         if "default" in slot.schema and _is_same(slot.schema["default"], value):
             return True
+        grounds = self
+        if AMOUNT.fullmatch(str(value).strip()) and not self._takes_parts(slot):
+            grounds = Grounds(self.evidence.with_decimals, self.tool)
         if isinstance(value, bool):
             is_said = is_flagged(value, slot, self.evidence, self._tool_words)
         elif isinstance(value, str):
-            is_said = self._text(slot, value.strip())
+            is_said = grounds._text(slot, value.strip())
         else:
-            is_said = len(slot.options) == 1 or self._number(slot, value)
+            is_said = len(slot.options) == 1 or grounds._number(slot, value)
         return is_said or _is_stated_default(slot, value)
+
+    def _takes_parts(self, slot: Slot) -> bool:
+        """As a "numerator", a "rating" and a "month" take one number of "3/4"."""
+        is_named = not (listed_as("parts") | listed_as("rating")).isdisjoint(slot.words)
+        return is_named or not listed_as("dividing").isdisjoint(name_words(self.tool))
 
     @cached_property
     def _tool_words(self) -> frozenset[str]:
@@ -334,7 +343,7 @@ class Grounds:
 
     def _number(self, slot: Slot, number: float) -> bool:
         said = self.evidence
-        may_name = not listed_as("numbered").isdisjoint(slot.words[-1:])
+        may_name = not listed_as("numbered").isdisjoint(slot.words[-1:]) or self._takes_parts(slot)
         is_a_count = slot.role in ("money", "quantity") and not may_name
         amounts = said.counts if is_a_count else said.amounts
         if amounts.has(number, slot):
