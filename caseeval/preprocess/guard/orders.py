@@ -107,6 +107,9 @@ def parse_turn(text: str) -> Prompt:
         pieces = [marked[start:end] for start, end in pairwise([0, *breaks])]
         lines = [piece[:-1] for piece in pieces] + [marked[breaks[-1] :]]
         prompt = parse("\n".join(lines), prompt.lexicon)
+    for before, cue in pairwise(prompt.tokens):  # "don't wait" corrects nothing
+        if before.text in ("dont", "not") and cue.text in listed_as("correcting_verbs"):
+            cue.tags = {tag: cue.tags[tag] for tag in cue.tags if tag != "correction"}
     prompt.text = text
     return prompt
 
