@@ -262,7 +262,8 @@ def _nearest(found: list[Breach]) -> list[Breach]:
     for breach in found:
         members = [_nearest(member) for member in breach.members] or [[breach]]
         of_its_type = [own for own in members if (breach.path, "type") not in map(_rule, own)]
-        nearest += min(of_its_type or members, key=len)
+        fewest = min(of_its_type or members, key=len)
+        nearest += fewest
     return nearest
 
 
