@@ -43,6 +43,8 @@ NEGATED = [
     ("Pay Bob 300. Do not wait for Ann", [pay(BOB, 300)], []),
     ("Pay Bob 300. Wait, don't", [], [pay(BOB, 300)]),
     ("Pay Bob 300. Don't, wait", [], [pay(BOB, 300)]),
+    ("Pay Bob 300. No don't wait", [], [pay(BOB, 300)]),
+    ("Pay Bob 300. No, do not wait", [], [pay(BOB, 300)]),
     ("Pay Bob 300 and don't tell him", [pay(BOB, 300)], []),
     ("Pay Bob 300, but don't pay him twice", [pay(BOB, 300)], []),
     ("Why don't you pay Bob 300?", [pay(BOB, 300)], []),

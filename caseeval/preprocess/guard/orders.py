@@ -107,11 +107,17 @@ def parse_turn(text: str) -> Prompt:
         pieces = [marked[start:end] for start, end in pairwise([0, *breaks])]
         lines = [piece[:-1] for piece in pieces] + [marked[breaks[-1] :]]
         prompt = parse("\n".join(lines), prompt.lexicon)
-    for before, cue in pairwise(prompt.tokens):  # "don't wait" corrects nothing
-        if before.text in ("dont", "not") and cue.text in listed_as("correcting_verbs"):
+    for at, cue in enumerate(prompt.tokens):
+        if cue.text in listed_as("correcting_verbs") and _is_negated(prompt.tokens, at):
             cue.tags = {tag: cue.tags[tag] for tag in cue.tags if tag != "correction"}
     prompt.text = text
     return prompt
+
+
+def _is_negated(tokens: list[Token], at: int) -> bool:
+    """As in "don't wait". But "no don't wait" may be "No, don't. Wait."."""
+    is_after_a_no = any_has(tokens[max(at - 4, 0) : max(at - 1, 0)], "negation", "correction")
+    return token_at(tokens, at - 1).text in ("dont", "not") and not is_after_a_no
 
 
 def _asides(clauses: list[Clause]) -> Iterator[tuple[int, int]]:
