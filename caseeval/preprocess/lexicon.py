@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +22,8 @@ from caseeval.preprocess.morphology import (
 
 Tags = dict[str, Any]  # what the lexicon files give a word: {"day": 1}, {"action": ("send",)}
 Pairs = tuple[tuple[str, str], ...]
+Entry = tuple[str, str, Any]  # one thing that is known of a word: ("tomorrow", "day", 1)
+Names = dict[str, list[str]]  # in each closed table of a file
 BUILT_IN = [Path(__file__).parent / "lexicons" / name for name in ("en.toml", "ar.toml")]
 # These match in any inflection. They hold tuples, since a word can have several.
 OPEN_CLASS = frozenset({"opposed", "action", "topic", "schema"})
@@ -61,22 +62,39 @@ class Lexicon:
         self.exact: dict[str, Tags] = {}
         self.inflected: dict[str, Tags] = {}
         self.phrases: dict[str, dict[tuple[str, ...], Tags]] = {}  # by their first word
-        self.questions: dict[str, dict[str, str]] = {}  # by language, then by kind of finding
-        self.properties: set[str] = set()
-        self.day_words: dict[str, set[str]] = {}  # the `days` table
-        built_in = [read_lexicon(path) for path in BUILT_IN]
-        added = [read_lexicon(Path(path), like=built_in) for path in files]
-        for file in built_in + added:
-            self.questions.setdefault(file.language, {}).update(file.questions)
-            self.properties |= file.properties
-            for entry in file.entries:
-                self._add(*entry)
-            for entry in file.day_words:
-                self.day_words.setdefault(entry.tag, set()).add(spell(entry.text).strip())
+        self.questions: dict[str, dict[str, str]] = {}  # by language (file name), then by finding
+        self.properties: set[str] = set()  # axes that describe a thing, as opposed to acting on it
+        # The `days` table gives no tags, so that a holiday can still be someone's name.
+        self.day_words: dict[str, set[str]] = {}
+        built_in = [self._read(path) for path in BUILT_IN]
+        for file in files:
+            self._read(Path(file), like=built_in)
         for pair in pairs:
             for side, text in enumerate(pair):
                 self._add(text, "opposed", ("/".join(pair), side))
         self.word = lru_cache(50_000)(self._word)
+
+    def _read(self, path: Path, like: Sequence[Names] = ()) -> Names:
+        """Add a TOML file. Its closed tables may use only the names of those that it is `like`."""
+        try:
+            tables = tomllib.loads(path.read_text("utf-8-sig"))
+            check_names("table", tables, TABLES)
+            names = {table: list(tables.get(table, {})) for table in CLOSED_TABLES}
+            if like:
+                for table, own in names.items():
+                    known = [name for other in like for name in other[table]]
+                    check_names(f"[{table}] name", own, known)
+            self.questions.setdefault(path.stem, {}).update(tables.get("questions", {}))
+            self.properties.update(tables.get("properties", {}))
+            for text, tag, value in _entries(tables):
+                self._add(text, tag, value)
+            for text, tag, _ in _classes(tables.get("days", {})):
+                self.day_words.setdefault(tag, set()).add(spell(text).strip())
+        except (OSError, ValueError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"{path.name}: {error} (a lexicon is TOML, laid out like the built-in ones)."
+            ) from None
+        return names
 
     def _add(self, text: str, tag: str, value: Any) -> None:
         words = spell(text).replace("-", " ").split()
@@ -210,52 +228,10 @@ def _version(file: str) -> bytes:
         return b""  # reading it as a lexicon gives the error
 
 
-class Entry(NamedTuple):
-    """One thing that is known of a word: Entry("tomorrow", "day", 1)."""
-
-    text: str
-    tag: str
-    value: Any
-
-
-@dataclass(frozen=True)
-class LexiconFile:
-    language: str  # the name of the file
-    questions: dict[str, str]  # for each kind of finding
-    properties: frozenset[str]  # the axes that describe a thing, as opposed to acting on it
-    entries: list[Entry]
-    day_words: list[Entry]  # these give no tags, so that a holiday can still be someone's name
-    names: dict[str, list[str]]  # in each closed table
-
-
-def read_lexicon(path: Path, like: Sequence[LexiconFile] = ()) -> LexiconFile:
-    """Read a TOML file. Its closed tables may use only the names of the files that it is `like`."""
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        _check_names("table", tables, TABLES)
-        names = {table: list(tables.get(table, {})) for table in CLOSED_TABLES}
-        if like:
-            for table, own in names.items():
-                known = [name for file in like for name in file.names[table]]
-                _check_names(f"[{table}] name", own, known)
-        return LexiconFile(
-            language=path.stem,
-            questions=dict(tables.get("questions", {})),
-            properties=frozenset(tables.get("properties", {})),
-            entries=list(_entries(tables)),
-            day_words=list(_classes(tables.get("days", {}))),
-            names=names,
-        )
-    except (OSError, ValueError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"{path.name}: {error} (a lexicon is TOML, laid out like the built-in ones)."
-        ) from None
-
-
-def _check_names(what: str, names: Iterable[str], known: Sequence[str]) -> None:
+def check_names(what: str, names: Iterable[object], known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
-            raise ValueError(not_one_of(what, name, known))
+            raise InputError(not_one_of(what, name, known))
 
 
 def _classes(table: dict[str, Any]) -> Iterator[Entry]:
@@ -282,4 +258,4 @@ def _each(words: str | list[str], tag: str, value: Any) -> Iterator[Entry]:
     for text in words.split(",") if isinstance(words, str) else words:
         if not isinstance(text, str):
             raise TypeError(f"{text!r} is not text")
-        yield Entry(text, tag, value)
+        yield text, tag, value

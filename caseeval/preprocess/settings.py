@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from caseeval.errors import InputError, not_one_of
-from caseeval.preprocess.lexicon import Lexicon, load_lexicon
+from caseeval.errors import InputError
+from caseeval.preprocess.lexicon import Lexicon, check_names, load_lexicon
 
 MAX_PROMPT = 1_000_000  # characters
 STAGES = ("restore", "balance", "classify")
@@ -27,13 +27,13 @@ def checked_stages(stages: Iterable[str]) -> tuple[str, ...]:
     if isinstance(stages, str):
         stages = re.split(r"\W+", stages.strip())
     names = _as_tuple(stages, 'stages as a list, as in ["restore", "balance"]')
-    _check_names("stage", names, STAGES)
+    check_names("stage", names, STAGES)
     return names
 
 
 def checked_defaults(defaults: Mapping[str, Any] | None) -> Mapping[str, Any]:
     defaults = _as_mapping(defaults, 'defaults as a dict, as in {"quantity": 1}')
-    _check_names("default", defaults, DEFAULTS)
+    check_names("default", defaults, DEFAULTS)
     return defaults
 
 
@@ -98,12 +98,6 @@ def lexicon_with(files: Iterable[str | Path], opposed: Iterable[tuple[str, str]]
     return load_lexicon(tuple(map(str, paths)), pairs)
 
 
-def _check_names(what: str, names: Iterable[object], known: tuple[str, ...]) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(not_one_of(what, name, known))
-
-
 def _as_tuple(given: Any, form: str) -> tuple[Any, ...]:
     """Text is refused, since it would be read letter by letter."""
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -116,7 +110,7 @@ def _as_mapping(given: Any, form: str) -> Mapping[str, Any]:
         return {}
     if not isinstance(given, Mapping) or not _is_all_text(given):
         raise InputError(f"Give {form}.")
-    return given
+    return dict(given)
 
 
 def _is_all_text(values: Iterable[object]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from caseeval.errors import InputError, not_one_of
 from caseeval.preprocess.clauses import Clause, Prompt
-from caseeval.preprocess.lexicon import Lexicon
+from caseeval.preprocess.lexicon import Lexicon, check_names
 from caseeval.preprocess.schemas import flattened
 from caseeval.preprocess.tokens import Token, is_content, tokenize
 from caseeval.preprocess.verdict import Finding
@@ -30,7 +30,8 @@ WORD_BOUNDARY = re.compile(
 )
 DESCRIBES_A_RECIPIENT = re.compile(r"recipient|who\b|address")
 DESCRIBES_A_TIME = re.compile(r"\btime\b|hh:mm")
-POLICY_KEYS = ("deny_paths", "allow_paths", "deny_words", "allowed")
+POLICY_LISTS = ("deny_paths", "allow_paths", "deny_words")
+POLICY_KEYS = (*POLICY_LISTS, "allowed")
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
 TOOL_KEYS = ("type", "function", "name", "description", "keywords", "policy", *SCHEMA_KEYS)
 REGISTRY_KEYS = ("tools", "result", "policy")
@@ -67,13 +68,8 @@ class Tool:
 
 def read_policy(shared: Json, own: Json) -> Policy:
     """A tool's `own` lists add to the `shared` ones of its registry. Only it can forbid itself."""
-
-    def both(key: str) -> tuple[str, ...]:
-        return (*shared.get(key, ()), *own.get(key, ()))
-
-    return Policy(
-        both("deny_paths"), both("allow_paths"), both("deny_words"), own.get("allowed", True)
-    )
+    lists = {key: (*shared.get(key, ()), *own.get(key, ())) for key in POLICY_LISTS}
+    return Policy(**lists, allowed=own.get("allowed", True))
 
 
 def read_tool(spec: Json, shared_policy: Json, lexicon: Lexicon) -> Tool:
@@ -171,11 +167,10 @@ class Registry:
 
     def __init__(self, tools: Any, lexicon: Lexicon) -> None:
         given = tools.get("policy") if isinstance(tools, Mapping) else None
-        self.policy = checked_policy(given, "the registry")
-        self.specs = tool_specs(tools)
-        self.tools = [read_tool(spec, self.policy, lexicon) for spec in self.specs]
+        shared = checked_policy(given, "the registry")
+        self.tools = [read_tool(spec, shared, lexicon) for spec in tool_specs(tools)]
         self.by_name = {tool.name: tool for tool in self.tools}
-        self.default_policy = read_policy(self.policy, {})  # for a prompt that matches no tool
+        self.default_policy = read_policy(shared, {})  # for a prompt that matches no tool
         self.vocabulary = frozenset[str]().union(*(tool.mentioned for tool in self.tools))
 
 
@@ -208,7 +203,7 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
     if isinstance(tools, Mapping):
         _check_spelling(tools, REGISTRY_KEYS, where)
         tools = tools.get("result", tools).get("tools")
-    if not _is_list(tools):
+    if isinstance(tools, str) or not isinstance(tools, Sequence):
         raise InputError(f'{where}: tools must be a list, or an object with a "tools" list.')
     specs: dict[str, Json] = {}
     for number, entry in enumerate(tools, 1):
@@ -221,7 +216,7 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
             "name": function["name"],
             "description": str(function.get("description") or ""),
             "parameters": _parameters(function, place),
-            "keywords": _keywords(entry.get("keywords") or function.get("keywords")),
+            "keywords": _keywords(entry.get("keywords") or function.get("keywords") or ()),
             "policy": checked_policy(entry.get("policy") or function.get("policy"), place),
         }
     return list(specs.values())
@@ -236,9 +231,7 @@ def checked_policy(policy: Any, place: str) -> Json:
     if not policy:
         return {}
     if isinstance(policy, Mapping):
-        unknown = [key for key in policy if key not in POLICY_KEYS]
-        if unknown:
-            raise InputError(f"{place}: {not_one_of('policy key', unknown[0], POLICY_KEYS)}")
+        check_names(f"{place}: policy key", policy, POLICY_KEYS)
         if all(_suits(key, value) for key, value in policy.items()):
             return dict(policy)
     raise InputError(
@@ -259,10 +252,6 @@ def _suits(key: str, value: Any) -> bool:
     return isinstance(value, bool) if key == "allowed" else _is_list_of_text(value)
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Sequence) and not isinstance(value, str)
-
-
 def _is_list_of_text(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(entry, str) for entry in value)
 
@@ -273,8 +262,6 @@ def _has_name(function: Any) -> bool:
 
 
 def _keywords(given: Any) -> list[str]:
-    if not given:
-        return []
     return given.split(",") if isinstance(given, str) else [str(word) for word in given]
 
 
@@ -342,7 +329,8 @@ def out_of_scope(prompt: Prompt, registry: Registry) -> Finding | None:
     if not has_a_subject or _may_serve(prompt, registry):
         return None
     nouns = [token for token in prompt.tokens if _may_be_a_subject(token)]
-    if not nouns or _shares_a_subject(nouns, registry):
+    shared = signs(nouns) & registry.vocabulary
+    if not nouns or any(not sign.startswith("action:") for sign in shared):
         return None
     for noun in nouns:
         foreign = set(noun.tags.get("topic", ())) - EVERYDAY_TOPICS
@@ -383,11 +371,6 @@ def _is_firm(action: str, clause: Clause, timed: bool) -> bool:
 
 def _may_be_a_subject(token: Token) -> bool:
     return "topic" in token.tags or (is_content(token) and NO_SUBJECT.isdisjoint(token.tags))
-
-
-def _shares_a_subject(nouns: list[Token], registry: Registry) -> bool:
-    shared = signs(nouns) & registry.vocabulary
-    return any(not sign.startswith("action:") for sign in shared)
 
 
 def _is_understood(registry: Registry) -> bool:
