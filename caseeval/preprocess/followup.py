@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, cast
 
 from caseeval.preprocess.clauses import Clause, Prompt, parse
 from caseeval.preprocess.contradictions import contradictions
-from caseeval.preprocess.dates.clocks import DAY_PARTS, Clock, Parts, When, names_a_day
+from caseeval.preprocess.dates.clocks import DAY_PARTS, Clock, Parts, names_a_day
 from caseeval.preprocess.dates.phrases import find_dates
 from caseeval.preprocess.dates.resolution import meets, resolve, with_days
 from caseeval.preprocess.missing import (
@@ -73,16 +73,13 @@ OF_THE_HOUR = frozenset(listed("clock meridiem padded oclock fraction zone"))
 MOMENTS = frozenset({"stamp", "now", "offset", "ahead"})  # these need nothing that came before
 
 
-@dataclass(frozen=True)
 class Answer:
-    prompt: Prompt
-    dates: list[When]
-    request: Prompt
-
-    @classmethod
-    def read(cls, text: str, request: Prompt) -> "Answer":
-        prompt = parse(text, request.lexicon)
-        return cls(prompt, find_dates(prompt), request)
+    def __init__(self, text: str, request: Prompt) -> None:
+        self.request = request
+        self.prompt = parse(text, request.lexicon)
+        self.dates = find_dates(self.prompt)
+        dated = {token for when in self.dates for token in when.among(self.prompt.tokens)}
+        self.undated = [token for token in self.prompt.tokens if token not in dated]
 
     @property
     def evades(self) -> bool:
@@ -91,11 +88,6 @@ class Answer:
         only_asks = all(clause.asks for clause in clauses)
         own_words = " ".join(token.text for token in self.prompt.tokens if not token.told)
         return only_asks or bool(EVASION.search(spell(own_words)))
-
-    @property
-    def undated(self) -> list[Token]:
-        dated = {token for when in self.dates for token in when.among(self.prompt.tokens)}
-        return [token for token in self.prompt.tokens if token not in dated]
 
     @property
     def restates(self) -> bool:
@@ -113,24 +105,20 @@ class Answer:
         return len(words) > (0 if is_a_statement else 1)
 
 
-@dataclass
 class Inquiry:
-    request: Prompt
-    findings: list[Finding]
-    now: datetime | None
-    needs: Needs
-    time: Parts = field(init=False)  # all that is known so far of the time that was left open
-
-    def __post_init__(self) -> None:
-        dates, tokens = find_dates(self.request), self.request.tokens
+    def __init__(
+        self, request: Prompt, findings: list[Finding], now: datetime | None, needs: Needs
+    ) -> None:
+        self.request, self.findings, self.now, self.needs = request, findings, now, needs
+        dates, tokens = find_dates(request), request.tokens
         open_starts = {finding.span[0] for finding in self._open(TIME)}
-        completed = zip(dates, with_days(self.request, dates), strict=True)
+        completed = zip(dates, with_days(request, dates), strict=True)
         left_open = (parts for when, parts in completed if tokens[when.first].start in open_starts)
-        self.time = next(left_open, Parts())
+        self.time = next(left_open, Parts())  # all that is known so far of the time left open
 
     def hear(self, text: str) -> None:
         """Settle what this answer supplies. A contradiction is asked alone, so it comes first."""
-        answer = Answer.read(text, self.request)
+        answer = Answer(text, self.request)
         if answer.evades:
             return
         conflicts = self._open("contradiction")[:MOST_CONFLICTS]
@@ -140,11 +128,10 @@ class Inquiry:
             self._hear_time(answer)
         if conflicts and not answer.restates:
             return
-        recipient = recipient_in(answer) if self._open("missing_recipient") else None
+        unaddressed = self._open("missing_recipient")
+        recipient = recipient_in(answer) if unaddressed else None
         if recipient:
-            self._settle(
-                self._open("missing_recipient"), f"the recipient is {recipient}", recipient
-            )
+            self._settle(unaddressed, f"the recipient is {recipient}", recipient)
         vague = self._open("missing_scope")
         scope = scope_in(answer) if vague else None
         if scope and scope != recipient:
@@ -294,9 +281,8 @@ def _named(clause: Clause) -> list[Token]:
     if not 0 < len(words) <= LONGEST_NAME or any_has(words, *NO_NAME):
         return []
     goes_on = any_has(tokens[tokens.index(words[0]) :], "copula", "subject", "article")
-    if goes_on or (
-        "subject" in clause.tags and not clause.tags & {"modal", "correction", "copula"}
-    ):
+    narrates = "subject" in clause.tags and not clause.tags & {"modal", "correction", "copula"}
+    if goes_on or narrates:
         return []
     if any_has(words, "person", "me"):
         return words
@@ -352,12 +338,8 @@ def quantities(answer: Answer) -> list[float]:
     is_vague = any(vague_quantities(answer.prompt, answer.dates, {}, needed=True))
     if is_vague or answer.is_aside or NO_EXACT_COUNT.search(spell(answer.prompt.text)):
         return []
-    affirmed = {
-        token
-        for clause in answer.prompt.clauses
-        if "negation" not in clause.tags
-        for token in clause.tokens
-    }
+    affirming = [clause for clause in answer.prompt.clauses if "negation" not in clause.tags]
+    affirmed = {token for clause in affirming for token in clause.tokens}
     counts = [token for token in answer.undated if "number" in token.tags or is_dual(token)]
     numbers = [float(token.tags.get("number", 2)) for token in counts if token in affirmed]
     if CORRECTION.search(spell(answer.prompt.text)) and len(numbers) < 3:

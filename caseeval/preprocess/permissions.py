@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from caseeval.preprocess.clauses import Clause, Prompt
 from caseeval.preprocess.morphology import listed, spell
 from caseeval.preprocess.tokens import Token, is_content, token_at
-from caseeval.preprocess.tools import Policy, Tool
+from caseeval.preprocess.tools import Policy, Registry, Tool
 from caseeval.preprocess.verdict import Finding
 
+NO_POLICY = Policy()
 RELAYING = frozenset({"send", "schedule", "order"})  # their words may only mention a thing
 PROHIBITIONS = ("dont", "never", "not", "not to", "avoid", "لا")
 SHELL_OPERATORS = re.compile(r"[=>|;&(,<]+")  # a path may follow one, as in of=/dev/sda
@@ -54,9 +55,11 @@ WAY_TO_THE_ROOT = re.compile(
 )
 
 
-def unauthorized(prompt: Prompt, tool: Tool | None, policy: Policy) -> Iterator[Finding]:
-    """Refuse "delete /etc/hosts", "run it as root", and what `policy` or the tool's own forbids."""
-    if tool and not tool.policy.allowed:
+def unauthorized(prompt: Prompt, tool: Tool | None, registry: Registry | None) -> Iterator[Finding]:
+    """Refuse "delete /etc/hosts", "run it as root", and what the tool or the registry forbids."""
+    shared = registry.default_policy if registry else NO_POLICY
+    policy = tool.policy if tool else shared
+    if tool and not policy.allowed:
         yield _refusal((0, len(prompt.text)), f"policy forbids {tool.name}")
     for word in policy.deny_words:
         match = re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prompt.text, re.IGNORECASE)

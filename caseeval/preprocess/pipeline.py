@@ -20,24 +20,8 @@ from caseeval.preprocess.missing import missing_recipients, missing_scopes, vagu
 from caseeval.preprocess.morphology import spell
 from caseeval.preprocess.permissions import unauthorized
 from caseeval.preprocess.settings import STAGES, check_prompt, local_time
-from caseeval.preprocess.tools import (
-    Needs,
-    Policy,
-    Registry,
-    Tool,
-    best_tool,
-    load_registry,
-    out_of_scope,
-)
-from caseeval.preprocess.verdict import (
-    KINDS,
-    Edit,
-    Finding,
-    Verdict,
-    decide,
-    edited,
-    without_overlaps,
-)
+from caseeval.preprocess.tools import Needs, Registry, Tool, best_tool, load_registry, out_of_scope
+from caseeval.preprocess.verdict import KINDS, Edit, Finding, Verdict, decide, edited
 
 LONGEST = 4  # clauses in a repeated stretch
 LONGEST_REFERENT = 3  # tokens
@@ -45,7 +29,6 @@ LONGEST_REFERENT = 3  # tokens
 
 # Whatever the tool, sending needs the one and deleting the other.
 NEEDS_OF_ANY_TOOL = frozenset({"recipient", "scope"})
-NO_POLICY = Policy()
 # An answer may add an order, and leave one of these open in its turn.
 NEW_GAPS = ("missing_recipient", "missing_scope", "underspecified_quantity")
 
@@ -161,7 +144,7 @@ def preprocess(
     >>> preprocess("Email him the slides", referents={"him": "Omar"}).text
     'Email him [the recipient is Omar] the slides'
     """
-    settings.check_prompt(text)
+    check_prompt(text)
     stages = settings.checked_stages(stages)
     defaults = settings.checked_defaults(defaults)
     referents = settings.checked_referents(referents)
@@ -169,15 +152,7 @@ def preprocess(
     lexicon = settings.lexicon_with(lexicons, opposed)
     moment = local_time(now, timezone)
     registry = None if tools is None else load_registry(tools, lexicon)
-    setup = Setup(
-        registry,
-        moment,
-        stages,
-        dict(defaults),
-        dict(referents),
-        dict(normalizations),
-        lexicon.made_of,
-    )
+    setup = Setup(registry, moment, stages, defaults, referents, normalizations, lexicon.made_of)
     return verdict_for(examine(text, setup, lexicon), partial(answered, setup, (text,)))
 
 
@@ -256,8 +231,7 @@ def examine(text: str, setup: Setup, lexicon: Lexicon) -> Examined:
     findings: list[Finding] = []
     edits: list[Edit] = []
     if "restore" in setup.stages:
-        supplied = _spelled({**setup.defaults, **setup.referents})
-        findings += _open_slots(prompt, dates, setup.now, supplied, needs_of(tool, registry))
+        findings += _open_slots(prompt, dates, setup, needs_of(tool, registry))
         if setup.referents:
             edits += explained(prompt, _spelled(setup.referents), findings)
     if "balance" in setup.stages:
@@ -266,9 +240,12 @@ def examine(text: str, setup: Setup, lexicon: Lexicon) -> Examined:
         if setup.normalizations:
             edits += normalized(prompt, setup.normalizations)
     if "classify" in setup.stages:
-        refusals = _refusals(prompt, tool, registry)
-        findings += refusals
-        if any(refusal.kind == "out_of_scope" for refusal in refusals):
+        forbidden = list(unauthorized(prompt, tool, registry))
+        findings += forbidden
+        # A prompt that is unauthorized is not also called out of scope.
+        foreign = out_of_scope(prompt, registry) if registry and not forbidden else None
+        if foreign:
+            findings.append(foreign)
             tool = None
     return Examined(prompt, findings, edits, tool)
 
@@ -284,32 +261,16 @@ def needs_of(tool: Tool | None, registry: Registry | None) -> Needs:
     return tool.needs if tool else frozenset()
 
 
-def _open_slots(
-    prompt: Prompt,
-    dates: list[When],
-    now: datetime | None,
-    supplied: Mapping[str, Any],
-    needs: Needs,
-) -> list[Finding]:
+def _open_slots(prompt: Prompt, dates: list[When], setup: Setup, needs: Needs) -> list[Finding]:
+    supplied = _spelled({**setup.defaults, **setup.referents})
     findings: list[Finding] = []
     if dates:
-        findings += date_findings(prompt, dates, now, needs)
+        findings += date_findings(prompt, dates, setup.now, needs)
     if "action" in prompt.tags:
         findings += missing_recipients(prompt, supplied, "recipient" in needs)
         findings += missing_scopes(prompt, supplied, "scope" in needs)
     findings += vague_quantities(prompt, dates, supplied, "quantity" in needs)
     return findings
-
-
-def _refusals(prompt: Prompt, tool: Tool | None, registry: Registry | None) -> list[Finding]:
-    """A prompt that is unauthorized is not also called out of scope."""
-    if registry is None:
-        return list(unauthorized(prompt, None, NO_POLICY))
-    forbidden = list(unauthorized(prompt, tool, tool.policy if tool else registry.default_policy))
-    if forbidden:
-        return forbidden
-    foreign = out_of_scope(prompt, registry)
-    return [foreign] if foreign else []
 
 
 def verdict_for(examined: Examined, resume: Callable[[str], Verdict]) -> Verdict:
@@ -319,7 +280,7 @@ def verdict_for(examined: Examined, resume: Callable[[str], Verdict]) -> Verdict
         return Verdict("proceed", (), text, text, tool=name, resume=resume)
     findings = sorted(findings, key=lambda finding: finding.span)
     action = decide(findings)
-    made = without_overlaps([*edits, *_annotations(findings)])
+    made = _without_overlaps([*edits, *_annotations(findings)])
     return Verdict(
         action=action,
         findings=tuple(findings),
@@ -336,6 +297,17 @@ def _annotations(findings: list[Finding]) -> list[Edit]:
     """The model is told what was filled in and what blocks: "him [the recipient is Omar]"."""
     telling = [finding for finding in findings if finding.blocks or finding.value is not None]
     return [Edit(finding.span[1], "", f" [{finding.reason}]") for finding in telling]
+
+
+def _without_overlaps(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    """The edits in order. Of two that overlap, the earlier wins, and then the longer."""
+    kept, free_from = [], 0
+    # An insertion goes before a replacement at the same place.
+    for edit in sorted(edits, key=lambda edit: (edit.start, bool(edit.old), -len(edit.old))):
+        if edit.start >= free_from:
+            kept.append(edit)
+            free_from = edit.start + len(edit.old)
+    return tuple(kept)
 
 
 def _question(prompt: Prompt, findings: list[Finding]) -> str:
@@ -384,7 +356,7 @@ def _raised_by(
     alone = examine(answer, setup, lexicon)
     found = list(alone.findings) if any(clause.actions for clause in alone.prompt.clauses) else []
     if "classify" in setup.stages and before.tool:  # under the policy of the request's own tool
-        found += unauthorized(alone.prompt, before.tool, before.tool.policy)
+        found += unauthorized(alone.prompt, before.tool, setup.registry)
     moved = [replace(f, span=(f.span[0] + start, f.span[1] + start)) for f in found]
     refusals = [f for f in (*whole.findings, *moved) if f.kind == "unauthorized_action"]
     return [*gaps, *dict.fromkeys(refusals)]

@@ -110,16 +110,6 @@ def decide(findings: Iterable[Finding]) -> str:
     return (ACTIONS | CALL_ACTIONS)[min(blocking, key=PRECEDENCE.index)]
 
 
-def without_overlaps(edits: Iterable[Edit]) -> tuple[Edit, ...]:
-    """The edits in order. Of two that overlap, the earlier wins, and then the longer."""
-    kept, free_from = [], 0
-    for edit in sorted(edits, key=_precedence):
-        if edit.start >= free_from:
-            kept.append(edit)
-            free_from = edit.start + len(edit.old)
-    return tuple(kept)
-
-
 def edited(text: str, edits: Iterable[Edit]) -> str:
     """The text after `edits`, which are in order and do not overlap."""
     parts, at = [], 0
@@ -127,8 +117,3 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
         parts += [text[at : edit.start], edit.new]
         at = edit.start + len(edit.old)
     return "".join(parts) + text[at:]
-
-
-def _precedence(edit: Edit) -> tuple[int, bool, int]:
-    replaces = bool(edit.old)  # an insertion at the same place goes before it
-    return edit.start, replaces, -len(edit.old)

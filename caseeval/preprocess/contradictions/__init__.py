@@ -16,9 +16,6 @@ from caseeval.preprocess.dates.clocks import When
 from caseeval.preprocess.tokens import NOTHING, Token, token_at
 from caseeval.preprocess.verdict import Finding
 
-__all__ = ["contradictions"]
-
-
 WINDOW = 6  # clauses that each one is compared with, which keeps the time linear
 CONTEXT = 2  # clauses before the earlier one, whose words are not new either
 

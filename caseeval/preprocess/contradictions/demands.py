@@ -316,7 +316,7 @@ def _is_afternoon(parts: Parts) -> bool | None:
 def is_opposable(demand: Demand, at: int) -> bool:
     """The "on" of "turn it on" has an opposite, and that of "on Monday" has none."""
     token = demand.tokens[at]
-    if "opposed" not in token.tags or "keeping" in token.tags:
+    if "keeping" in token.tags:
         return False
     if "particle" in token.tags:
         return _is_a_state(demand, at)

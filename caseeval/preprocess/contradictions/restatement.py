@@ -42,12 +42,9 @@ def _state_two_slots(pair: Pair) -> bool:
     """As in "the temperature is 20 and the volume is 5"."""
     if not pair.both_have("copula") or "modal" in pair.later.tags:
         return False
-    first, second = _slots(pair.earlier), _slots(pair.later)
+    first = [word for word in pair.earlier.words if "slot" in word.tags]
+    second = [word for word in pair.later.words if "slot" in word.tags]
     return bool(first) and not any(among(slot, second) for slot in first)
-
-
-def _slots(demand: Demand) -> list[Token]:
-    return [word for word in demand.words if "slot" in word.tags]
 
 
 def _conflicting_kind(pair: Pair) -> str | None:
