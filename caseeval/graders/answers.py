@@ -147,9 +147,8 @@ def _answer_field(text: str) -> str | None:
         value = rf"{STRING}|\[[^\[\]]*+\]|[^\s,{{}}\[\]][^,}}\n]*+"
         if found := re.findall(rf'"(?i:{name})"\s*+:\s*+({value})', text, re.DOTALL):
             is_string = re.fullmatch(STRING, last := found[-1], re.DOTALL)
-            return _ends(
-                json.loads(with_strict_backslashes(last), strict=False) if is_string else last
-            )
+            field = json.loads(with_strict_backslashes(last), strict=False) if is_string else last
+            return _ends(field)
     return None
 
 

@@ -70,17 +70,15 @@ def _opened_with(text: str, is_marked: bool) -> str:
     rest = text[opening.end() :]
     goes_on = re.match(r"\?| (?!because|since)\w", rest)
     if is_marked and (not goes_on or re.match(KEYED, text)):
-        return opening[0] + "".join(
-            re.findall(rf"\b{OR} ({MENTION})", "".join(sentences(text)[:1]))
-        )
+        rivals = re.findall(rf"\b{OR} ({MENTION})", "".join(sentences(text)[:1]))
+        return opening[0] + "".join(rivals)
     return "" if goes_on or re.match(rf".*+\n\W*?{KEYED}", rest) else opening[0]
 
 
 def _concluded(text: str, is_marked: bool) -> str:
     """The last that is called correct, or that ends a sentence; or else what the last names."""
-    prose = re.sub(
-        rf"(?m)^\W{{0,8}}?{KEYED}(?!{IS_CORRECT}).+", "", text
-    )  # less a list of the choices
+    list_of_choices = rf"(?m)^\W{{0,8}}?{KEYED}(?!{IS_CORRECT}).+"
+    prose = re.sub(list_of_choices, "", text)
     parts = sentences(prose)[:1] if is_marked else sentences(prose)
     last = "".join([own for own in parts if _places(own)][-1:])
     if approved := re.findall(f"({GROUP}){IS_CORRECT}", prose, re.IGNORECASE):

@@ -119,11 +119,8 @@ def place(value: Any, choices: list[str], counted_from: int | None, what: str) -
     text = text.removesuffix(".0") if is_whole and text not in choices else text
     by_text, by_letter = match_choice(text, choices), _lettered(text, choices)
     are_letters = all(len(choice) == 1 and choice.isalpha() for choice in choices)
-    if (
-        by_text is not None
-        and by_letter not in (None, by_text)
-        and not (are_letters and text in choices)
-    ):
+    are_apart = by_letter not in (None, by_text)
+    if by_text is not None and are_apart and not (are_letters and text in choices):
         raise InputError(
             f'{what} "{text}" is the letter of one choice and the text of another. Write it as '
             f'"({ascii_uppercase[by_text]})" for the text, or "({text.upper()})" for the letter.'
@@ -140,13 +137,9 @@ def place(value: Any, choices: list[str], counted_from: int | None, what: str) -
 
 def _lettered(text: str, choices: list[str]) -> int | None:
     letter = LETTER.fullmatch(text)
-    index = ord(letter[1].lower()) - ord("a") if letter else len(choices)
-    fits = (
-        letter
-        and index < len(choices)
-        and (not letter[2] or match_choice(letter[2], [choices[index]]) == 0)
-    )
-    return index if fits else None
+    if not letter or (index := ord(letter[1].lower()) - ord("a")) >= len(choices):
+        return None
+    return index if not letter[2] or match_choice(letter[2], [choices[index]]) == 0 else None
 
 
 def _filled(item: Row, field: str) -> Any:

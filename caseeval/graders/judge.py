@@ -113,12 +113,8 @@ class Ballot:
 
 def ask_judge(judge: Model, prompt: str, ballot: Ballot) -> Judgement:
     """Get a reason and then a verdict, in the surest way that the judge allows."""
-    if judge.can_prefill and judge.can_score:
-        judgement = _by_scores(judge, prompt, ballot)
-    elif judge.enforces_schema:
-        judgement = _by_schema(judge, prompt, ballot)
-    else:
-        judgement = _by_text(judge, prompt, ballot)
+    ask = _by_scores if judge.can_prefill and judge.can_score else _by_reply
+    judgement = ask(judge, prompt, ballot)
     if judgement:
         return judgement
     if judge.is_dry_run:  # its replies are filler
@@ -126,14 +122,12 @@ def ask_judge(judge: Model, prompt: str, ballot: Ballot) -> Judgement:
     raise NoVerdict
 
 
-def _by_schema(judge: Model, prompt: str, ballot: Ballot) -> Judgement | None:
-    form = f'Reply in JSON, with a brief "reason" and then the "{ballot.label.lower()}".'
-    reply = judge.ask(f"{prompt}\n\n{form}", schema=ballot.schema)
-    return ballot.read(reply.text) if reply.status == "ok" else None
-
-
-def _by_text(judge: Model, prompt: str, ballot: Ballot) -> Judgement | None:
-    reply = judge.ask(f"{prompt}\n\n{_form(ballot.label, ballot.choices)}")
+def _by_reply(judge: Model, prompt: str, ballot: Ballot) -> Judgement | None:
+    if judge.enforces_schema:
+        form = f'Reply in JSON, with a brief "reason" and then the "{ballot.label.lower()}".'
+        reply = judge.ask(f"{prompt}\n\n{form}", schema=ballot.schema)
+    else:
+        reply = judge.ask(f"{prompt}\n\n{_form(ballot.label, ballot.choices)}")
     return ballot.read(reply.text) if reply.status == "ok" else None
 
 

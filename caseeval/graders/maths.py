@@ -68,16 +68,12 @@ def expression(answer: Answer) -> str:
     found = [own for own in FORMULAS.finditer(text) if own.start() < len(said)]
     formula = found[0 if answer.is_marked and not found[0].start() else -1] if found else None
     rest = said[formula.end() :] if formula else ""
-    if (
-        formula
-        and not re.match(r" or | [mb]illion", rest)
-        and not (formula.start() and re.search(r"\d", rest))
-    ):
+    goes_on = re.match(r" or | [mb]illion", rest)
+    if formula and not goes_on and not (formula.start() and re.search(r"\d", rest)):
         if QUALIFIED.search(text[max(formula.start() - 12, 0) : formula.start()]):
             raise Invalid(NO_NUMBER)
-        return re.sub(MATHS, lambda own: own[1] or own[2], formula[0], flags=re.DOTALL).strip(
-            " \n."
-        )
+        bare = re.sub(MATHS, lambda own: own[1] or own[2], formula[0], flags=re.DOTALL)
+        return bare.strip(" \n.")
     stated = UNIT.sub("", said.rpartition(" is ")[2].strip(" .$"))
     is_prose = re.search(r"\d", said) and (
         formula or PROSE.search(stated) or re.search(r"\n|[a-z]{3} [\d$]", stated)

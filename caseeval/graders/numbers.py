@@ -78,13 +78,11 @@ def numbers_of(text: str) -> list[Number]:
         if not own.in_words:
             found.append(own)
         elif part := PART.match(text, end):
-            found.append(
-                replace(own, face=own.face / PARTS[part[1].lower()], span=(start, part.end()))
-            )
+            face = own.face / PARTS[part[1].lower()]
+            found.append(replace(own, face=face, span=(start, part.end())))
         elif text.endswith(("minus ", "negative ", "Minus ", "Negative "), 0, start):
-            found.append(
-                replace(own, face=-own.face, span=(text.rfind(" ", 0, start - 1) + 1, end))
-            )
+            sign_start = text.rfind(" ", 0, start - 1) + 1
+            found.append(replace(own, face=-own.face, span=(sign_start, end)))
         elif text[start:end].lower() not in LOOSE_WORDS:
             found.append(own)
     return found
@@ -111,11 +109,8 @@ def _marked_part(answer: Answer) -> str:
     """Its first sentence, less an opening such as "For 6 tickets,"; or its one number in bold."""
     bold = BOLD.findall("".join(sentences(answer.text)[:1]))
     is_in_bold = len(bold) == 1 and not re.match(r"\W*+\d", answer.text)
-    text = (
-        bold[0]
-        if is_in_bold
-        else answer.text.replace("- ", "-", answer.is_boxed and answer.text[0] == "-")
-    )
+    has_sign = answer.is_boxed and answer.text.startswith("-")
+    text = bold[0] if is_in_bold else answer.text.replace("- ", "-", has_sign)
     return FRAME.sub("", claim(asserted(plainly(text))))
 
 
@@ -154,10 +149,8 @@ def _are_one(text: str, first: Number, second: Number, may_list: bool) -> bool:
     """Whether neighbours are one number in two forms or units. Raises `Invalid` for rivals."""
     between = text[first.span[1] : second.span[0]]
     if restated := RESTATED.fullmatch(between):
-        units = {
-            own.strip().rstrip("s")
-            for own in (restated[1], re.findall(UNIT, text[second.span[1] :])[0])
-        }
+        following = re.findall(UNIT, text[second.span[1] :])[0]
+        units = {own.strip().rstrip("s") for own in (restated[1], following)}
         is_converted = len(units) > 1 and all(map(MEASURE.fullmatch, units)) and "=" not in between
         if is_converted or _is_rounding_of(second, first):
             return not BEFORE.search(_before(text, first))
@@ -180,6 +173,5 @@ def _is_endless(value: Fraction) -> bool:
 def _stands_for(own: Number, other: Number) -> bool:
     """Whether `own` is as near as a decimal gets to a fraction that has no end as one."""
     digits = len(str(int(abs(own.face) * 10 ** (own.places or 0))))
-    return (
-        _is_endless(other.value) and digits >= LEAST_ROUNDED_DIGITS and _is_rounding_of(own, other)
-    )
+    is_precise = digits >= LEAST_ROUNDED_DIGITS
+    return _is_endless(other.value) and is_precise and _is_rounding_of(own, other)

@@ -104,11 +104,8 @@ def searched(answer: Answer, golds: Sequence[str]) -> tuple[str, bool]:
         return said, is_right
     names = re.split(r",? (?:and|or) |[,;\n] ?", plainly(answer.text[:1000]))
     is_an_address = len(names) == 3 and re.search(r"\d|, [A-Z]{2,3}\W*$", answer.text[:1000])
-    if (
-        len(names) > 2
-        and not is_an_address
-        and all(len(own.strip(" -•").split()) in (1, 2) for own in names)
-    ):
+    is_a_list = len(names) > 2 and all(len(own.strip(" -•").split()) in (1, 2) for own in names)
+    if is_a_list and not is_an_address:
         _accepted(names, golds)
     is_short = answer.is_marked and len(said.split()) <= SHORT
     text = said if is_short else asserted(plainly(answer.text))

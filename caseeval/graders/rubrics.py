@@ -180,9 +180,8 @@ class Preference(Criterion):
 
     def __call__(self, item: Row, output: Sequence[Any], judge: Model) -> dict[str, str]:
         first, second = output
-        prompt = self.prompt(
-            OPENING_OF_A_PAIR, item, {"response_A": first, "response_B": second}, TASK
-        )
+        responses = {"response_A": first, "response_B": second}
+        prompt = self.prompt(OPENING_OF_A_PAIR, item, responses, TASK)
         return ask_judge(judge, prompt, Ballot((FIRST, SECOND, TIE)))._asdict()
 
 

@@ -113,9 +113,8 @@ def number(field: str = "answer", *, tolerance: float = 0) -> StockGrader:
     if tolerance >= 1:
         raise InputError(f"tolerance is {tolerance}. Give a share below 1, as in 0.01 for 1%.")
     rule = f"within {tolerance * 100:g}% of the number" if tolerance else "the same number"
-    return StockGrader(
-        "number", field, gold.numbers, partial(_score_number, tolerance), rule, "its last number"
-    )
+    score = partial(_score_number, tolerance)
+    return StockGrader("number", field, gold.numbers, score, rule, "its last number")
 
 
 def math(field: str = "answer") -> StockGrader:
@@ -155,15 +154,10 @@ def choice(
     if counted_from not in (None, 0, 1):
         raise InputError(f"counted_from is {counted_from!r}; it must be 0 or 1.")
     read_gold = partial(_read_choices, choices, counted_from)
+    score = partial(_score_choice, counted_from)
     rule = "the same choice, by its text, letter or number"
-    return StockGrader(
-        "choice",
-        field,
-        read_gold,
-        partial(_score_choice, counted_from),
-        rule,
-        "the choice that it opens or ends with",
-    )
+    unmarked = "the choice that it opens or ends with"
+    return StockGrader("choice", field, read_gold, score, rule, unmarked)
 
 
 def f1(field: str = "answer") -> StockGrader:
@@ -192,26 +186,13 @@ def json_fields(field: str = "answer") -> StockGrader:
     0.5
     """
     rule = "the same value in each field of the JSON object"
-    return StockGrader(
-        "json_fields",
-        field,
-        gold.objects,
-        _score_fields,
-        rule,
-        "its last object",
-        (share("fields_correct"),),
-    )
+    scores = (share("fields_correct"),)
+    unmarked = "its last object"
+    return StockGrader("json_fields", field, gold.objects, _score_fields, rule, unmarked, scores)
 
 
-MAKERS: list[Callable[[str], StockGrader]] = [
-    exact,
-    contains,
-    number,
-    math,
-    choice,
-    f1,
-    json_fields,
-]
+Maker = Callable[[str], StockGrader]
+MAKERS: list[Maker] = [exact, contains, number, math, choice, f1, json_fields]
 
 
 def named(name: str, field: str = "answer") -> StockGrader:
@@ -299,7 +280,6 @@ def _score_fields(output: Any, golds: list[Json]) -> Scores:
     given = plain(output) if is_object else parse_object(own_words(output), fields)
     matches = (right_fields(given, each) for each in golds)
     share = max(sum(right) / len(right) for right in matches)
-    read = as_text(
-        {name: value for name, value in given.items() if fold(name) in map(fold, fields)}
-    )
+    graded = {name: value for name, value in given.items() if fold(name) in map(fold, fields)}
+    read = as_text(graded)
     return {"correct": share == 1, "fields_correct": share} | _scores(share == 1, read, True)
