@@ -7,8 +7,7 @@ import re
 from collections.abc import Sequence
 
 from caseeval.errors import Invalid
-from caseeval.graders.answers import OR, REFUSAL, Answer, claim, sentences
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import OR, REFUSAL, Answer, claim, plainly, sentences
 from caseeval.graders.phrases import LEAD_IN
 from caseeval.names import match_choice
 

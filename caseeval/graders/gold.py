@@ -10,8 +10,7 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from caseeval.errors import InputError, not_one_of
-from caseeval.graders.answers import final_answer
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import final_answer, plainly
 from caseeval.graders.numbers import numbers_of
 from caseeval.models.messages import Json
 from caseeval.names import blank, match_choice

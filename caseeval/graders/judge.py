@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from caseeval.graders.answers import without_thinking
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import plainly, without_thinking
 from caseeval.models.messages import CallError, Json
 from caseeval.models.model import Model
 from caseeval.models.replies import json_object

@@ -12,8 +12,7 @@ import threading
 from functools import lru_cache
 
 from caseeval.errors import Invalid
-from caseeval.graders.answers import Answer, asserted, claim
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import Answer, asserted, claim, plainly
 from caseeval.graders.numbers import NO_NUMBER, is_same_number, parse_number, written
 from caseeval.numerals import Number, decimal, numbers_in
 

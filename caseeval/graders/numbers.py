@@ -6,8 +6,16 @@ from fractions import Fraction
 from itertools import pairwise
 
 from caseeval.errors import Invalid
-from caseeval.graders.answers import OR, REFUSAL, TWO_ANSWERS, Answer, asserted, claim, sentences
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import (
+    OR,
+    REFUSAL,
+    TWO_ANSWERS,
+    Answer,
+    asserted,
+    claim,
+    plainly,
+    sentences,
+)
 from caseeval.numerals import LOOSE_WORDS, Number, decimal, numbers_in
 
 NO_NUMBER = "The reply gives no plain number as its answer."

@@ -8,8 +8,7 @@ from itertools import islice
 from typing import Any
 
 from caseeval.errors import Invalid
-from caseeval.graders.answers import OR, TWO_ANSWERS, with_strict_backslashes
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import OR, TWO_ANSWERS, plainly, with_strict_backslashes
 from caseeval.graders.numbers import is_same_number
 from caseeval.models.messages import Json
 from caseeval.names import fold

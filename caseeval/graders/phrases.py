@@ -8,8 +8,16 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from caseeval.errors import Invalid
-from caseeval.graders.answers import OR, SHORT, TWO_ANSWERS, Answer, asserted, claim, sentences
-from caseeval.graders.markup import plainly
+from caseeval.graders.answers import (
+    OR,
+    SHORT,
+    TWO_ANSWERS,
+    Answer,
+    asserted,
+    claim,
+    plainly,
+    sentences,
+)
 from caseeval.graders.numbers import numbers_of
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # each of these characters is a word

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from caseeval.errors import InputError, at_least, not_one_of
 from caseeval.graders import gold, maths, phrases
-from caseeval.graders.answers import final_answer, own_words
+from caseeval.graders.answers import final_answer, own_words, plainly
 from caseeval.graders.choices import parse_choice
-from caseeval.graders.markup import plainly
 from caseeval.graders.numbers import is_same_number, parse_number, written
 from caseeval.graders.objects import parse_object, right_fields
 from caseeval.models.messages import Json
