@@ -21,7 +21,7 @@ from caseeval.values import as_text, plain
 SEPARATOR = re.compile(r"[|;](?![^()]*\))")  # but not that of P(A|B)
 QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 UNIT = re.compile(r"(?: ?[^\W\dπ]|[ °/$€£.]|(?<=[a-z])\^\d)*+")
-LETTER = re.compile(r"(?:option )?\(?([a-z])(?:[.):] *+(.*))?", re.IGNORECASE | re.DOTALL)
+LETTER = re.compile(r"(?:option )?\(?(?a:([a-z]))(?:[.):] *+(.*))?", re.IGNORECASE | re.DOTALL)
 LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|circ|infty|cdot|times|pm|cup|begin|left|boxed|[lg]eq?|sin|cos|log)"
     r"(?![a-z])|\^\{"

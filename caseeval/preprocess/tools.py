@@ -216,7 +216,7 @@ def tool_specs(tools: Any, where: str = "tools") -> list[Json]:
             "name": function["name"],
             "description": str(function.get("description") or ""),
             "parameters": _parameters(function, place),
-            "keywords": _keywords(entry.get("keywords") or function.get("keywords") or ()),
+            "keywords": _keywords(entry.get("keywords") or function.get("keywords") or (), place),
             "policy": checked_policy(entry.get("policy") or function.get("policy"), place),
         }
     return list(specs.values())
@@ -261,7 +261,9 @@ def _has_name(function: Any) -> bool:
     return isinstance(name, str) and bool(name.strip())
 
 
-def _keywords(given: Any) -> list[str]:
+def _keywords(given: Any, place: str) -> list[str]:
+    if not isinstance(given, Iterable):
+        raise InputError(f'{place}: keywords must be a list of words, as in ["weather"].')
     return given.split(",") if isinstance(given, str) else [str(word) for word in given]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from caseeval import Invalid
+from caseeval import Invalid, graders
 from caseeval.graders import choices as reader
 from caseeval.graders.answers import final_answer
 from caseeval.names import match_choice
@@ -260,3 +260,10 @@ def test_an_enum_value_may_differ_in_case_spacing_or_quotes_unless_two_collide(v
 )
 def test_an_answer_that_is_only_supposed_or_is_denied_is_not_given(text, index):
     assert parse_choice(text, ["Ann", "Cy"]) == index
+
+
+@pytest.mark.parametrize("letter", ["İ", "\u0131", "\u017f"])
+def test_a_choice_that_is_a_letter_of_another_alphabet_is_its_own_text(letter):
+    item = {"choices": ["ç", letter], "answer": letter}
+    assert graders.choice("answer")(item, f"Answer: {letter}")["correct"] is True
+    assert graders.choice("answer")(item, "Answer: ç")["correct"] is False

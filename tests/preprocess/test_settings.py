@@ -24,6 +24,7 @@ PROMPT = "Delete /etc/hosts"
         ({"timezone": 3}, "IANA"),
         ({"tools": [print]}, "Give them as OpenAI, Anthropic or MCP JSON"),
         ({"tools": {"tools": [], "polcy": {}}}, 'Did you mean "policy"'),
+        ({"tools": [{"name": "a", "keywords": 3}]}, "tool 1: keywords must be a list"),
         ({"tools": [{"name": "a", "keyword": ["b"]}]}, 'tool 1: .* Did you mean "keywords"'),
         ({"tools": [{"function": {"name": "a", "paramters": {}}}]}, 'Did you mean "parameters"'),
         ({"tools": [{"name": "a", "inputschema": {}}]}, 'Did you mean "inputSchema"'),
