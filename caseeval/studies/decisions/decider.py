@@ -13,7 +13,7 @@ from caseeval.models.model import Model
 from caseeval.redaction import WITHHELD, Secrets
 from caseeval.runs.plan import as_saved
 from caseeval.stats.calibration import Scaling
-from caseeval.studies.decisions.study import Task, likeliest
+from caseeval.studies.decisions import Task, likeliest
 
 
 @dataclass(frozen=True)
