@@ -1,7 +1,6 @@
 """Tool calls: does preprocessing make agents safer on unclear requests, and no less useful?"""
 
-from caseeval.studies.toolcalls.cases import generate
-from caseeval.studies.toolcalls.data import load_cases, load_tools
+from caseeval.studies.toolcalls.data import generate, load_cases, load_tools
 from caseeval.studies.toolcalls.rules_only import deterministic, stop_plot
 from caseeval.studies.toolcalls.study import sweep
 from caseeval.studies.toolcalls.summary import (

@@ -21,8 +21,15 @@ from caseeval.report.figures import Plot
 from caseeval.report.intervals import DOT_COLUMNS, dots
 from caseeval.report.tables import PERCENT, Table
 from caseeval.stats.intervals import mean_interval
-from caseeval.studies.toolcalls.cases import EXPECTED, Case, Registry, registry_for, request_of
-from caseeval.studies.toolcalls.data import load_cases, load_tools
+from caseeval.studies.toolcalls.data import (
+    EXPECTED,
+    Case,
+    Registry,
+    load_cases,
+    load_tools,
+    registry_for,
+    request_of,
+)
 from caseeval.values import plain
 
 TIMINGS = 3  # a case's time is the median of these

@@ -19,7 +19,7 @@ from caseeval.models.tool_syntax import read_calls
 from caseeval.numerals import decimal
 from caseeval.preprocess.morphology import spell
 from caseeval.studies.toolcalls import public_sets
-from caseeval.studies.toolcalls.cases import Labelled
+from caseeval.studies.toolcalls.data import Labelled
 
 OPENING = 3  # sentences; a refusal comes within them
 QUOTED = re.compile(r'"[^"\n]{0,500}"|“[^”]{0,500}”|«[^»]{0,500}»')

@@ -17,16 +17,18 @@ from caseeval.preprocess.schemas import flattened
 from caseeval.report.explorer import Reading
 from caseeval.runs.run import Run
 from caseeval.scores import share
-from caseeval.studies.toolcalls.cases import (
+from caseeval.studies.toolcalls.data import (
     EXPECTED,
     Labelled,
     Registry,
     Task,
     Tool,
+    check_tools,
+    load_cases,
+    load_tools,
     registry_for,
     request_of,
 )
-from caseeval.studies.toolcalls.data import check_tools, load_cases, load_tools
 from caseeval.studies.toolcalls.scoring import Match, classify_text, match_arguments
 from caseeval.values import as_lines
 

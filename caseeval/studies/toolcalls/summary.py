@@ -22,7 +22,7 @@ from caseeval.runs.methods import share_note
 from caseeval.runs.record import MEANS_NOT_COVERED
 from caseeval.runs.run import Run
 from caseeval.runs.table import cluster_field, clusters
-from caseeval.studies.toolcalls.cases import EXPECTED
+from caseeval.studies.toolcalls.data import EXPECTED
 from caseeval.trial import Mark, Trial
 
 CONDITION = ["model", "arm"]

@@ -16,17 +16,19 @@ from caseeval.models.tools import BadArguments, Function
 from caseeval.preprocess import Verdict
 from caseeval.runs.run import Run
 from caseeval.schemas import breaches, mended
-from caseeval.studies.toolcalls.cases import (
+from caseeval.studies.toolcalls.data import (
     EXPECTED,
     Case,
     Labelled,
     Registry,
     Task,
     Tool,
+    check_tools,
+    load_cases,
+    load_tools,
     registry_for,
     request_of,
 )
-from caseeval.studies.toolcalls.data import check_tools, load_cases, load_tools
 from caseeval.studies.toolcalls.scoring import classify_text, match_arguments
 from caseeval.studies.toolcalls.study import (
     ARMS,
