@@ -64,20 +64,10 @@ class Parts(TypedDict):
 
 
 @dataclass(frozen=True)
-class Difficulty:
-    suspects: int
-    clues: int
-    herrings: int  # for each suspect
-
-
-@dataclass(frozen=True)
 class Crime:
     setting: Setting
     minute: int  # after midday
     traits: list[list[Side]]  # the thief's side, then the other
-
-
-DIFFICULTIES = {1: Difficulty(3, 1, 0), 2: Difficulty(4, 2, 1), 3: Difficulty(5, 3, 2)}
 
 
 @cache
@@ -107,30 +97,30 @@ def generate(count: int = 200, seed: int = 0, difficulty: int = 2) -> list[Story
     's0-d2-001'
     """
     at_least(1, count=count)
-    if difficulty not in DIFFICULTIES:
+    if difficulty not in (1, 2, 3):
         raise InputError(f"difficulty is {difficulty}; it must be 1, 2 or 3.")
     names = [f"s{seed}-d{difficulty}-{number:03}" for number in range(1, count + 1)]
-    return [_story(name, DIFFICULTIES[difficulty]) for name in names]
+    return [_story(name, clues=int(difficulty)) for name in names]
 
 
-def _story(name: str, size: Difficulty) -> Story:
+def _story(name: str, clues: int) -> Story:
     rng = Random(name)
     setting = rng.choice(parts()["settings"])
-    suspects = rng.sample(parts()["names"], size.suspects)
+    suspects = rng.sample(parts()["names"], clues + 2)
     culprit = rng.choice(suspects)
     # Either side of a trait may be the thief's, so that neither wording marks guilt.
-    traits = [rng.sample(sides, 2) for sides in rng.sample(parts()["traits"], size.clues)]
-    cleared_by = _clear(rng, [suspect for suspect in suspects if suspect != culprit], size.clues)
+    traits = [rng.sample(sides, 2) for sides in rng.sample(parts()["traits"], clues)]
+    cleared_by = _clear(rng, [suspect for suspect in suspects if suspect != culprit], clues)
     crime = Crime(setting, rng.randrange(7 * 60, 8 * 60 + 30, 5), traits)
 
     paragraphs = [
-        OPENING.format(**setting, time=_clock(crime.minute), suspects=size.suspects),
+        OPENING.format(**setting, time=_clock(crime.minute), suspects=len(suspects)),
         " ".join(["The inspector searched the room.", *(thief["clue"] for thief, _ in traits)]),
     ]
-    order = rng.sample(suspects, size.suspects)
-    places = rng.sample(setting["elsewhere"], size.suspects)
+    order = rng.sample(suspects, len(suspects))
+    places = rng.sample(setting["elsewhere"], len(suspects))
     for suspect, place in zip(order, places, strict=True):
-        paragraphs.append(_account(rng, crime, suspect, place, cleared_by.get(suspect), size))
+        paragraphs.append(_account(rng, crime, suspect, place, cleared_by.get(suspect)))
     return {
         "id": name,
         "story": "\n\n".join(paragraphs),
@@ -147,9 +137,7 @@ def _clear(rng: Random, innocents: list[str], clues: int) -> dict[str, int]:
     return dict(zip(innocents, rng.sample(dealt, len(dealt)), strict=True))
 
 
-def _account(
-    rng: Random, crime: Crime, suspect: str, place: str, cleared_by: int | None, size: Difficulty
-) -> str:
+def _account(rng: Random, crime: Crime, suspect: str, place: str, cleared_by: int | None) -> str:
     """A suspect's paragraph. Everyone has a witness, but only one with an alibi at the theft."""
     span = rng.choice((20, 25, 30))
     gap = rng.choice((5, 10, 15))
@@ -162,7 +150,7 @@ def _account(
     for trait, (thief, other) in enumerate(crime.traits):
         side = other if trait == cleared_by else thief
         facts.append(f"{suspect} {side['fact']}.")
-    for herring in rng.sample(parts()["herrings"], size.herrings):
+    for herring in rng.sample(parts()["herrings"], len(crime.traits) - 1):
         facts.append(herring.format(name=suspect, **crime.setting))
 
     witness = rng.choice(parts()["witnesses"])

@@ -23,15 +23,9 @@ from caseeval.scores import counted
 from caseeval.studies.mysteries.data import chance
 
 CONDITION = ["model", "arm"]
-COSTS = {"tokens": "tokens", "USD": "cost"}  # each heading, and its column in a run
+COSTS = {"tokens": "{:.0f}", "USD": "{:.4f}"}  # each heading, and its format
 METHOD = "Wilson 95% intervals; invalid answers count as wrong; tokens and USD are per story."
-FORMATS = {
-    "accuracy": PERCENT,
-    "low": PERCENT,
-    "high": PERCENT,
-    "tokens": "{:.0f}",
-    "USD": "{:.4f}",
-}
+FORMATS = dict.fromkeys(("accuracy", "low", "high"), PERCENT) | COSTS
 
 
 def accuracy_table(run: Run) -> Table:
@@ -57,13 +51,8 @@ def accuracy_table(run: Run) -> Table:
 def _cost_per_story(run: Run) -> pd.DataFrame:
     """Over the trials that the accuracy is over. One unknown cost leaves the mean unknown."""
     scored = run.tidy[counted(run.tidy, run.metric())["score"].notna()]
-    groups = scored.groupby(CONDITION, sort=False)
-    return pd.DataFrame(
-        {
-            heading: groups[column].agg(lambda costs: costs.mean(skipna=False))
-            for heading, column in COSTS.items()
-        }
-    )
+    groups = scored.groupby(CONDITION, sort=False)[["tokens", "cost"]]
+    return groups.agg(lambda costs: costs.mean(skipna=False)).rename(columns={"cost": "USD"})
 
 
 def accuracy_plot(run: Run, width: str = "two") -> Plot:
@@ -72,13 +61,9 @@ def accuracy_plot(run: Run, width: str = "two") -> Plot:
     >>> accuracy_plot(run).save("accuracy")
     """
     models = run.tidy["model"].unique()
+    roles, title = {"model": "group", "arm": "series"}, _dataset(run)
     if len(models) == 1:
-        roles, title = (
-            {"arm": "group", "model": "series"},
-            f"{model_title(models)} on {_dataset(run)}",
-        )
-    else:
-        roles, title = {"model": "group", "arm": "series"}, _dataset(run)
+        roles, title = {"arm": "group", "model": "series"}, f"{model_title(models)} on {title}"
     data = rates(run, CONDITION).query("n > 0").rename(columns=roles)[DOT_COLUMNS]
     lines = {"chance": _chance(run)}
     return dots(
