@@ -211,9 +211,7 @@ def benchmark(
     >>> methods_table(benchmark("local", limit=16))
     """
     at_least(1, limit=limit)
-    _check_can_score(model, settings)
-    data = load_dataset(dataset)
-    task = _task(data, shots, letters)
+    data, task = _prepared(model, dataset, shots, letters, settings)
     items = _pilot_first(data.test)[: limit or PILOT_TEST]
     arms = {"prompted JSON": task.prompted_json, "one token": task.one_token, DIRECT: task.direct}
     about = _about(data, task)
@@ -246,9 +244,7 @@ def score(
     >>> calibrate(score("local", "tickets.csv"), bias=True)
     """
     at_least(1, limit=limit)
-    _check_can_score(model, settings)
-    data = load_dataset(dataset)
-    task = _task(data, shots, letters)
+    data, task = _prepared(model, dataset, shots, letters, settings)
     calibration, test = _without_examples(data.calibration, task), data.test
     if pilot:
         calibration = _as_pilot(calibration, PILOT_CALIBRATION)
@@ -260,16 +256,16 @@ def score(
     return run(items, arms, model, grade, about=_about(data, task), **settings)
 
 
-def _check_can_score(models: Models, settings: Json) -> None:
+def _prepared(
+    models: Models, dataset: str | Path | None, shots: int, letters: bool, settings: Json
+) -> tuple[Dataset, Task]:
     for model in load_models(models, settings.get("base_url")):
         if not model.can_score:
             raise InputError(
                 f"{model.name} gives no log-probabilities, so it cannot score, and the decisions "
                 "study needs that. Use a local: model, or one that can answer without reasoning."
             )
-
-
-def _task(data: Dataset, shots: int, letters: bool) -> Task:
+    data = load_dataset(dataset)
     at_least(0, shots=shots)
     examples = [[item["text"], item["label"]] for item in _examples(data, shots)]
     task = Task(data.instruction, data.options, examples, letters)
@@ -277,7 +273,7 @@ def _task(data: Dataset, shots: int, letters: bool) -> Task:
         raise InputError(
             f"{data.name}: the examples use up the calibration split. Add rows, or lower shots."
         )
-    return task
+    return data, task
 
 
 def _examples(data: Dataset, shots: int) -> list[Row]:

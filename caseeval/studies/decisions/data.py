@@ -54,7 +54,8 @@ def load_dataset(path: str | Path | None = None, seed: int = 0) -> Dataset:
     notes = NOTES.get(str(header.get("name")), ())
     items = [_item(row, number, notes) for number, row in enumerate(rows, 1)]
     unique_ids(items, (item["id"] for item in items))
-    options = _options(header, items)
+    listed = header.get("options") or _labels(items)
+    options = listed if isinstance(listed, dict) else dict.fromkeys(listed, "")
     if len(options) < 2:
         raise InputError(f"{file.name} has only one label. A decision needs at least two.")
     for item in items:
@@ -95,13 +96,7 @@ def _item(row: Row, number: int, notes: tuple[str, ...]) -> Row:
 
 def _column(row: Row, names: tuple[str, ...]) -> str:
     """The first of these that the row has. With none, reading the first says what is missing."""
-    present = {fold(name) for name in row}
-    return next((name for name in names if name in present), names[0])
-
-
-def _options(header: Json, items: list[Row]) -> dict[str, str]:
-    options = header.get("options") or _labels(items)
-    return options if isinstance(options, dict) else dict.fromkeys(options, "")
+    return next(filter(row.has, names), names[0])
 
 
 def _labels(items: list[Row]) -> list[str]:
@@ -143,10 +138,7 @@ def _mixed(items: list[Row], seed: int) -> list[Row]:
     by_label: dict[str, list[Row]] = {}
     for item in random.Random(seed).sample(items, len(items)):
         by_label.setdefault(item["label"], []).append(item)
-    places = {
-        item["id"]: (at + 0.5) / len(own)
-        for own in by_label.values()
-        for at, item in enumerate(own)
-    }
-    grouped = [item for own in by_label.values() for item in own]
-    return sorted(grouped, key=lambda item: places[item["id"]])
+    placed = []
+    for own in by_label.values():
+        placed += [((at + 0.5) / len(own), item) for at, item in enumerate(own)]
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,12 +31,8 @@ METHOD_FORMATS = {
     "generated tokens": "{:.1f}",
     "outside options": PERCENT,
 }
-
-
 FORMATS: dict[str, Format] = {
-    "accuracy": PERCENT,
-    "low": PERCENT,
-    "high": PERCENT,
+    **dict.fromkeys(("accuracy", "low", "high"), PERCENT),
     "gain": points,
     "Holm p": p_value,
 }
@@ -134,6 +129,10 @@ def _losses(run: Run, trials: pd.DataFrame) -> dict[str, Any]:
     given = [output["probabilities"] for output in trials["output"]]
     probabilities = np.array([[own[option] for option in options] for own in given])
     labels = np.array([options.index(run.items[item]["label"]) for item in trials["item"]])
+    return _mean_losses(probabilities, labels)
+
+
+def _mean_losses(probabilities: Floats, labels: Labels) -> dict[str, Any]:
     return {
         "NLL": nll(probabilities, labels).mean(),
         "Brier sum": brier(probabilities, labels).mean(),
@@ -167,14 +166,6 @@ def _is_timed(run: Run) -> bool:
     return bool(run.record["design"]["settings"]["timing"])
 
 
-@dataclass(frozen=True)
-class _Corrected:
-    correction: str
-    test_split: Condition  # one arm's trials, each scored by its top label once corrected
-    nll: float
-    brier: float
-
-
 def corrections(run: Run, model: str | None = None) -> Table:
     """Estimate each correction on the calibration split, and test it against the raw scores.
 
@@ -189,21 +180,20 @@ def corrections(run: Run, model: str | None = None) -> Table:
     """
     model = model or scored(run).origin.model
     arms = [scored(run, arm, model) for arm in run.record["design"]["arms"]]
-    raw, *others = [result for arm in arms for result in _corrected(arm)]
-    contrasts = [Contrast(raw.test_split, other.test_split) for other in others]
-    splits = {own.test_split: own.test_split.trials for own in (raw, *others)}
+    rows = {split: row for arm in arms for split, row in _corrected(arm)}
+    splits = {split: split.trials for split in rows}
     trials = Trials.of(splits, TOP_LABEL, clusters=clusters_of(run), copies=clusters_of(run))
-    gains = [Difference(trials.pairs(own), Mean()) for own in contrasts]
-    frame = pd.DataFrame([_row(result) for result in (raw, *others)])
+    raw, *others = splits
+    gains = [Difference(trials.pairs(Contrast(raw, other)), Mean()) for other in others]
+    rulings = adjusted([gain.ruling() for gain in gains])
+    frame = pd.DataFrame(list(rows.values()))
     frame["gain"] = [None, *(gain.test.difference if gain.test else math.nan for gain in gains)]
-    frame["Holm p"] = [
-        None,
-        *(own.differs.p for own in adjusted([gain.ruling() for gain in gains])),
-    ]
+    frame["Holm p"] = [None, *(ruling.differs.p for ruling in rulings)]
     return Table(frame, " ".join([*_notes(arms, gains[0]), run.caveat]).strip(), FORMATS)
 
 
-def _corrected(arm: Scored) -> Iterator[_Corrected]:
+def _corrected(arm: Scored) -> Iterator[tuple[Condition, dict[str, Any]]]:
+    """For each correction: the test split, scored by its top labels once corrected, and its row."""
     data = arm.predictions
     held = in_calibration(arm.answered).to_numpy()
     if data.probabilities is None or data.labels is None or held.all() or not held.any():
@@ -218,7 +208,8 @@ def _corrected(arm: Scored) -> Iterator[_Corrected]:
         scaled = scaling(data.probabilities[~held])
         right = pd.Series(scaled.argmax(1) == gold, arm.answered.index[~held], float)
         test_split = Condition(*arm.origin, trials.assign(**{TOP_LABEL.name: right}))
-        yield _Corrected(name, test_split, nll(scaled, gold).mean(), brier(scaled, gold).mean())
+        row = {"scores": test_split.arm, "correction": name, **_accuracy(test_split)}
+        yield test_split, row | _mean_losses(scaled, gold)
 
 
 def _scalings(probabilities: Floats, labels: Labels) -> dict[str, Scaling]:
@@ -230,22 +221,13 @@ def _scalings(probabilities: Floats, labels: Labels) -> dict[str, Scaling]:
     }
 
 
-def _row(result: _Corrected) -> dict[str, Any]:
-    run, trials = result.test_split.run, result.test_split.trials
+def _accuracy(test_split: Condition) -> dict[str, Any]:
+    run, trials = test_split.run, test_split.trials
     values = counted(trials, TOP_LABEL).assign(cluster=trials["item"].map(clusters_of(run)))
     values = values.dropna(subset=["score"])
     accuracy, low, high = mean_interval(values["score"], values["cluster"].tolist())
-    return {
-        "scores": result.test_split.arm,
-        "correction": result.correction,
-        "n": len(values),
-        "invalid": int(values["unusable"].sum()),
-        "accuracy": accuracy,
-        "low": low,
-        "high": high,
-        "NLL": result.nll,
-        "Brier sum": result.brier,
-    }
+    invalid = int(values["unusable"].sum())
+    return {"n": len(values), "invalid": invalid, "accuracy": accuracy, "low": low, "high": high}
 
 
 def _notes(arms: list[Scored], gain: Difference) -> Iterator[str]:
