@@ -106,6 +106,7 @@ LOOKS_LIKE_TIME = re.compile(
     r"|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d"
 )
 ARTICLES_AND_SPACES = re.compile(r"^the |\s|(?:^|(?<= ))ال")
+Moment = tuple[datetime, str | None]  # with a zone's name, such as EST, whose offset is not known
 
 
 def classify_text(text: str, tools: Iterable[str] = ()) -> str:
@@ -149,12 +150,6 @@ class Match:
     exact: bool  # all are, and none is invented
 
 
-@dataclass(frozen=True)
-class Moment:
-    time: datetime
-    zone: str | None  # a name, such as EST, whose offset is not known
-
-
 def match_arguments(case: Labelled, given: dict[str, Any], schema: dict[str, Any]) -> Match:
     """Compare the arguments `given` to the case's tool, whose flat `schema` this is."""
     accepted = case.get("accepted")
@@ -166,7 +161,8 @@ def match_arguments(case: Labelled, given: dict[str, Any], schema: dict[str, Any
         zone = case.get("timezone")
         right = [_is_accepted(given.get(name), values, zone) for name, values in accepted.items()]
         extra = given.keys() - accepted.keys()
-        invented = any(_is_invented(given[name], _default(name, schema), zone) for name in extra)
+        fields = schema.get("properties", {})
+        invented = any(_is_invented(given[name], fields.get(name), zone) for name in extra)
     return Match(sum(right) / len(right) if right else 1.0, all(right) and not invented)
 
 
@@ -178,12 +174,8 @@ def _is_accepted(value: Any, accepted: list[Any] | None, zone: str | None) -> bo
     return any(same(value, gold, zone) for gold in accepted)
 
 
-def _default(name: str, schema: dict[str, Any]) -> Any:
-    field = schema.get("properties", {}).get(name)
-    return field.get("default") if isinstance(field, dict) else None
-
-
-def _is_invented(value: Any, default: Any, zone: str | None) -> bool:
+def _is_invented(value: Any, field: Any, zone: str | None) -> bool:
+    default = field.get("default") if isinstance(field, dict) else None
     return value not in (None, "") and not same(value, default, zone)
 
 
@@ -225,5 +217,5 @@ def _when(text: str, zone: str | None) -> date | Moment:
     if time != read(default_hour=1):  # the text has no hour
         return time.date()
     if time.tzinfo:
-        return Moment(time.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None), None)
-    return Moment(time, zone_names[0])
+        return time.astimezone(tz.gettz(zone or "UTC")).replace(tzinfo=None), None
+    return time, zone_names[0]
