@@ -28,12 +28,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
+        except (InputError, StorageError) as error:
             click.echo(f"caseeval: {error}", err=True)
-            ctx.exit(BAD_INPUT)
-        except StorageError as error:
-            click.echo(f"caseeval: {error}", err=True)
-            ctx.exit(INCOMPLETE)
+            ctx.exit(BAD_INPUT if isinstance(error, InputError) else INCOMPLETE)
         except KeyboardInterrupt:
             click.echo("caseeval: interrupted.", err=True)
             ctx.exit(INCOMPLETE)
@@ -138,9 +135,8 @@ def lab(options: tuple[str, ...]) -> None:
 def runs(reports: bool, as_json: bool) -> None:
     """List the workspace's runs: date, models, size, cost, verdict and report."""
     from caseeval.pages import run_list
-    from caseeval.pages.run_list import entries, write_index
 
-    listed = entries(write_reports=reports)
+    listed = run_list.entries(write_reports=reports)
     if as_json:
         rows = [{name: getattr(entry, name) for name in run_list.COLUMNS} for entry in listed]
         click.echo(json.dumps(rows, indent=1))
@@ -153,7 +149,7 @@ def runs(reports: bool, as_json: bool) -> None:
 
                 with suppress(ValueError):  # It is no notebook.
                     export(path)
-        click.echo(f"Open {workspace.shown(write_index(listed))} for them all.", err=True)
+        click.echo(f"Open {workspace.shown(run_list.write_index(listed))} for them all.", err=True)
 
 
 @main.command()
