@@ -9,7 +9,7 @@ from caseeval.models import Models, load_judge, load_models
 from caseeval.models.messages import MAX_TOKENS, Json
 from caseeval.models.model import Model
 from caseeval.runs.items import identified
-from caseeval.runs.plan import Experiment, Plan, make_plan
+from caseeval.runs.plan import Experiment, make_plan
 from caseeval.runs.run import Run
 from caseeval.runs.runner import Rule, carry_out, fill_all
 from caseeval.runs.settings import Arm, Filing, GradeFunction, Grading, Pace, Settings, Spending
@@ -97,7 +97,10 @@ def run(
     )
     result = carry_out(plan, fill_all if dry_run else rule)
     listed = models if isinstance(models, list | tuple) else [models]
-    _unload_own_models(plan, given=[*listed, judge])
+    # A model that was loaded from a spec is out of the caller's reach, and may hold gigabytes.
+    for model in plan.experiment.models_and_judge:
+        if model not in [*listed, judge]:
+            model.close()
     return result
 
 
@@ -115,10 +118,3 @@ def _rule(stop: str | None, experiment: Experiment) -> Rule:
     from caseeval.analysis.stopping import fill_until_clear
 
     return fill_until_clear
-
-
-def _unload_own_models(plan: Plan, given: list[Any]) -> None:
-    """A model that was loaded from a spec is out of the caller's reach, and may hold gigabytes."""
-    for model in plan.experiment.models_and_judge:
-        if model not in given:
-            model.close()

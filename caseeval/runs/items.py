@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 Items = Mapping[str, Row]  # by id
 GOLD_FIELDS = ("answer", "gold")
-
-
 Level = str | float | bool | None
 Factors = dict[str, dict[str, Level]]  # by factor, each arm's level
 MOST_ARMS = 1000
@@ -160,15 +158,6 @@ def grid(function: Callable[..., Any], /, **factors: Iterable[Any]) -> dict[str,
         arm.levels = chosen
         arms[", ".join(f"{name}={level}" for name, level in chosen.items())] = arm
     return arms
-
-
-def factors_of(arms: Mapping[str, Arm]) -> Factors:
-    """The factors of those arms that `grid` made."""
-    factors: Factors = {}
-    for name, arm in arms.items():
-        for factor, level in arm.levels.items() if isinstance(arm, GridArm) else ():
-            factors.setdefault(factor, {})[name] = level
-    return factors
 
 
 def factors_in(columns: pd.DataFrame, arms: pd.Series) -> Factors:

@@ -3,7 +3,7 @@
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from caseeval.runs.file import Destination, read_run
 from caseeval.runs.grade import check_grading
 from caseeval.runs.items import differing_fields
 from caseeval.runs.lane.lanes import make_ready
-from caseeval.runs.record import Design, Record, make_design, make_record
+from caseeval.runs.record import Design, Record, make_record
 from caseeval.runs.run import Run
 from caseeval.runs.settings import Arm, Filing, Grading, Pace, Settings, Spending
 from caseeval.trial import Trial
@@ -47,13 +47,14 @@ class Experiment:
         return [*self.models, self.grading.judge] if self.grading.judge else list(self.models)
 
     def design(self) -> Design:
-        return make_design(self.items, self.arms, self.models, self.grading.judge, self.settings)
-
-    def with_each_model(self, change: Callable[[Model], Model]) -> "Experiment":
-        """The experiment with every model changed, and the judge too."""
-        judge = change(self.grading.judge) if self.grading.judge else None
-        models = [change(model) for model in self.models]
-        return replace(self, models=models, grading=replace(self.grading, judge=judge))
+        judge = self.grading.judge
+        return Design(
+            dataset=workspace.digest(self.items),
+            arms=list(self.arms),
+            models={model.name: model.identity() for model in self.models},
+            judge={judge.name: judge.identity()} if judge else {},
+            settings=vars(self.settings),
+        )
 
     def trials(self) -> list[Trial]:
         """Item by item, so that a run that stops early leaves complete pairs."""
@@ -95,7 +96,8 @@ def make_plan(experiment: Experiment, spending: Spending, pace: Pace, filing: Fi
 
     arms, models, grading = experiment.arms, experiment.models, experiment.grading
     design, about = experiment.design(), plain(filing.about or {})
-    label = _label(experiment, filing)
+    design_hash = workspace.digest([design, about], 8)
+    label = workspace.file_name(filing.label or f"{about.get('study', 'run')}-{design_hash}")
     path = _path(label, filing.out)
 
     replaces = filing.overwrite or spending.dry_run
@@ -104,14 +106,6 @@ def make_plan(experiment: Experiment, spending: Spending, pace: Pace, filing: Fi
         _check_grows(earlier, experiment, design)
     record = make_record(design, about, arms, models, grading)
     return Plan(path, earlier, filing.overwrite, experiment, spending, pace, label, record)
-
-
-def _label(experiment: Experiment, filing: Filing) -> str:
-    if filing.label:
-        return workspace.file_name(filing.label)
-    about = plain(filing.about or {})
-    design_hash = workspace.digest([experiment.design(), about], 8)
-    return workspace.file_name(f"{about.get('study', 'run')}-{design_hash}")
 
 
 def _with_saved_models(experiment: Experiment, filing: Filing) -> Experiment:
@@ -134,8 +128,16 @@ def _with_saved_models(experiment: Experiment, filing: Filing) -> Experiment:
         saved = {name: own for name, own in identities.items() if grows or name in defaults}
         return as_saved(model, saved, beside=() if is_judge else experiment.models)
 
-    as_before = experiment.with_each_model(kept)
-    tell_of_kept(workspace.shown(path), experiment.models_and_judge, as_before.models_and_judge)
+    judge = kept(experiment.grading.judge) if experiment.grading.judge else None
+    models = [kept(model) for model in experiment.models]
+    as_before = replace(experiment, models=models, grading=replace(experiment.grading, judge=judge))
+    for default, used in zip(experiment.models_and_judge, as_before.models_and_judge, strict=True):
+        if default.name != used.name:
+            print(
+                f"{workspace.shown(path)} was saved with {used.name}, and keeps it. For today's "
+                f"default, give another label, or name it: {default.name}.",
+                file=sys.stderr,
+            )
     return as_before
 
 
@@ -236,21 +238,7 @@ def as_saved(model: Model, saved: Mapping[str, Json], beside: Sequence[Model]) -
         is_taken = any(other.name == name for other in beside)
         if is_download and not is_taken and provider in ("local", identity["provider"]):
             spec = "{provider}:{model}@{revision}".format_map(identity)
-            return _in_place_of(model, spec, name)
-    return model
-
-
-def tell_of_kept(label: str, asked: Sequence[Model], used: Sequence[Model]) -> None:
-    for default, kept in zip(asked, used, strict=True):
-        if default.name != kept.name:
-            print(
-                f"{label} was saved with {kept.name}, and keeps it. For today's default, give "
-                f"another label, or name it: {default.name}.",
-                file=sys.stderr,
-            )
-
-
-def _in_place_of(default: Model, spec: str, name: str) -> Model:
-    model = load_model(spec, precision=getattr(default, "asked_precision", None))
-    model.name, model.is_default = name, True
+            kept = load_model(spec, precision=getattr(model, "asked_precision", None))
+            kept.name, kept.is_default = name, True
+            return kept
     return model

@@ -17,8 +17,8 @@ from caseeval.graders.stock import StockGrader
 from caseeval.models.messages import Json
 from caseeval.models.model import ABILITIES, Model
 from caseeval.names import ASKED, fold, name_key
-from caseeval.runs.items import Factors, Items, factors_of
-from caseeval.runs.settings import Arm, Grading, Settings
+from caseeval.runs.items import Factors, GridArm
+from caseeval.runs.settings import Arm, Grading
 from caseeval.scores import CONVENTIONAL, COSTS, GradedBy, Score
 from caseeval.trial import Trial, calls_of
 from caseeval.values import as_text, plain
@@ -196,22 +196,6 @@ class Record(TypedDict, total=False):
     kept_scores: list[str]  # that tool's own, which a regrade left beside its new ones
 
 
-def make_design(
-    items: Items,
-    arms: Mapping[str, Arm],
-    models: Sequence[Model],
-    judge: Model | None,
-    settings: Settings,
-) -> Design:
-    return Design(
-        dataset=digest(items),
-        arms=list(arms),
-        models={model.name: model.identity() for model in models},
-        judge={judge.name: judge.identity()} if judge else {},
-        settings=vars(settings),
-    )
-
-
 def make_record(
     design: Design, about: Json, arms: Mapping[str, Arm], models: Sequence[Model], grading: Grading
 ) -> Record:
@@ -225,21 +209,34 @@ def make_record(
         source=source,
         design=design,
         about=about,
-        caveats=_caveats(models),
-        abilities=_abilities(models),
-        defaults=_defaults(models),
     )
-    by_model: Factors = {}
-    for model in models:
-        for factor, level in model.factors.items():
-            by_model.setdefault(factor, {})[model.name] = level
+    _add_models(record, models)
     described = {name: text for name, arm in arms.items() if (text := _description(arm))}
     methods = [own for arm in arms.values() if isinstance(own := getattr(arm, "method", None), str)]
     record["descriptions"], record["arm_methods"] = described, list(dict.fromkeys(methods))
-    record["model_factors"] = by_model
-    if factors := factors_of(arms):
-        record["factors"] = factors
+    record["model_factors"] = _by_factor({model.name: model.factors for model in models})
+    if levels := {name: arm.levels for name, arm in arms.items() if isinstance(arm, GridArm)}:
+        record["factors"] = _by_factor(levels)
     return graded_by(record, grading)
+
+
+def _add_models(record: Record, models: Sequence[Model]) -> None:
+    """Each part is replaced and not changed, since a copy of the record shares it."""
+    caveats = {model.name: model.caveat for model in models if model.caveat}
+    abilities = {own.name: [name for name in ABILITIES if getattr(own, name)] for own in models}
+    defaults = [model.name for model in models if model.is_default]
+    record["caveats"] = record.get("caveats", {}) | caveats
+    record["abilities"] = record.get("abilities", {}) | abilities
+    record["defaults"] = list(dict.fromkeys(record.get("defaults", []) + defaults))
+
+
+def _by_factor(levels: Mapping[str, Mapping[str, Any]]) -> Factors:
+    """`levels` has each arm's, or each model's."""
+    factors: Factors = {}
+    for name, own in levels.items():
+        for factor, level in own.items():
+            factors.setdefault(factor, {})[name] = level
+    return factors
 
 
 def _description(arm: Any) -> str:
@@ -256,9 +253,7 @@ def graded_by(record: Record, grading: Grading) -> Record:
     source = {name: code for name, code in record.get("source", {}).items() if name != "grader"}
     graded = record.copy()
     graded["source"] = source | _source_hash("grader", grading.grade)
-    graded["caveats"] = record.get("caveats", {}) | _caveats(judges)
-    graded["abilities"] = record.get("abilities", {}) | _abilities(judges)
-    graded["defaults"] = list(dict.fromkeys(record.get("defaults", []) + _defaults(judges)))
+    _add_models(graded, judges)
     graded.update(declaring(grading.scores))
     graded["lower_is_better"] |= grading.lower_is_better
     for key in ("rubric", "stock_grader", "gold", "scope", "pooled", "datasets", "mixed", "metric"):
@@ -276,8 +271,7 @@ def graded_by(record: Record, grading: Grading) -> Record:
         graded["judge_max_tokens"] = grading.judge_max_tokens
     identities = {judge.name: judge.identity() for judge in judges}
     if "design" in record:
-        graded["design"] = record["design"].copy()
-        graded["design"]["judge"] = identities
+        graded["design"] = record["design"] | {"judge": identities}
     else:
         graded["judge"] = identities
     graded["grader"] = grader_of(graded)
@@ -368,18 +362,6 @@ def grader_of(record: Record) -> dict[str, str]:
 def judges_of(record: Record) -> dict[str, Json]:
     """Identities by name. A format 1 record can list several, of which only the last was asked."""
     return record["design"]["judge"] if "design" in record else record.get("judge", {})
-
-
-def _caveats(models: Sequence[Model]) -> dict[str, str]:
-    return {model.name: model.caveat for model in models if model.caveat}
-
-
-def _abilities(models: Sequence[Model]) -> dict[str, list[str]]:
-    return {model.name: [name for name in ABILITIES if getattr(model, name)] for model in models}
-
-
-def _defaults(models: Sequence[Model]) -> list[str]:
-    return [model.name for model in models if model.is_default]
 
 
 def _versions() -> dict[str, str]:
