@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from caseeval.errors import InputError, Invalid, StorageError
@@ -23,16 +22,8 @@ NOT_GRADED = "The run stopped before this output was graded. Run it again to fin
 DEEPEST = 64  # levels of lists and dicts in an output, as in a file that is read
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """A trial that is ready to be graded, with its output as the arm's own object."""
-
-    trial: Trial
-    output: Any
-
-
-def execute(trial: Trial, item: Row, arm: Arm, caller: Caller, is_timed: bool) -> Answer | None:
-    """Fill in the trial. Returns None if it leaves nothing to grade."""
+def execute(trial: Trial, item: Row, arm: Arm, caller: Caller, is_timed: bool) -> Any:
+    """Fill in the trial. If it is then `answered`, this returns the arm's own object to grade."""
     with blamed_on(trial, item, f'arm "{trial.arm}"', caller.lanes.spending.dry_run):
         start = time.perf_counter()
         output, rejection = _attempt(arm, item, caller)
@@ -47,7 +38,7 @@ def execute(trial: Trial, item: Row, arm: Arm, caller: Caller, is_timed: bool) -
             trial.end("invalid", rejection)
         else:
             trial.answered, trial.error = True, NOT_GRADED
-            return Answer(trial, output)
+            return output
     return None
 
 

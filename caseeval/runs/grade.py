@@ -11,15 +11,15 @@ from caseeval.errors import InputError, Invalid
 from caseeval.graders.judge import NoVerdict
 from caseeval.graders.rubrics import Criterion
 from caseeval.graders.stock import MAKERS, StockGrader
-from caseeval.models.messages import CallError, Reply, Skipped
+from caseeval.models.messages import Reply
 from caseeval.runs.calls import Caller
-from caseeval.runs.execute import Answer, blamed_on, result_of
+from caseeval.runs.execute import blamed_on, result_of
 from caseeval.runs.items import GradedItem, Items
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.record import self_judging
 from caseeval.runs.settings import Grading, Settings
 from caseeval.runs.stored import Filler
-from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark
+from caseeval.trial import JUDGE_MEASURES, KEYS, MEASURES, Mark, Trial
 from caseeval.values import plain
 
 REJECTED = "The grader rejected the output: "
@@ -35,28 +35,29 @@ class Grader:
     lanes: Lanes
     unkept_fields: Mapping[str, str] = field(default_factory=dict)
 
-    def grade(self, answer: Answer) -> None:
+    def grade(self, trial: Trial, output: Any) -> None:
         """Give the trial its scores. A judge's failure is not the model's, so it is left out."""
-        trial = answer.trial
         item = GradedItem(self.items[trial.item], self.lanes.fields_read, self.unkept_fields)
         settings = Settings(seed=self.seed, max_tokens=self.grading.judge_max_tokens)
         caller = Caller(self.lanes, trial, settings, self.lanes.judge, is_judge=True)
         culprit = f'the grader of arm "{trial.arm}"'
         with blamed_on(trial, item, culprit, self.lanes.spending.dry_run):
             try:
-                self._score(answer, item, caller)
+                self._score(trial, output, item, caller)
             except NoVerdict as silence:
                 trial.fail(silence)
             except Exception as error:
                 if caller.must_stop(error):
                     raise
-            if failure := _judges_failure(caller):
-                trial.fail(failure)
+            if caller.failure:
+                trial.fail(caller.failure)
+            elif caller.unusable:
+                trial.end("error", _remedy(caller.unusable))
 
-    def _score(self, answer: Answer, item: GradedItem, caller: Caller) -> None:
-        trial, judge = answer.trial, [caller.model] if self.lanes.judge else []
+    def _score(self, trial: Trial, output: Any, item: GradedItem, caller: Caller) -> None:
+        judge = [caller.model] if self.lanes.judge else []
         try:
-            given = caller.run(result_of, self.grading.grade, item, answer.output, *judge)
+            given = caller.run(result_of, self.grading.grade, item, output, *judge)
         except Invalid as error:
             trial.end("invalid", f"{REJECTED}{error}")
         else:
@@ -75,12 +76,6 @@ def check_grading(grading: Grading, items: Items, models: Iterable[str]) -> None
         grading.grade.check(items.values())
     if grading.judge and (caution := self_judging(grading.judge.name, models)):
         warnings.warn(caution, stacklevel=4)
-
-
-def _judges_failure(judge: Caller) -> CallError | Skipped | None:
-    if judge.failure or not judge.unusable:
-        return judge.failure
-    return CallError(_remedy(judge.unusable))
 
 
 def _remedy(reply: Reply) -> str:

@@ -16,7 +16,7 @@ from caseeval.models.messages import Json, Reply, Request
 from caseeval.models.model import ABILITIES, Model
 from caseeval.models.settings import accepted_by, amended
 from caseeval.runs import codec
-from caseeval.runs.execute import NOT_GRADED, Answer
+from caseeval.runs.execute import NOT_GRADED
 from caseeval.runs.file import Destination, read_run, save
 from caseeval.runs.grade import Grader, check_grading
 from caseeval.runs.items import copied
@@ -26,7 +26,7 @@ from caseeval.runs.lane.lanes import Lanes, make_ready
 from caseeval.runs.lane.store import Store
 from caseeval.runs.record import Record, graded_by, judges_of, with_helpers
 from caseeval.runs.run import Run
-from caseeval.runs.schedule import Crew, Progress
+from caseeval.runs.schedule import Crew, progress
 from caseeval.runs.settings import Filing, GradeFunction, Grading, Pace, Spending
 from caseeval.scores import CONVENTIONAL
 from caseeval.trial import Call, Trial, report_unfinished, score_names
@@ -98,8 +98,12 @@ def _check(run: Run, grading: Grading) -> None:
     if isinstance(grading.grade, Rubric):
         check_has_replies(run)
     check_grading(grading, run.full_items, {trial.model for trial in run.trials})
-    if not run.has_exact_outputs:
-        _warn_of_rough_outputs(run.trials)
+    if not run.has_exact_outputs and any(_may_have_changed(own.output) for own in run.trials):
+        warnings.warn(
+            "This run file has format 1, which kept tuples and sets as lists, and every key as "
+            "text. If the arms gave those, call run again to grade them: stored calls are free.",
+            stacklevel=4,
+        )
 
 
 def _destination(run: Run, filing: Filing) -> Destination | None:
@@ -134,15 +138,16 @@ def _grade_all(run: Run, grading: Grading, lanes: Lanes) -> None:
     """Grade the trials in place."""
     answered = [trial for trial in run.trials if trial.answered]
     seed = 0 if run.is_imported else run.record["design"]["settings"]["seed"]
-    with lanes, Progress(run.label, len(answered), lanes) as progress:
+    with lanes, progress(run.label, len(answered), lanes.budget) as count:
         grader = Grader(grading, run.full_items, seed, lanes, run.unkept_fields)
 
-        def grade_and_report(answer: Answer) -> None:
-            grader.grade(answer)
-            progress.count(answer.trial)
+        def grade_and_report(answer: tuple[Trial, Any]) -> None:
+            trial, output = answer
+            grader.grade(trial, output)
+            count(trial)
 
         def attempt(trials: list[Trial]) -> None:
-            answers = [Answer(trial, _output(trial)) for trial in trials]
+            answers = [(trial, _output(trial)) for trial in trials]
             crew = Crew(on_crash=lanes.stop)
             crew.finish(grade_and_report, answers[:1], at_once=1)  # so a mistake costs one call
             crew.finish(grade_and_report, answers[1:], lanes.judge.threads if lanes.judge else 1)
@@ -166,15 +171,6 @@ def _carry_over(imported: Run, result: Run) -> None:
     }
     record["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     record["about"] = {name: fact for name, fact in record["about"].items() if name != "correct"}
-
-
-def _warn_of_rough_outputs(trials: Sequence[Trial]) -> None:
-    if any(_may_have_changed(trial.output) for trial in trials):
-        warnings.warn(
-            "This run file has format 1, which kept tuples and sets as lists, and every key as "
-            "text. If the arms gave those, call run again to grade them: stored calls are free.",
-            stacklevel=5,
-        )
 
 
 def _may_have_changed(output: Any) -> bool:

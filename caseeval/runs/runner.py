@@ -16,7 +16,7 @@ from caseeval.runs.methods import adjustment_note, share_warning
 from caseeval.runs.plan import Experiment, Plan
 from caseeval.runs.record import with_helpers
 from caseeval.runs.run import Run
-from caseeval.runs.schedule import Crew, Progress, Schedule
+from caseeval.runs.schedule import Crew, Schedule, progress
 from caseeval.trial import Trial, leave_out_silent_models, replies_of, report_unfinished
 
 INTERRUPTED = "Interrupted. Finished calls are kept, so running the same again goes on from here."
@@ -49,9 +49,8 @@ def carry_out(plan: Plan, rule: Rule) -> Run:
     result.record = with_helpers(result.record, result.trials, lanes.helpers, lanes.fields_read)
     save(result, plan, began)
     report_unfinished(result.trials)
-    for warning in filter(
-        None, [share_warning(result.option_shares), adjustment_note(result.trials)]
-    ):
+    cautions = [share_warning(result.option_shares), adjustment_note(result.trials)]
+    for warning in filter(None, cautions):
         warnings.warn(warning, stacklevel=3)
     return result
 
@@ -85,23 +84,22 @@ def _fill_run(result: Run, plan: Plan, lanes: Lanes, rule: Rule) -> None:
             raise InputError(
                 "A timed run uses no stored replies, so a hosted model cannot be timed offline."
             )
-    with Progress(plan.label, len(result.trials), lanes) as progress:
-        rule(result, lambda trials: _fill(trials, plan, lanes, progress.count))
 
+    def fill(trials: list[Trial]) -> None:
+        """Here or on a cluster, directly or in rounds of batches.
 
-def _fill(trials: list[Trial], plan: Plan, lanes: Lanes, on_trial: Callable[[Trial], None]) -> None:
-    """Execute and grade these trials: here or on a cluster, directly or in rounds of batches.
+        Returns when each has ended, and may be called again with others. The trials of one model
+        and item must be next to each other.
+        """
+        if plan.pace.scheduler and not (spending.dry_run or spending.offline):
+            from caseeval.runs.dask import run_on_cluster
 
-    Returns when each has ended, and may be called again with others. The trials of one model
-    and item must be next to each other.
-    """
-    experiment, spending = plan.experiment, plan.spending
-    if plan.pace.scheduler and not (spending.dry_run or spending.offline):
-        from caseeval.runs.dask import run_on_cluster
+            run_on_cluster(plan.pace.scheduler, experiment, lanes, trials, count)
+        else:
+            Schedule(experiment, lanes, count).run(trials, plan.pace.parallel_models)
 
-        run_on_cluster(plan.pace.scheduler, experiment, lanes, trials, on_trial)
-    else:
-        Schedule(experiment, lanes, on_trial).run(trials, plan.pace.parallel_models)
+    with progress(plan.label, len(result.trials), lanes.budget) as count:
+        rule(result, fill)
 
 
 def _reuse_timings(result: Run, plan: Plan, lanes: Lanes) -> bool:

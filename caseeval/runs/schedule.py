@@ -5,10 +5,12 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -18,6 +20,7 @@ from caseeval.runs.execute import execute
 from caseeval.runs.grade import Grader
 from caseeval.runs.items import check_filled
 from caseeval.runs.lane.batch_rounds import in_rounds, is_waiting
+from caseeval.runs.lane.budget import Budget
 from caseeval.runs.lane.lane import Lane
 from caseeval.runs.lane.lanes import Lanes
 from caseeval.runs.plan import Experiment
@@ -25,11 +28,9 @@ from caseeval.trial import Trial
 
 GRACE = 3.0  # seconds for what is under way to finish after an interrupt
 HEARING = 0.02  # seconds between looks for an interrupt, which not every wait notices
-Task = TypeVar("Task")
-
-
 MANY_TRIALS = 1000
 MANY_WAVES = 20
+Task = TypeVar("Task")
 
 
 class Crew:
@@ -91,53 +92,44 @@ def wait_for(ends: Sequence[threading.Event], seconds: float = math.inf) -> None
             pass
 
 
-class Progress:
-    def __init__(self, label: str, total: int, lanes: Lanes) -> None:
-        is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        interval = 0.5 if is_watched else 10
-        self._bar = tqdm(
-            desc=label, total=total, unit="trial", delay=1, mininterval=interval, smoothing=0
-        )
-        self._budget = lanes.budget
-        self._errors = 0
-        self._lock = threading.Lock()
+@contextmanager
+def progress(label: str, total: int, budget: Budget) -> Iterator[Callable[[Trial], None]]:
+    """Gives the function to call with each trial, from any thread."""
+    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    interval = 0.5 if is_watched else 10
+    bar = tqdm(desc=label, total=total, unit="trial", delay=1, mininterval=interval, smoothing=0)
+    errors, lock = 0, threading.Lock()
 
-    def count(self, trial: Trial) -> None:
+    def count(trial: Trial) -> None:
+        nonlocal errors
         if is_waiting(trial):
             return
-        with self._lock:
-            if trial.status == "error":
-                self._errors += 1
-            self._bar.set_postfix_str(
-                f"errors {self._errors}, spend {self._spend()}", refresh=False
-            )
-            self._bar.update()
+        with lock:
+            errors += trial.status == "error"
+            bar.set_postfix_str(f"errors {errors}, spend {_spend(budget)}", refresh=False)
+            bar.update()
 
-    def _spend(self) -> str:
-        paid = self._budget.paid
-        if not self._budget.unpriced:
-            return f"${paid:.4f}"
-        return f"${paid:.4f} + unknown" if paid else "unknown"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
+    with closing(bar):
+        yield count
 
 
+def _spend(budget: Budget) -> str:
+    paid = budget.paid
+    if not budget.unpriced:
+        return f"${paid:.4f}"
+    return f"${paid:.4f} + unknown" if paid else "unknown"
+
+
+@dataclass
 class Schedule:
     """Fills in trials. Those that it never reaches keep the status `skipped`."""
 
-    def __init__(
-        self,
-        experiment: Experiment,
-        lanes: Lanes,
-        on_trial: Callable[[Trial], None] = lambda trial: None,
-    ) -> None:
-        self.experiment = experiment
-        self.lanes = lanes
-        self.on_trial = on_trial
+    experiment: Experiment
+    lanes: Lanes
+    on_trial: Callable[[Trial], None] = lambda trial: None
+
+    def __post_init__(self) -> None:
+        experiment, lanes = self.experiment, self.lanes
         self.grader = Grader(experiment.grading, experiment.items, experiment.settings.seed, lanes)
         self._crew = Crew(on_crash=lanes.stop)
 
@@ -159,8 +151,9 @@ class Schedule:
         experiment = self.experiment
         item, arm = experiment.items[trial.item], experiment.arms[trial.arm]
         caller = Caller(self.lanes, trial, experiment.settings, lane, replayed=replayed)
-        if answer := execute(trial, item, arm, caller, experiment.settings.timing):
-            self.grader.grade(answer)
+        output = execute(trial, item, arm, caller, experiment.settings.timing)
+        if trial.answered:
+            self.grader.grade(trial, output)
 
     def _take_turns(self, trials: list[Trial], queue: list[Lane]) -> None:
         for lane in queue:
