@@ -30,34 +30,26 @@ MOST_CAUGHT = 20  # times that an arm is told to wait, before it is taken to be 
 Keyed = tuple[str, Request]
 
 
+@dataclass(repr=False, eq=False)
 class Caller:
     """An arm, a grader, or the user's own model, at work for a trial.
 
     It remembers whatever went wrong, since the user's code may catch the exception and carry on.
     """
 
-    def __init__(
-        self,
-        lanes: Lanes,
-        trial: Trial,
-        settings: Settings,
-        own: Lane | None,
-        is_judge: bool = False,
-        replayed: Mapping[str, Reply] | None = None,
-        outer_keys: Sequence[str] = (),
-    ) -> None:
-        """`own` is the lane of the trial's model or judge. `replayed` has the only replies."""
+    lanes: Lanes
+    trial: Trial
+    settings: Settings
+    own: Lane | None  # of the trial's model or judge
+    is_judge: bool = False
+    replayed: Mapping[str, Reply] | None = None  # the only replies
+    outer_keys: Sequence[str] = ()  # of the calls that this one works for
+
+    def __post_init__(self) -> None:
         self.unusable: Reply | None = None  # the first reply that cannot be used
         self.failure: CallError | Skipped | None = None  # a call that gave no reply
         self.refusal: InputError | None = None  # of a request that a model cannot serve
-        self.lanes = lanes
         self._breakdown: Exception | None = None  # such as a full disk
-        self._trial = trial
-        self._settings = settings
-        self._own = own
-        self._is_judge = is_judge
-        self._replayed = replayed
-        self._outer_keys = outer_keys  # of the calls that this one works for
         self._has_ended = False
         self._lock = threading.Lock()
         self._times_asked: Counter[tuple[str, str]] = Counter()
@@ -66,12 +58,12 @@ class Caller:
 
     @property
     def model(self) -> Model:
-        assert self._own
-        return TrialModel(self, self._own)
+        assert self.own
+        return TrialModel(self, self.own)
 
     @cached_property
     def _decoding(self) -> str:
-        return digest([self._settings.temperature, self._settings.max_tokens, self._settings.seed])
+        return digest([self.settings.temperature, self.settings.max_tokens, self.settings.seed])
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call the user's code. Raises what should stop the run, even if that code caught it."""
@@ -88,11 +80,11 @@ class Caller:
         return is_ours or not (self.failure or self.unusable)
 
     def joined(self, model: Model) -> Model:
-        if self._own and model is self._own.model:
+        if self.own and model is self.own.model:
             return self.model
         try:
-            is_timed = self._settings.timing and self._replayed is None
-            return TrialModel(self, self.lanes.of(model, is_timed, len(self._outer_keys)))
+            is_timed = self.settings.timing and self.replayed is None
+            return TrialModel(self, self.lanes.of(model, is_timed, len(self.outer_keys)))
         except InputError as error:
             self._breakdown = error
             raise
@@ -114,18 +106,18 @@ class Caller:
     def send(self, lane: Lane, requests: list[Request], allow_cut: bool) -> list[Reply]:
         if self._has_ended:
             raise tie.refusal(lane.name)
-        is_helper = not self._own or lane.identity != self._own.identity
+        is_helper = not self.own or lane.identity != self.own.identity
         helper = lane.name if is_helper else None
-        if self._replayed is not None:
-            lane = lane.replaying(self._replayed)
+        if self.replayed is not None:
+            lane = Lane(lane.model, lane.budget, parallel=1, mode="replay", known=self.replayed)
         with self.remembering():
             keyed = [self._keyed(lane, request) for request in requests]
             try:
                 replies = self._call_all(lane, keyed)
             except CallError:
-                failed = (Call(*own, Reply(stop=FAILED), self._is_judge, helper) for own in keyed)
-                place = {"before": len(self._trial.calls)}
-                self._trial.failed += [own.to_json() | place for own in failed]
+                failed = (Call(*own, Reply(stop=FAILED), self.is_judge, helper) for own in keyed)
+                place = {"before": len(self.trial.calls)}
+                self.trial.failed += [own.to_json() | place for own in failed]
                 raise
             except Pending:
                 self._set_aside(lane, keyed)
@@ -134,7 +126,7 @@ class Caller:
                 return list(map(budget.filler, requests))  # nothing of this attempt is kept
         self.refusal = None  # whoever asks again in another way has dealt with it
         for (key, request), reply in zip(keyed, replies, strict=True):
-            self._trial.calls.append(Call(key, request, reply, self._is_judge, helper))
+            self.trial.calls.append(Call(key, request, reply, self.is_judge, helper))
         if allow_cut:
             replies = [forgive_cut(reply) for reply in replies]
         self.unusable = self.unusable or next((r for r in replies if r.status != "ok"), None)
@@ -152,9 +144,7 @@ class Caller:
     def _call_all(self, lane: Lane, keyed: list[Keyed]) -> list[Reply]:
         def call(at: int) -> Reply:
             key, request = keyed[at]
-            reply = lane.call(
-                key, request, self._trial.item, partial(self._answer, lane.model, key)
-            )
+            reply = lane.call(key, request, self.trial.item, partial(self._answer, lane.model, key))
             if not reply.under or reply.under == self._decoding:
                 return reply
             keyed[at] = digest([key, self._decoding], 32), request  # its models would be asked anew
@@ -162,7 +152,7 @@ class Caller:
 
         if self._told_to_wait and not all(lane.kept(*pair) for pair in keyed):
             raise Pending
-        if len(keyed) < 2 or self._settings.timing:
+        if len(keyed) < 2 or self.settings.timing:
             return list(map(call, range(len(keyed))))
         with ThreadPoolExecutor(lane.parallel) as pool:
             return list(pool.map(call, range(len(keyed))))
@@ -171,10 +161,8 @@ class Caller:
         """The user's own code may ask other models. Its reply keeps those calls, for a rerun."""
         if not model.is_users:
             return tie.within(_Answering(model, self), model.answer, request)
-        within = Trial(*self._trial.place)
-        inner = Caller(
-            self.lanes, within, self._settings, None, outer_keys=[*self._outer_keys, key]
-        )
+        within = Trial(*self.trial.place)
+        inner = Caller(self.lanes, within, self.settings, None, outer_keys=[*self.outer_keys, key])
         try:
             reply = inner.run(model.answer, request)
         except (InputError, StorageError, Skipped, Invalid):
@@ -184,7 +172,7 @@ class Caller:
                 raise
             inner.failure = inner.failure or CallError(f"{model.name} raised {described(error)}")
         if inner.failure:  # an inner call has had its own retries, and has stopped its own lane
-            self._trial.calls += [replace(own, is_judge=self._is_judge) for own in within.calls]
+            self.trial.calls += [replace(own, is_judge=self.is_judge) for own in within.calls]
             raise type(inner.failure)(str(inner.failure))
         if not within.calls:
             return reply
@@ -202,7 +190,7 @@ class Caller:
 
     def _keyed(self, lane: Lane, request: Request) -> Keyed:
         """The call's key, and the request with its settings. Users' stores rely on both."""
-        model, settings = lane.model, self._settings
+        model, settings = lane.model, self.settings
         is_written = not (request.is_scored or model.is_function)
         if is_written:
             temperature = (
@@ -212,16 +200,16 @@ class Caller:
             request = replace(request, temperature=temperature, max_tokens=max_tokens)
         content = content_hash(request)
         with self._lock:  # Five votes in one trial are five samples.
-            draw: list[Any] = [self._trial.repeat, self._times_asked[lane.identity, content]]
+            draw: list[Any] = [self.trial.repeat, self._times_asked[lane.identity, content]]
             self._times_asked[lane.identity, content] += 1
-        draw += self._outer_keys
+        draw += self.outer_keys
         is_greedy = (
             model.greedy_by_default if request.temperature is None else not request.temperature
         )
         if is_written and not is_greedy:
             request = replace(request, seed=int(digest([settings.seed, *draw], 7), 16))
         key = digest([lane.identity, content, draw, request.seed, *model.key_parts(request)], 32)
-        return self.lanes.redacted.key(self._trial.place, lane, request, draw[1]) or key, request
+        return self.lanes.redacted.key(self.trial.place, lane, request, draw[1]) or key, request
 
 
 class TrialModel(Model):

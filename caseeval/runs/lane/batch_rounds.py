@@ -41,10 +41,9 @@ def in_rounds(
     waiting = list(filter(is_waiting, trials))
     if lanes.spending.batch:
         _rehearse([anew(trial) for trial in _some_of_each_arm(waiting)], lanes, attempt)
-    for number in count(1):
-        if not waiting:
-            return
-        see_through(lanes.all, number)
+    round_numbers = count(1)
+    while waiting:
+        see_through(lanes.all, next(round_numbers))
         replies_before = [len(trial.calls) for trial in waiting]
         for trial in waiting:
             vars(trial).update(vars(anew(trial)))

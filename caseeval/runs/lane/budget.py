@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import replace
 
 from caseeval.errors import InputError
@@ -15,8 +15,6 @@ from caseeval.runs.lane.store import POLL, Store
 
 FRAMING = 64  # tokens that a chat template adds
 TOOL_PREAMBLE = 700  # tokens of instructions that providers add when there are tools or a schema
-
-
 BYTES_PER_TOKEN = 4
 
 
@@ -37,15 +35,6 @@ def request_bytes(request: Request) -> int:
     return len(json.dumps(request.to_json(), ensure_ascii=False).encode(errors="replace"))
 
 
-def worst_cost(model: Model, request: Request) -> float:
-    """No tokenizer makes more tokens than bytes."""
-    preamble = TOOL_PREAMBLE if request.tools or request.schema else 0
-    least = model.accepts.least_tokens if model.accepts else None
-    limit = max(request.max_tokens or 1, least or 1)
-    read = request_bytes(request) + FRAMING + preamble
-    return model.price(Usage(read, limit, cache_write_tokens=read if request.cached else 0)) or 0.0
-
-
 class Budget:
     """Reserves each attempt's worst case in the store first, so a killed run has counted it."""
 
@@ -64,7 +53,13 @@ class Budget:
         return f"The cost cap of ${self.cap:g} is reached. Raise it and run again to finish."
 
     def worst(self, model: Model, request: Request, price_share: float = 1.0) -> float:
-        return max(worst_cost(model, request) * price_share, self._overruns.get(model.name, 0.0))
+        """No tokenizer makes more tokens than bytes."""
+        preamble = TOOL_PREAMBLE if request.tools or request.schema else 0
+        least = model.accepts.least_tokens if model.accepts else None
+        limit = max(request.max_tokens or 1, least or 1)
+        read = request_bytes(request) + FRAMING + preamble
+        usd = model.price(Usage(read, limit, cache_write_tokens=read if request.cached else 0))
+        return max((usd or 0.0) * price_share, self._overruns.get(model.name, 0.0))
 
     def reserve(self, model: Model, request: Request) -> float:
         worst = 0.0 if self.cap is None else self.worst(model, request)
@@ -137,14 +132,14 @@ def filler(request: Request, key: str = "") -> Reply:
     return Reply((key[:7] or "and") + " and" * (words - 1))
 
 
-def estimate(model: Model, planned: list[Usage]) -> Json:
+def estimate(name: str, model: Model, planned: Collection[Usage]) -> Json:
     prices = [model.price(usage) for usage in planned]
 
     def total(share: float) -> float | str:
         return "unknown" if None in prices else round(share * sum(filter(None, prices)), 4)
 
     return {
-        "model": model.name,
+        "model": name,
         "new calls": len(planned),
         "input tokens, about": sum(usage.input_tokens for usage in planned),
         "output tokens, at most": sum(usage.output_tokens for usage in planned),

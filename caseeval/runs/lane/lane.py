@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import tenacity
@@ -13,7 +13,7 @@ from caseeval.models.hosted.model import Hosted
 from caseeval.models.messages import CallError, Json, Reply, Request, Skipped, Usage
 from caseeval.models.model import Model
 from caseeval.models.replies import sound
-from caseeval.runs.lane.budget import Budget, estimate, filler, planned_usage
+from caseeval.runs.lane.budget import Budget, filler, planned_usage
 from caseeval.runs.lane.prefixes import Prefixes
 from caseeval.workspace import digest
 
@@ -42,34 +42,28 @@ class Pending(BaseException):
     """The reply comes with a batch. It is no `Exception`, so an arm's own retries let it by."""
 
 
+@dataclass(repr=False, eq=False)
 class Lane:
-    """`known` has replies from the run's own file, by key. They come before the store's."""
+    model: Model
+    budget: Budget
+    parallel: int
+    mode: Mode
+    known: Mapping[str, Reply]  # from the run's own file, by key; they come before the store's
 
-    def __init__(
-        self,
-        model: Model,
-        budget: Budget,
-        parallel: int,
-        mode: Mode,
-        known: Mapping[str, Reply] | None = None,
-    ) -> None:
-        self.model = model
-        self.budget = budget
+    def __post_init__(self) -> None:
+        model, budget = self.model, self.budget
         self.store = budget.store
-        self.parallel = parallel
-        self.mode = mode
-        self.known = known or {}
         self.name = model.name
         self.described = model.identity()
         self.identity = digest(self.described)
         # Under a cap, calls that say their cost only afterwards go one at a time.
         is_unpriced = budget.cap is not None and model.price(Usage(1, 1)) is None
-        self.limiter = Limiter(1 if is_unpriced else parallel)
+        self.limiter = Limiter(1 if is_unpriced else self.parallel)
         self.stopped: str | None = None  # why no more calls are made
         self.wanted: dict[str, Request] = {}  # of the next round of batches, by key
         self.failed: dict[str, CallError] = {}  # in a batch
+        self.planned: dict[str, Usage] = {}  # a dry run's calls
         self._received: set[str] = set()  # from a batch, in this run
-        self._planned: dict[str, Usage] = {}  # a dry run's calls
         self._halt = threading.Event()
         self._prefixes = Prefixes() if isinstance(model, Hosted) else None
         self._has_answered = False
@@ -80,12 +74,6 @@ class Lane:
     def threads(self) -> int:
         """The spare threads have a request ready when a slot comes free."""
         return self.parallel + self.parallel // 8
-
-    def replaying(self, replies: Mapping[str, Reply]) -> "Lane":
-        return Lane(self.model, self.budget, 1, "replay", replies)
-
-    def estimate(self) -> Json:
-        return estimate(self.model, list(self._planned.values())) | {"model": self.name}
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
@@ -109,7 +97,7 @@ class Lane:
             return answer(request)
         if self.mode == "dry":
             if not self.store.is_in_a_batch(key):
-                self._planned[key] = planned_usage(request)
+                self.planned[key] = planned_usage(request)
             return filler(request, key)
         if key in self.failed:
             raise self.failed[key]

@@ -16,7 +16,7 @@ from caseeval.models.hosted.batch_api import can_batch, service_of
 from caseeval.models.messages import Json, Reply, Request
 from caseeval.models.model import Model, NoModel
 from caseeval.redaction import Secrets
-from caseeval.runs.lane.budget import Budget, check_enforceable
+from caseeval.runs.lane.budget import Budget, check_enforceable, estimate
 from caseeval.runs.lane.lane import Lane, Mode
 from caseeval.runs.lane.store import STOPPED, Store
 from caseeval.runs.settings import Spending
@@ -86,7 +86,7 @@ class Lanes:
         self.fields_read: set[str] = set()  # by the grader
         self.is_for_a_cluster = False  # so only stored replies are served here
         self._parallel = parallel
-        self._known = known
+        self._known = known or {}
         self._lock = threading.RLock()
         self._is_stopped = False
         self._exits = ExitStack()
@@ -119,7 +119,7 @@ class Lanes:
     def estimate(self) -> list[Json]:
         """Of a dry run. The stand-in for no model has a row only if nothing else has."""
         asked = [lane for lane in self.all if not isinstance(lane.model, NoModel)]
-        return [lane.estimate() for lane in asked or self.all]
+        return [estimate(own.name, own.model, own.planned.values()) for own in asked or self.all]
 
     def serve_only_stored(self) -> None:
         self.is_for_a_cluster = True
