@@ -151,22 +151,18 @@ class Outcome:
 def run_shard(shard: Shard) -> Outcome:
     outcome = Outcome(shard.trials)
     try:
-        _run(shard, outcome)
+        model, *judges = _resident(shard.experiment.models_and_judge)
+        budget, spending = RemoteBudget(shard.channel, shard.cap), Spending(max_cost=shard.cap)
+        judge = judges[0] if judges else None
+        lanes = Lanes(budget, [model], judge, spending, shard.parallel, known=shard.known)
+        outcome.helpers, outcome.fields_read = lanes.helpers, lanes.fields_read
+        with lanes, _stopped_on_halt(lanes, shard.channel):
+            Schedule(shard.experiment, lanes).run(shard.trials)
+            outcome.stopped = lanes.by_model[model.name].stopped
     except Exception as error:
         error.add_note("On a Dask worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
         outcome.error = error
     return outcome
-
-
-def _run(shard: Shard, outcome: Outcome) -> None:
-    model, *judges = _resident(shard.experiment.models_and_judge)
-    budget, spending = RemoteBudget(shard.channel, shard.cap), Spending(max_cost=shard.cap)
-    judge = judges[0] if judges else None
-    lanes = Lanes(budget, [model], judge, spending, shard.parallel, known=shard.known)
-    outcome.helpers, outcome.fields_read = lanes.helpers, lanes.fields_read
-    with lanes, _stopped_on_halt(lanes, shard.channel):
-        Schedule(shard.experiment, lanes).run(shard.trials)
-        outcome.stopped = lanes.by_model[model.name].stopped
 
 
 def _resident(models: list[Model]) -> list[Model]:

@@ -28,7 +28,6 @@ FORMAT_1_DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"  # what bare `local` me
 GRADERS_ERRORS = ("The grader rejected the output: ", "The judge's reply was unusable.")
 SHARES_BY_NAME = ("safe", "f1", "fields_correct")  # format 2 took these for shares that point up
 
-
 NAME = "caseeval-run"
 FORMAT = 4  # 4 only added keys to 3
 MAX_BYTES = 4_000_000_000
@@ -192,13 +191,13 @@ def _text(run: Run) -> Iterator[str]:
         "canary": run.canary,
         "record": run.record,
     }
-    parts = _Parts()
+    parts: dict[str, int] = {}  # the number of each distinct message and shared field, by its JSON
     items = {name: plain(item) for name, item in run.items.items()}
     yield _dumps(head).removesuffix("}")
     yield from _section("items", "{}", map(_member, items.items()))
     yield from _section("exact_items", "{}", map(_member, _exact_fields(run, items)))
     yield from _section("trials", "[]", (_dumps(_packed(trial, parts)) for trial in run.trials))
-    yield from _section("parts", "[]", parts.numbers)
+    yield from _section("parts", "[]", parts)
     yield "}\n"
 
 
@@ -229,33 +228,26 @@ def _exact_fields(run: Run, plain_items: dict[str, Json]) -> Iterator[tuple[str,
             yield name, changed
 
 
-class _Parts:
-    """Every distinct message, system prompt, tool list and schema, numbered."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}  # by JSON text
-
-    def number(self, part: object) -> int:
-        return self.numbers.setdefault(_dumps(part), len(self.numbers))
-
-
-def _packed(trial: Trial, parts: _Parts) -> Json:
+def _packed(trial: Trial, parts: dict[str, int]) -> Json:
     """A request lists only the messages that it adds to the trial's previous one."""
+
+    def number(part: object) -> int:
+        return parts.setdefault(_dumps(part), len(parts))
+
     calls = []
     previous: list[Message] = []
     for call in trial.calls:
         packed = call.to_json()
         request, messages = packed["request"], packed["request"]["messages"]
         kept = _shared_length(previous, messages)
-        request["messages"] = [parts.number(message) for message in messages[kept:]]
-        request |= {name: parts.number(request[name]) for name in SHARED_FIELDS if name in request}
+        request["messages"] = [number(message) for message in messages[kept:]]
+        request |= {name: number(request[name]) for name in SHARED_FIELDS if name in request}
         if kept:
             request["continues"] = kept
         calls.append(packed)
         previous = messages
-    return {name: own for name, own in vars(trial).items() if own or name != "failed"} | {
-        "calls": calls
-    }
+    fields = {name: own for name, own in vars(trial).items() if own or name != "failed"}
+    return fields | {"calls": calls}
 
 
 def _shared_length(one: list[Message], other: list[Message]) -> int:

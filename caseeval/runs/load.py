@@ -155,13 +155,8 @@ def _open(
         return source
     known = (*TABLE_COLUMNS, fold(spellings.over))
     if isinstance(source, pd.DataFrame):
-        return _table_run(
-            cells.from_frame(source, frame_label, known),
-            frame_label,
-            None,
-            spellings,
-            models,
-        )
+        table = cells.from_frame(source, frame_label, known)
+        return _table_run(table, frame_label, None, spellings, models)
     if not isinstance(source, str | Path):
         raise InputError(
             f"Results are a run, its label, a file or a DataFrame, not a {type(source).__name__}. "

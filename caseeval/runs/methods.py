@@ -12,10 +12,7 @@ from caseeval.scores import Score
 from caseeval.trial import Trial, calls_of, replies_of
 
 UNCHECKED = "the judge is unchecked against people's labels"
-
 MOST_NAMED = 6
-
-
 ON_OPTIONS = "on options"  # the heading, in every table
 Shares = Mapping[tuple[str, str], float]  # by model and arm
 
@@ -35,12 +32,14 @@ def methods(
         return f"{origin} Outputs were graded {_grader(record)}. {_batching(trials)}".strip()
     design = record["design"]
     version, source = record["versions"]["caseeval"], record["source"]["caseeval"]
+    conditions = ", and ".join(record.get("selection", []))
+    helpers = ", ".join(_described(*own) for own in record.get("helpers", {}).items())
     sentences = [
         _what_was_run(record, item_count=len({trial.item for trial in trials})),
         rule_described(record.get("stopping")),
-        _selection(record),
+        conditions and f"These counts are of a part of the run: the trials where {conditions}.",
         *record.get("arm_methods", ()),
-        _helpers(record),
+        helpers and f"The trials also called {helpers}.",
         _decoding(design["settings"]),
         adjustment_note(trials),
         f"Outputs were graded {_grader(record)}.",
@@ -72,16 +71,6 @@ def _what_was_run(record: Record, item_count: int) -> str:
         f"On {record['created'][:10]} we ran {arm_count} ({', '.join(arms)}) on {item_count} items "
         f"({data}){given}, {times} each."
     )
-
-
-def _helpers(record: Record) -> str:
-    helpers = ", ".join(_described(*own) for own in record.get("helpers", {}).items())
-    return helpers and f"The trials also called {helpers}."
-
-
-def _selection(record: Record) -> str:
-    conditions = ", and ".join(record.get("selection", []))
-    return conditions and f"These counts are of a part of the run: the trials where {conditions}."
 
 
 def _described(name: str, identity: Json) -> str:

@@ -233,7 +233,6 @@ class Run:
         >>> run.where(task=["algebra", "logic"], arm="direct")
         >>> run.where(lambda item: len(item["question"]) > 500)
         """
-
         from caseeval.runs import slices, table
 
         kept = slices.selected(self.tidy, self.frame.columns, self.items, predicate, fields)

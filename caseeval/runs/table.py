@@ -57,7 +57,11 @@ def trial_frame(trials: Sequence[Trial], record: Record, knows_calls: bool) -> p
     ungraded = {"correct": pd.Series(None, rows.index, "boolean")}
     for name, given in (scores or ungraded).items():
         frame[name] = _score_column(frame, declared(record, name), given)
-    measures = _measure_columns(trials) if knows_calls else _unknown_measures(rows)
+    if knows_calls:
+        measures = pd.DataFrame([_measures(trial) for trial in trials or [Trial("", "", "", 0)]])
+        measures = measures[: len(trials)].astype({"cost": float, "latency": float})
+    else:
+        measures = pd.DataFrame(dict.fromkeys(MEASURES, math.nan) | {"batched": False}, rows.index)
     spent = ["input_tokens", "output_tokens", "tokens", "cost"]
     if uncalled := record.get("uncalled"):  # They may have called something behind our back.
         measures[spent] = measures[spent].mask(frame["arm"].isin(uncalled), axis=0)
@@ -215,16 +219,6 @@ def _score_column(frame: pd.DataFrame, score: Score, given: pd.Series) -> pd.Ser
         return given
     table = frame[["status"]].assign(**{score.name: given})
     return counted(table, score.seen_in([table]))["score"].astype(given.dtype)
-
-
-def _measure_columns(trials: Sequence[Trial]) -> pd.DataFrame:
-    measures = pd.DataFrame([_measures(trial) for trial in trials or [Trial("", "", "", 0)]])
-    return measures[: len(trials)].astype({"cost": float, "latency": float})
-
-
-def _unknown_measures(rows: pd.DataFrame) -> pd.DataFrame:
-    unknown = dict.fromkeys(MEASURES, math.nan) | {"batched": False}
-    return pd.DataFrame(unknown, rows.index)
 
 
 def _measures(trial: Trial) -> Json:

@@ -63,10 +63,9 @@ def asked_by(trial: Trial) -> list[tuple[str | None, Json]]:
 
 def requests_of(trial: Trial) -> str:
     """What the arm sent, as one text that leaves nothing out. Empty if it made no call."""
-    calls = list(with_inner(call for call in trial.sent if not call.is_judge))
     texts = []
     before: list[Turn] = []
-    for call in calls:
+    for call in with_inner(call for call in trial.sent if not call.is_judge):
         sent = _filled(_of_request(call.request, in_full=True))
         goes_on = before and sent[: len(before)] == before
         new = [("as above, and then", ""), *sent[len(before) :]] if goes_on else sent
