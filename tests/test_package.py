@@ -59,5 +59,4 @@ for path in sorted(pathlib.Path("caseeval").rglob("[a-z]*.py")):
         "torch_weights",
         "lab",
         "dask",
-        "relay",
     ]
