@@ -1,5 +1,6 @@
 """A lane is one model's path to a reply: the store, retries, the limiter and the budget."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -14,7 +15,6 @@ from caseeval.models.messages import CallError, Json, Reply, Request, Skipped, U
 from caseeval.models.model import Model
 from caseeval.models.replies import sound
 from caseeval.runs.lane.budget import Budget, filler, planned_usage
-from caseeval.runs.lane.prefixes import Prefixes
 from caseeval.workspace import digest
 
 Answer = Callable[[Request], Reply]
@@ -36,6 +36,7 @@ FIRST_OUTAGE = 4  # the same, when it has not answered once
 BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
 NOT_STORED = "No reply is stored for this call. Run again without --offline."
 WAITING = "Its batch is not yet collected. Run the same again to collect it."
+SHORTEST = 800  # characters; no provider caches under 512 tokens, and tools bring a preamble
 
 
 class Pending(BaseException):
@@ -253,3 +254,39 @@ class Limiter:
                     self.limit = max(1.0, self.limit / 2)
                     self._cuts += 1
                 self._changed.notify(2)
+
+
+class Prefixes:
+    """Writing to a cache costs more than not using it, so a prefix must have served two items."""
+
+    def __init__(self) -> None:
+        self._first_items: dict[int, str] = {}  # by the prefix's hash
+        self._gates: dict[int, threading.Event] = {}  # of those that are shared; open once cached
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def marked(self, request: Request, item: str) -> Iterator[Request]:
+        """The request to send. The first with a shared prefix goes alone, and fills the cache."""
+        gate = own_gate = None
+        with self._lock:
+            for part, prefix in _prefixes(request):
+                if self._first_items.setdefault(prefix, item) != item or prefix in self._gates:
+                    own_gate = threading.Event()
+                    gate = self._gates.setdefault(prefix, own_gate)
+                    request = replace(request, cached=part)
+                    break
+        if gate and gate is not own_gate:
+            gate.wait()
+        try:
+            yield request
+        finally:
+            if gate:
+                gate.set()
+
+
+def _prefixes(request: Request) -> Iterator[tuple[str, int]]:
+    """The longest first. Providers read the tools, and then the system prompt."""
+    tools = json.dumps(request.tools) if request.tools else ""
+    for part, own in (("system", "".join(request.instructions)), ("tools", "")):
+        if (own or part == "tools") and len(tools + own) >= SHORTEST:
+            yield part, hash(tools + own)
