@@ -14,8 +14,8 @@ from caseeval.models.messages import Json
 from caseeval.models.model import Model
 from caseeval.readers.rows import Row
 from caseeval.redaction import Secrets
+from caseeval.runs.execute import check_grading
 from caseeval.runs.file import Destination, read_run
-from caseeval.runs.grade import check_grading
 from caseeval.runs.items import differing_fields
 from caseeval.runs.lane.lanes import make_ready
 from caseeval.runs.record import Design, Record, make_record

@@ -16,9 +16,8 @@ from caseeval.models.messages import Json, Reply, Request
 from caseeval.models.model import ABILITIES, Model
 from caseeval.models.settings import accepted_by, amended
 from caseeval.runs import codec
-from caseeval.runs.execute import NOT_GRADED
+from caseeval.runs.execute import NOT_GRADED, Grader, check_grading
 from caseeval.runs.file import Destination, read_run, save
-from caseeval.runs.grade import Grader, check_grading
 from caseeval.runs.items import copied
 from caseeval.runs.lane.batch_rounds import in_rounds
 from caseeval.runs.lane.budget import Budget

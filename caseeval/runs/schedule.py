@@ -16,8 +16,7 @@ from tqdm import tqdm
 
 from caseeval.models.messages import Reply
 from caseeval.runs.calls import Caller
-from caseeval.runs.execute import execute
-from caseeval.runs.grade import Grader
+from caseeval.runs.execute import Grader, execute
 from caseeval.runs.items import check_filled
 from caseeval.runs.lane.batch_rounds import in_rounds, is_waiting
 from caseeval.runs.lane.budget import Budget
