@@ -4,16 +4,18 @@ import json
 import math
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from caseeval.errors import InputError
+from caseeval.models.messages import Json
 from caseeval.names import blank
 from caseeval.readers.files import check_unpacked_size
-from caseeval.readers.reported import Results, accuracy_among, agrees, declare, finite, mean_of
+from caseeval.readers.reported import Results, accuracy_among, agrees, declare, mean_of
+from caseeval.readers.rows import finite
 from caseeval.scores import CONVENTIONAL, Score
 from caseeval.trial import Mark, Trial
 
@@ -21,9 +23,6 @@ from caseeval.trial import Mark, Trial
 SAMPLE_ENTRY = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
 ATTACHMENT = re.compile(r"(?:attachment|tc)://(.+)")
 CUT_OFF = ("max_tokens", "model_length", "length")
-
-
-Json = dict[str, Any]
 MARKS: dict[str, Mark] = {"C": True, "I": False, "N": False, "P": 0.5}
 WORDS = {"yes": True, "true": True, "no": False, "false": False}  # just those that Inspect reads
 SHARES = ("exact", "f1")  # its own scorers that report a mean, where the others report an accuracy
@@ -77,35 +76,37 @@ def read(path: Path, log: Json) -> Results:
     raw_scores = [_raw_scores(sample, log) for sample in samples]
     notes = _notes(log, raw_scores)
 
-    reducer, *other_reducers = _reducers(log) or ["mean"]
+    reductions = _reductions(log)
+    reducer, *other_reducers = list(reductions) or ["mean"]
     if reducer != "mean":
         trials = _one_per_item(trials)
-        raw_scores = _reduced_scores(log, reducer, trials)
+        raw_scores = _reduced_scores(reductions[reducer], trials)
         notes.append(f"each sample's epochs are reduced by {reducer}, as Inspect reduced them")
     columns = _columns(log, raw_scores, reducer)
     numeric = [name for name, column in columns.items() if _is_numeric(column)]
     headline = accuracy_among(numeric) or next(iter(numeric), None)
     for other in other_reducers:
-        reduced = _columns(log, _reduced_scores(log, other, trials), other)
+        reduced = _columns(log, _reduced_scores(reductions[other], trials), other)
         columns |= {f"{name}/{other}": column for name, column in reduced.items()}
 
     caveats = {f"{model}, {name}": each.caveat for name, each in columns.items() if each.caveat}
     if notes:
         caveats[f"{model}, {log['eval']['task']}"] = "; ".join(notes)
-    scored = [
-        _with_scores(trial, _row(columns, index, headline)) if raw_scores[index] else trial
-        for index, trial in enumerate(trials)
-    ]
+    named = columns if headline is None else {"correct": columns[headline], **columns}
+    for index, trial in enumerate(trials):
+        if raw_scores[index]:
+            trial.status, trial.error = "ok", None
+            trial.scores = {name: column.scores[index] for name, column in named.items()}
+    items = _items(samples)
     about: Json = {"correct": headline}
-    if len(log["eval"].get("dataset", {}).get("sample_ids") or ()) > len(_items(samples)):
+    if len(log["eval"].get("dataset", {}).get("sample_ids") or ()) > len(items):
         about["lacks_samples"] = True
     texts = {str(sample["id"]): _question(sample) for sample in samples}
     stands_for = {name: name for name in columns} | ({"correct": headline} if headline else {})
     scores = [_declared(name, own, columns[own]) for name, own in stands_for.items()]
     judged = [name for name, own in stands_for.items() if own.startswith("model_graded_")]
-    items = _items(samples)
     return Results(
-        path.stem, path, "Inspect AI", items, scored, about, caveats, texts, scores, judged
+        path.stem, path, "Inspect AI", items, trials, about, caveats, texts, scores, judged
     )
 
 
@@ -136,21 +137,17 @@ def _items(samples: list[Json]) -> dict[str, Json]:
 
 
 def _unscored_trial(sample: Json, log: Json) -> Trial:
-    error = sample.get("error") or {}
+    error, reply = sample.get("error") or {}, _reply(sample)
     return Trial(
         item=str(sample["id"]),
         arm=log["eval"]["task"],
         model=log["eval"]["model"],
         repeat=sample.get("epoch", 1) - 1,
         status="error",
-        output=_reply(sample),
+        output=reply,
         error=error.get("message", "Inspect did not score this sample."),
-        answered=not error and _reply(sample) is not None,
+        answered=not error and reply is not None,
     )
-
-
-def _with_scores(trial: Trial, scores: dict[str, Mark]) -> Trial:
-    return replace(trial, status="ok", error=None, scores=scores)
 
 
 @dataclass(frozen=True)
@@ -160,11 +157,6 @@ class Column:
     scores: list[Mark]
     caveat: str | None = None
     is_accuracy: bool = False
-
-
-def _row(columns: dict[str, Column], index: int, headline: str | None) -> dict[str, Mark]:
-    scores = {name: column.scores[index] for name, column in columns.items()}
-    return scores if headline is None else {"correct": scores[headline], **scores}
 
 
 def _is_numeric(column: Column) -> bool:
@@ -214,41 +206,40 @@ def _raw_scores(sample: Json, log: Json) -> Json:
 
 
 def _columns(log: Json, raw_scores: list[Json], reducer: str) -> dict[str, Column]:
-    values = values_by_key(raw_scores)
+    """Each score is named for its key or scorer, or "scorer/key" where two would share a name."""
+    summaries, by_key = _summaries(log), values_by_key(raw_scores)
+    uses = Counter(key.part or key.scorer for key in by_key)
     columns = {}
-    for key, name in names(list(values)).items():
-        reported = reported_metrics(_summaries(log), key, reducer)
-        if not reported and reducer == "mean":  # a log may lack the values that it reduced
-            reported = reported_metrics(_summaries(log), key, _first_reducer(log))
-        has_marks = any(isinstance(value, str) and value in MARKS for value in values[key])
+    for key, values in by_key.items():
+        name = key.scorer
+        if key.part is not None:
+            name = key.part if uses[key.part] == 1 else f"{key.scorer}/{key.part}"
+        reported = reported_metrics(summaries, key, reducer)
+        if summaries and not reported and reducer == "mean":  # a log may lack the reduced values
+            reported = reported_metrics(summaries, key, summaries[0].get("reducer") or "mean")
+        has_marks = any(isinstance(value, str) and value in MARKS for value in values)
         is_accuracy = (
             has_marks or "accuracy" in reported or name in SHARES or accuracy_among([name])
         )
-        columns[name] = replace(as_reported(values[key], reported), is_accuracy=bool(is_accuracy))
+        columns[name] = replace(as_reported(values, reported), is_accuracy=bool(is_accuracy))
     return columns
 
 
-def _first_reducer(log: Json) -> str:
-    reducers = [summary.get("reducer") or "mean" for summary in _summaries(log)]
-    return next(iter(reducers), "mean")
+def _reductions(log: Json) -> dict[str, list[Json]]:
+    """For each reducer whose values are in the log, those of each scorer."""
+    listed = log.get("reductions") or (log.get("results") or {}).get("sample_reductions") or []
+    by_reducer = defaultdict(list)
+    for reduction in listed:
+        by_reducer[reduction.get("reducer") or "mean"].append(reduction)
+    return by_reducer
 
 
-def _reductions(log: Json) -> list[Json]:
-    return log.get("reductions") or (log.get("results") or {}).get("sample_reductions") or []
-
-
-def _reducers(log: Json) -> list[str]:
-    """The reducers whose values are in the log."""
-    return list(dict.fromkeys(each.get("reducer") or "mean" for each in _reductions(log)))
-
-
-def _reduced_scores(log: Json, reducer: str, trials: list[Trial]) -> list[Json]:
+def _reduced_scores(reductions: list[Json], trials: list[Trial]) -> list[Json]:
     """For each trial, its item's {scorer: score} over all the epochs."""
     by_item: dict[str, Json] = {}
-    for reduction in _reductions(log):
-        if (reduction.get("reducer") or "mean") == reducer:
-            for score in reduction["samples"]:
-                by_item.setdefault(str(score["sample_id"]), {})[reduction["scorer"]] = score
+    for reduction in reductions:
+        for score in reduction["samples"]:
+            by_item.setdefault(str(score["sample_id"]), {})[reduction["scorer"]] = score
     return [by_item.get(trial.item, {}) for trial in trials]
 
 
@@ -292,16 +283,13 @@ class Key(NamedTuple):
 
 def values_by_key(scores: list[Json]) -> dict[Key, list[Any]]:
     """The raw values of each score, from each sample's {scorer: {"value": ...}}."""
-    values: dict[Key, list[Any]] = {}
+    values: dict[Key, list[Any]] = defaultdict(lambda: [None] * len(scores))
     for index, by_scorer in enumerate(scores):
         for scorer, score in by_scorer.items():
             value = score.get("value")
             parts = value if isinstance(value, dict) else {None: value}
             for part, raw in parts.items():
-                key = Key(scorer, part)
-                if key not in values:
-                    values[key] = [None] * len(scores)
-                values[key][index] = raw
+                values[Key(scorer, part)][index] = raw
     # A scorer of dicts marks an unscored sample with one NaN, which is no score of its own.
     of_dicts = {key.scorer for key in values if key.part is not None}
     return {
@@ -309,18 +297,6 @@ def values_by_key(scores: list[Json]) -> dict[Key, list[Any]]:
         for key, column in values.items()
         if key.part is not None or key.scorer not in of_dicts
     }
-
-
-def names(keys: list[Key]) -> dict[Key, str]:
-    """A name for each score: its key or scorer, or "scorer/key" where two would share one."""
-    uses = Counter(key.part or key.scorer for key in keys)
-
-    def name(key: Key) -> str:
-        if key.part is None:
-            return key.scorer
-        return key.part if uses[key.part] == 1 else f"{key.scorer}/{key.part}"
-
-    return {key: name(key) for key in keys}
 
 
 def reported_metrics(summaries: list[Json], key: Key, reducer: str) -> dict[str, float]:
@@ -345,11 +321,14 @@ def as_reported(values: list[Any], reported: dict[str, float]) -> Column:
     """The values as numbers, read in the way that gives the mean that the log reports."""
     means = {name: figure for name, figure in reported.items() if name in MEAN_METRICS}
     for read_text in (_any_number, _unsigned_decimal, _only_marks):
-        column = _with_zero_for_unread(values, read_text)
+        column = _as_numbers(values, read_text, False, "count as 0, as Inspect counted them")
         mean = mean_of(column.scores)
         if any(agrees(mean, figure) for figure in means.values()):
             return column
-    column = _without_unread(values)
+    column = _as_numbers(values, _any_number, None, "are not numbers, and are left out")
+    are_labels = all(isinstance(value, str) or _is_unscored(value) for value in values)
+    if are_labels and not _is_numeric(column):
+        return Column([None if _is_unscored(value) else value for value in values])
     mean = mean_of(column.scores)
     figures = means or reported
     if not figures or math.isnan(mean) or any(agrees(mean, each) for each in figures.values()):
@@ -387,34 +366,15 @@ def _is_unscored(value: Any) -> bool:
     return blank(value) and not isinstance(value, str)
 
 
-def _with_zero_for_unread(values: list[Any], read_text: Callable[[str], Mark]) -> Column:
+def _as_numbers(
+    values: list[Any], read_text: Callable[[str], Mark], unread_as: Mark, fate: str
+) -> Column:
+    """A value that is no number becomes `unread_as`, and the caveat gives its `fate`."""
     scores = [_number(value, read_text) for value in values]
-    unread = _unread(values, scores)
-    for index in unread:
-        scores[index] = False
+    unread = [at for at, own in enumerate(values) if scores[at] is None and not _is_unscored(own)]
     if not unread:
         return Column(scores)
-    return Column(scores, f"{_counted(values, unread)} count as 0, as Inspect counted them")
-
-
-def _without_unread(values: list[Any]) -> Column:
-    scores = [_number(value, _any_number) for value in values]
-    unread = _unread(values, scores)
-    if not unread:
-        return Column(scores)
-    are_labels = all(isinstance(value, str) or _is_unscored(value) for value in values)
-    if are_labels and all(score is None for score in scores):
-        return Column([None if _is_unscored(value) else value for value in values])
-    return Column(scores, f"{_counted(values, unread)} are not numbers, and are left out")
-
-
-def _unread(values: list[Any], scores: list[Mark]) -> list[int]:
-    return [
-        index
-        for index, score in enumerate(scores)
-        if score is None and not _is_unscored(values[index])
-    ]
-
-
-def _counted(values: list[Any], unread: list[int]) -> str:
-    return f"{len(unread)} of {len(values)} values, such as {values[unread[0]]!r:.40},"
+    for at in unread:
+        scores[at] = unread_as
+    example = f"{values[unread[0]]!r:.40}"
+    return Column(scores, f"{len(unread)} of {len(values)} values, such as {example}, {fate}")

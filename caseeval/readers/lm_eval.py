@@ -6,16 +6,17 @@ from itertools import combinations, takewhile
 from pathlib import Path
 
 from caseeval.errors import InputError
-from caseeval.readers.lm_eval_files import NO_FILTER, TRUE_NAMES, Json, Sample, TaskFile
+from caseeval.models.messages import Json
+from caseeval.readers.lm_eval_files import NO_FILTER, TRUE_NAMES, Sample, TaskFile
 from caseeval.readers.reported import (
     UNKNOWN_MODEL,
     Results,
     accuracy_among,
     agrees,
     declare,
-    finite,
     mean_of,
 )
+from caseeval.readers.rows import finite
 from caseeval.scores import CONVENTIONAL, Score
 from caseeval.trial import Trial, score_names
 
@@ -177,9 +178,8 @@ def _results(files: list[TaskFile], layout: Layout) -> Results:
     if filters:
         about["filters"] = filters
     for file in files:
-        if file.report.get("n-samples", {}).get(file.task, {}).get("effective", 0) > len(
-            file.documents
-        ):
+        evaluated = file.report.get("n-samples", {}).get(file.task, {}).get("effective", 0)
+        if evaluated > len(file.documents):
             about["lacks_samples"] = True
     notes = list(_notes(files))
     if len(names) > 1:

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from caseeval.errors import InputError
+from caseeval.models.messages import Json
 from caseeval.readers.files import json_values
-from caseeval.readers.reported import UNKNOWN_MODEL, finite
+from caseeval.readers.reported import UNKNOWN_MODEL
+from caseeval.readers.rows import finite
 from caseeval.trial import Mark
 
-Json = dict[str, Any]
 NO_FILTER = "none"
 TIME = r"\d{4}-\d\d-\d\d[^_]*"
 TIMED_SAMPLES = re.compile(rf"samples_(?P<task>.+)_(?P<time>{TIME})")
@@ -56,14 +57,6 @@ class TaskFile:
     subject: str | None  # if the documents all name the same one
     samples: list[Sample]
     corpus_metrics: list[str]  # which are no mean of one number for each document
-
-
-@dataclass(frozen=True)
-class _Origin:
-    task: str
-    model: str
-    evaluation: str
-    report: Json
 
 
 def is_samples(document: Any) -> bool:
@@ -116,7 +109,7 @@ def read(path: Path) -> TaskFile:
     """A file of samples, with what its name and its results file say about it."""
     values = [value for _, value in json_values(path)]
     rows = values[0] if isinstance(values[0], list) else values
-    origin = _origin(path)
+    task, model, evaluation, report = _origin(path)
     metrics = dict.fromkeys(name for row in rows for name in _metrics(row))
     corpus_metrics = [
         name for name in metrics if any(isinstance(row.get(name), list | dict) for row in rows)
@@ -129,14 +122,14 @@ def read(path: Path) -> TaskFile:
             output=row.get("filtered_resps"),
             scores={TRUE_NAMES.get(name, name): _score(row.get(name)) for name in averaged},
         )
-        for row, filter_name in zip(rows, _filters(rows, origin), strict=True)
+        for row, filter_name in zip(rows, _filters(rows, report, task), strict=True)
     ]
     return TaskFile(
         path=path,
-        task=origin.task,
-        model=origin.model,
-        evaluation=origin.evaluation,
-        report=origin.report,
+        task=task,
+        model=model,
+        evaluation=evaluation,
+        report=report,
         documents={str(row["doc_id"]): _document_hash(row) for row in rows},
         texts={str(row["doc_id"]): _texts(row) for row in rows},
         subject=_subject(rows),
@@ -153,27 +146,28 @@ def _reports(folder: Path, pattern: str) -> list[Json]:
     return list(filter(is_report, map(_first_value, sorted(folder.glob(pattern)))))
 
 
-def _origin(path: Path) -> _Origin:
+def _origin(path: Path) -> tuple[str, str, str, Json]:
+    """The file's task, model, evaluation and report, as in `TaskFile`."""
     folder = path.absolute().parent
     # The tool names the folder for the model, with "__" for each slash.
     by_folder = folder.name.replace("__", "/") if "__" in folder.name.strip("_") else UNKNOWN_MODEL
     timed = TIMED_SAMPLES.fullmatch(path.stem)
     if timed:
         report = next(iter(_reports(folder, f"*_{glob.escape(timed['time'])}.json")), {})
-        return _Origin(timed["task"], _model_in(report) or by_folder, timed["time"], report)
+        return timed["task"], _model_in(report) or by_folder, timed["time"], report
 
     for report in _reports(folder, "*result*.json"):
         task = _task_in(report, path)
         if task:
             arguments = path.stem.removesuffix(task)[:-1]
-            return _Origin(task, _model_in(report) or by_folder, arguments, report)
+            return task, _model_in(report) or by_folder, arguments, report
     untimed = UNTIMED_SAMPLES.fullmatch(path.stem)
     if untimed:
         pairs = [argument.partition("__") for argument in untimed["arguments"].split(",")]
         model = _model_among({key: value.replace("__", "/") for key, _, value in pairs})
         if model:
-            return _Origin(untimed["task"], model, untimed["arguments"], {})
-    return _Origin(path.stem, by_folder, path.stem, {})
+            return untimed["task"], model, untimed["arguments"], {}
+    return path.stem, by_folder, path.stem, {}
 
 
 def _task_in(report: Json, path: Path) -> str | None:
@@ -205,7 +199,7 @@ def _model_among(arguments: Json) -> str | None:
     return next((str(arguments[key]) for key in MODEL_ARGUMENTS if arguments.get(key)), None)
 
 
-def _filters(rows: list[Json], origin: _Origin) -> list[str]:
+def _filters(rows: list[Json], report: Json, task: str) -> list[str]:
     """Each row's filter. Up to 0.4.5 a document is logged once for each, in order and unnamed."""
     if all("filter" in row for row in rows):
         return [row["filter"] for row in rows]
@@ -215,7 +209,7 @@ def _filters(rows: list[Json], origin: _Origin) -> list[str]:
         positions.append(seen[str(row["doc_id"])])
         seen[str(row["doc_id"])] += 1
     count = max(seen.values())
-    names = _declared_filters(origin.report, origin.task)
+    names = _declared_filters(report, task)
     if len(names) != count:
         names = [NO_FILTER] if count == 1 else [f"filter {index + 1}" for index in range(count)]
     return [names[position] for position in positions]
@@ -254,7 +248,5 @@ def _texts(row: Json) -> Json:
 
 
 def _subject(rows: list[Json]) -> str | None:
-    documents = [row.get("doc") for row in rows]
-    subjects = [doc.get("subject") if isinstance(doc, dict) else None for doc in documents]
-    first = subjects[0]
-    return first if isinstance(first, str) and all(each == first for each in subjects) else None
+    first, *others = (_texts(row).get("subject") for row in rows)
+    return first if isinstance(first, str) and all(each == first for each in others) else None

@@ -68,15 +68,6 @@ def agrees(mean: float, reported: float) -> bool:
     return math.isclose(mean, reported, rel_tol=1e-6, abs_tol=5.1e-5)
 
 
-def finite(value: Any) -> float | None:
-    """The finite number that a value is or spells, if any."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        return None
-    return number if math.isfinite(number) else None
-
-
 def is_report(document: dict[str, Any]) -> bool:
     return "config" in document and isinstance(document.get("results"), list)
 

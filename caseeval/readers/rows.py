@@ -159,18 +159,20 @@ def read_number(text: str, marks: Marks) -> float | None:
         if doubtful["mark"] not in marks:
             return None
         text = text.replace(doubtful["mark"], marks[doubtful["mark"]])
-    value = _decimal(text.removesuffix("%"))
+    digits = text.removesuffix("%")
+    if (numeral := NUMERAL.fullmatch(digits)) and numeral["group"]:
+        digits = digits.replace(numeral["group"], "")
+    value = finite(digits.replace(",", "."))
     return value / 100 if value and text.endswith("%") else value
 
 
-def _decimal(text: str) -> float | None:
-    if (numeral := NUMERAL.fullmatch(text)) and numeral["group"]:
-        text = text.replace(numeral["group"], "")
+def finite(value: Any) -> float | None:
+    """The finite number that a value is or spells, if any."""
     try:
-        value = float(text.replace(",", "."))
-    except ValueError:
+        number = float(value)
+    except (TypeError, ValueError):
         return None
-    return value if math.isfinite(value) else None
+    return number if math.isfinite(number) else None
 
 
 def _date_readings(text: str) -> set[datetime]:
