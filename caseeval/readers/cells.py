@@ -166,14 +166,12 @@ class Cells:
 def from_file(path: Path, known: Collection[str]) -> Cells:
     """A file's cells. Columns with one of the `known` names, in any spelling, get that name."""
     table = open_table(path, expect=("item", "score"))
-    return _from_sheet(table) if isinstance(table, Sheet) else _from_rows(table, path, known)
-
-
-def _from_sheet(sheet: Sheet) -> Cells:
-    frame = pd.DataFrame(sheet.columns(), dtype=object)
-    numbers = [line.number for line in sheet.lines]
-    name, marks = sheet.name, sheet.usual_marks
-    return Cells(name, frame, lambda at: f"{name}, line {numbers[at]}", sheet.headers, marks)
+    if not isinstance(table, Sheet):
+        return _from_rows(table, path, known)
+    frame = pd.DataFrame(table.columns(), dtype=object)
+    numbers = [line.number for line in table.lines]
+    name, marks = table.name, table.usual_marks
+    return Cells(name, frame, lambda at: f"{name}, line {numbers[at]}", table.headers, marks)
 
 
 def _from_rows(rows: list[Row], path: Path, known: Collection[str]) -> Cells:

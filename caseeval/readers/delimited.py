@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +32,6 @@ SENTENCE_ENDS = tuple(".!?؟\N{FULLWIDTH QUESTION MARK}\N{IDEOGRAPHIC FULL STOP}
 # Chinese and Japanese put no space between words, which have about two characters.
 WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff\uff01-\uff20]+")
 NUMBER = re.compile(r"[-+−]?\d+([.,]\d+)*")
-
 
 SEPARATORS = ",;\t|"
 DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\n')  # Excel's first line
@@ -184,11 +183,6 @@ def _is_sentence(cell: str) -> bool:
     return len(WORD.findall(cell)) >= fewest_words
 
 
-def names_any(rows: Iterable[list[str]], expect: Collection[str]) -> bool:
-    """Whether any of the cells is the name of an expected column."""
-    return any(fold(cell) in expect for cells in rows for cell in cells)
-
-
 def serial_pattern(cell: str) -> str | None:
     """What ids, dates or numbers of one series share: "q#" for q1 and q27. None for other text."""
     pattern, numbers = NUMBER.subn("#", cell.strip())
@@ -262,7 +256,7 @@ def _is_header(line: str, below: str, expect: Collection[str]) -> bool:
 
 
 def _names_a_column(line: str, known: Collection[str]) -> bool:
-    return names_any([re.split(f'[#"{SEPARATORS}]', line)], known)
+    return any(fold(cell) in known for cell in re.split(f'[#"{SEPARATORS}]', line))
 
 
 def _separator(sample: str, expect: Collection[str]) -> str | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from caseeval import workspace
 from caseeval.errors import InputError
@@ -14,10 +14,9 @@ MAX_BYTES = 500_000_000
 MAX_DEPTH = 64
 MAX_FIELD = 1_000_000  # characters
 SAVE_AS_UTF8 = 'not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
-
-
 LIST_KEYS = ("items", "examples", "data", "rows", "records", "cases", "tools", "results")
 ITEM_KEYS = ("id", "prompt", "question")
+Located = tuple[str, Any]  # a JSON value, after its place
 
 
 def existing(path: str | Path, limit: int = MAX_BYTES) -> Path:
@@ -76,11 +75,6 @@ def _children(value: Any) -> Iterable[Any]:
     return value if isinstance(value, list) else ()
 
 
-class Located(NamedTuple):
-    where: str
-    value: Any
-
-
 def json_values(path: str | Path) -> Iterator[Located]:
     """Each top-level value, of any size: one for a JSON file, and one a line for JSON Lines."""
     name, text = Path(path).name, read_text(path)
@@ -101,7 +95,7 @@ def json_values(path: str | Path) -> Iterator[Located]:
             raise InputError(
                 f"{name}, line {number}: nested over {MAX_DEPTH} deep, or a number is too long."
             ) from None
-        yield Located(f"{name}, line {number}", value)
+        yield f"{name}, line {number}", value
 
 
 def _is_whole(line: str) -> bool:
@@ -128,9 +122,9 @@ def read_json(path: str | Path) -> list[Located]:
 def read_json_rows(path: Path, columns: Sequence[str] | None = None) -> list[Row]:
     """The objects in the file. With `columns`, each row is a list of that many values."""
     values = read_json(path)
-    first = values[0].value
+    _, first = values[0]
     if len(values) == 1 and (listed := _listed_rows(path, first)) is not None:
-        values = [Located(f"{path.name}, row {at}", value) for at, value in enumerate(listed, 1)]
+        values = [(f"{path.name}, row {at}", value) for at, value in enumerate(listed, 1)]
     rows = [_row(value, where, columns) for where, value in values]
     if isinstance(first, dict) and first.get("canary"):
         for row in rows:

@@ -18,11 +18,8 @@ from caseeval.readers.rows import Row
 if TYPE_CHECKING:
     import pandas as pd
 
-
 ROW_NUMBERS = re.compile(r"__index_level_\d+__")  # Arrow's name for pandas' unnamed index
 LARGEST_EXACT = 2**53  # of the integers that a float can hold
-
-
 PARQUET_SUFFIXES = (".parquet", ".pq")
 ATTRS = b"PANDAS_ATTRS"  # where pandas keeps a DataFrame's `attrs`
 
@@ -30,7 +27,15 @@ ATTRS = b"PANDAS_ATTRS"  # where pandas keeps a DataFrame's `attrs`
 def rows_of(table: Any) -> list[Any]:
     """The rows of a DataFrame, a Hugging Face Dataset, an Arrow or Polars table, or a list."""
     if isinstance(table, Mapping):
-        raise InputError(_not_rows(table))
+        if table and hasattr(table, "with_format"):
+            raise InputError(
+                f"This dataset has the splits {', '.join(map(str, table))}. "
+                f'Give one, as in dataset["{list(table)[-1]}"].'
+            )
+        raise InputError(
+            "Items must be a list of dicts, not one dict. Slicing a Dataset gives a dict of "
+            "columns: use dataset.select(range(n)), or pandas.DataFrame(columns)."
+        )
     if hasattr(table, "with_format"):  # a Dataset, which may be set to give arrays or tensors
         return _python_rows(table.with_format(None))
     if hasattr(table, "to_pylist"):
@@ -54,15 +59,6 @@ def _records(frame: pd.DataFrame) -> list[Any]:
             raise InputError(lost)
         warnings.warn(lost, stacklevel=2)
     return frame.to_dict("records")
-
-
-def frame_rows(frame: pd.DataFrame, name: str) -> list[dict[str, Any]]:
-    """A file's rows, in Python's own values. Each named level of its index is a column too."""
-    _check_columns(frame, name)
-    if levels := _named_levels(frame):
-        frame = frame.reset_index(levels)
-    columns = [_cells(column) for _, column in frame.items()]
-    return [dict(zip(frame, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
 
 def _named_levels(frame: pd.DataFrame) -> list[Any]:
@@ -116,25 +112,20 @@ def python_value(value: Any) -> Any:
     return value
 
 
-def _not_rows(table: Mapping[str, Any]) -> str:
-    if table and hasattr(table, "with_format"):
-        return (
-            f"This dataset has the splits {', '.join(map(str, table))}. "
-            f'Give one, as in dataset["{list(table)[-1]}"].'
-        )
-    return (
-        "Items must be a list of dicts, not one dict. Slicing a Dataset gives a dict of columns: "
-        "use dataset.select(range(n)), or pandas.DataFrame(columns)."
-    )
-
-
 def read_parquet_rows(path: Path, columns: Sequence[str] | None = None) -> list[Row]:
+    """A file's rows, in Python's own values. Each named level of its index is a column too."""
     if columns is not None:
         raise InputError(f"{path.name} names its own columns, so leave columns= out.")
-    records = frame_rows(read_frame(path, exact=True), path.name)
-    rows = [Row(fields, f"{path.name}, row {at}") for at, fields in enumerate(records, 1)]
-    for row in rows:
+    frame = read_frame(path, exact=True)
+    _check_columns(frame, path.name)
+    if levels := _named_levels(frame):
+        frame = frame.reset_index(levels)
+    by_column = [_cells(column) for _, column in frame.items()]
+    rows = []
+    for at, cells in enumerate(zip(*by_column, strict=True), 1):
+        row = Row(zip(frame, cells, strict=True), f"{path.name}, row {at}")
         check_limits(row, row.where)
+        rows.append(row)
     return rows
 
 

@@ -55,7 +55,7 @@ def read_predictions(path: str | Path) -> Predictions:
     rows = read_table(path, expect=("label", "true_label", "confidence"))
     with_id = [row for row in rows if not blank(row.get("id"))]
     unique_ids(with_id, (row.text("id") for row in with_id))
-    texts = [_caption(row, number) for number, row in enumerate(rows, 1)]
+    texts = [str(row.get("text") or row.id_or(f"row {at}")) for at, row in enumerate(rows, 1)]
     columns = [key for key in rows[0] if fold(key).startswith("p_")]
     if len(columns) > 1:
         return replace(_from_all_options(rows, columns, texts), clusters=_clusters(rows))
@@ -65,10 +65,6 @@ def read_predictions(path: str | Path) -> Predictions:
         f"{Path(path).name} needs columns p_<option> (two or more) and label, or true_label, "
         f"pred_label and confidence. It has: {', '.join(rows[0])}."
     )
-
-
-def _caption(row: Row, number: int) -> str:
-    return str(row.get("text") or row.id_or(f"row {number}"))
 
 
 def _clusters(rows: list[Row]) -> list[str] | None:

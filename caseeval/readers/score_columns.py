@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 import pandas as pd
@@ -27,6 +26,10 @@ NAME_THE_MODELS = (
     "Name the models, as in load_run(table, models=[...]), or start the name of each column that "
     'describes the items with "item_".'
 )
+SOME_SCORES = (
+    'a column "score" or "correct", or other columns of numbers, an "output" to regrade, or '
+    '"predicted" labels'
+)
 KNOWN_LAYOUTS = (
     "a run of caseeval, an Inspect AI log, lm-evaluation-harness's samples or results, the mystery "
     'benchmark\'s results, and a list of rows such as {"item": "q1", "model": "a", "score": 1}'
@@ -36,28 +39,21 @@ MOST_LISTED = 5  # columns of each kind
 OTHER_SCALE = 10  # times as large, as a length is beside ratings
 
 
-@dataclass(frozen=True)
 class Candidates:
     """The columns that could be scores or models, each read as numbers."""
 
-    cells: Cells
-    numbers: dict[str, Numbers]
-    labels: Collection[str]  # those of them that number the runs, as a seed does
-
-    @classmethod
-    def of(
-        cls, cells: Cells, besides: Collection[str | None], labels: Collection[str]
-    ) -> "Candidates":
+    def __init__(self, cells: Cells, ids: str | None, labels: Collection[str]) -> None:
+        self.cells = cells
+        self.labels = labels  # the columns that number the runs, as a seed does
         never = {*KNOWN, *CONTENT} - {"error"}
-        numbers = {
+        self.numbers: dict[str, Numbers] = {
             column: cells.numbers(column)
             for column, values in cells.frame.items()
-            if column not in besides
+            if column != ids
             and fold(column) not in never
             and not (ANY_ID.fullmatch(fold(column)) and not _are_shares(cells, column))
             and not isinstance(values.dtype, pd.CategoricalDtype)
         }
-        return cls(cells, numbers, labels)
 
     def unnamed(self, besides: Collection[str]) -> list[str]:
         """Those whose names do not say what they are."""
@@ -136,7 +132,7 @@ def model_columns(candidates: Candidates, measures: Collection[str]) -> list[str
         _check_model_or_text(cells, name, numbers)
     models = [name for name, numbers in columns.items() if numbers.is_numeric]
     if not models:
-        raise no_scores(cells)
+        raise lacking(cells, SOME_SCORES)
 
     kinds: dict[str, list[str]] = {}
     largest = max(columns[name].largest for name in models)
@@ -158,18 +154,15 @@ def model_columns(candidates: Candidates, measures: Collection[str]) -> list[str
 def _check_model_or_text(cells: Cells, name: str, numbers: Numbers) -> None:
     """Refuse a column that could be a model which failed, lest the others be ranked without it."""
     header = cells.headers[name]
+    column = f'{cells.name}: the column "{header}"'
     if numbers.is_numeric and fold(name) in SUMMARIES:
-        problem = f'{cells.name}: the column "{header}" looks like a summary, not a model.'
+        problem = f"{column} looks like a summary, not a model."
     elif numbers.refusal and (numbers.values.count() or numbers.has_failures):
         problem = str(numbers.refusal)
     elif len(words := set(map(fold, numbers.texts))) > 1 and any(words <= own for own in OUTCOMES):
-        problem = (
-            f'{cells.name}: the column "{header}" may be scores. If so, write them as 1 and 0.'
-        )
+        problem = f"{column} may be scores. If so, write them as 1 and 0."
     elif not numbers.refusal and not numbers.is_numeric:
-        problem = (
-            f'{cells.name}: the column "{header}" is empty, and may be a model with no scores.'
-        )
+        problem = f"{column} is empty, and may be a model with no scores."
     else:
         return
     raise InputError(f'{problem} Remove "{header}", or say what it is. {NAME_THE_MODELS}')
@@ -209,15 +202,13 @@ def score_columns(
     a difficulty or a number of shots does. It is never the first score while there is another.
     """
     cells, numbers = candidates.cells, candidates.numbers
-    has_named = bool(named_scores(cells))
+    has_named, items = bool(named_scores(cells)), keys["item"]
 
     def is_a_label(name: str) -> bool:
         """As an error that says "failed" is, and a slice of the items that should pass or fail."""
         if name == "error":
             return True
-        return keys["item"].duplicated().any() and not varies_within(
-            cells.texts(name), keys["item"]
-        )
+        return items.duplicated().any() and not varies_within(cells.texts(name), items)
 
     names = [
         name
@@ -232,7 +223,7 @@ def score_columns(
     def varies(name: str) -> bool:
         values = numbers[name].values
         by_condition = [keys["model"], keys["arm"]]
-        return varies_within(values, keys["item"]) and varies_within(values, by_condition)
+        return varies_within(values, items) and varies_within(values, by_condition)
 
     varying = list(filter(varies, numeric))
     if has_named:
@@ -246,14 +237,6 @@ def score_columns(
 def varies_within(values: pd.Series, groups: pd.Series | list[pd.Series]) -> bool:
     """Whether any group has two values, of which one may be missing."""
     return bool((values.groupby(groups, sort=False).nunique(dropna=False) > 1).any())
-
-
-def no_scores(cells: Cells) -> InputError:
-    return lacking(
-        cells,
-        'a column "score" or "correct", or other columns of numbers, an "output" to regrade, or '
-        '"predicted" labels',
-    )
 
 
 def lacking(cells: Cells, needed: str) -> InputError:

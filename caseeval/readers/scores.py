@@ -63,7 +63,7 @@ def read(
     """
     named = [] if models is None else score_columns.named_models(cells, models)
     ids = score_columns.id_column(cells, named)
-    candidates = Candidates.of(cells, besides=[ids], labels=(SEED, fold(spellings.over)))
+    candidates = Candidates(cells, ids, labels=(SEED, fold(spellings.over)))
     rows = _trial_rows(cells, ids, label, spellings)
     rows = _told_apart(cells, rows, ids, spellings.over)
     if score_columns.is_wide(cells):
@@ -211,7 +211,7 @@ def _long_scores(
     scores = score_columns.named_scores(cells) | {name: name for name in others}
     can_be_measured = any(map(cells.has, [*costs, "output", *PREDICTIONS]))
     if not scores and not can_be_measured:
-        raise score_columns.no_scores(cells)
+        raise score_columns.lacking(cells, score_columns.SOME_SCORES)
     return scores
 
 
@@ -220,10 +220,10 @@ def _descriptions(
 ) -> tuple[dict[str, dict[str, Any]], pd.DataFrame]:
     """The remaining columns: the items' fields, and what each trial needs its own copy of."""
     cells = candidates.cells
-    fields, own = {}, {}
-    for name in cells.frame.columns.difference(
-        [*score_columns.TRIAL_COLUMNS, *besides], sort=False
-    ):
+    items: dict[str, dict[str, Any]] = {item: {} for item in ids.unique().tolist()}
+    own = {}
+    remaining = cells.frame.columns.difference([*score_columns.TRIAL_COLUMNS, *besides], sort=False)
+    for name in remaining:
         numbers = candidates.numbers.get(name)
         is_numeric = numbers is not None and numbers.is_figure
         if name == "error" and not is_numeric:
@@ -234,15 +234,12 @@ def _descriptions(
             _check_one_cluster(cells, texts[is_filled], ids)
         is_shared = name == "cluster" or not varies_within(texts[is_filled], ids[is_filled])
         if is_shared:
-            fields[name] = _first_filled(cells.values(name), is_filled, ids)
+            for item, value in _first_filled(cells.values(name), is_filled, ids).items():
+                items[item][name] = value
         if numbers and is_numeric and not _are_codes(texts):
             own[name] = _whole_if_possible(numbers.values)
         elif not is_shared or (name not in CLUSTERS and varies_within(texts, ids)):
             own[name] = cells.values(name).where(is_filled, None).infer_objects()
-    items: dict[str, dict[str, Any]] = {item: {} for item in ids.unique().tolist()}
-    for name, column in fields.items():
-        for item, value in column.items():
-            items[item][name] = value
     return items, pd.DataFrame(own, ids.index)
 
 
@@ -303,9 +300,8 @@ def _stacked(
     others = others.take(row_of_trial).reset_index(drop=True)
     is_run = pd.Series(True, trials.index)
     if SEED in others and rows["item"].duplicated().any():  # Each model may have seeds of its own.
-        has_score = values.notna().groupby([trials["model"], others[SEED]], dropna=False)
-        is_run = has_score.transform("any") | ~values.notna().groupby(trials["model"]).transform(
-            "any"
-        )
+        by_seed = values.notna().groupby([trials["model"], others[SEED]], dropna=False)
+        by_model = values.notna().groupby(trials["model"])
+        is_run = by_seed.transform("any") | ~by_model.transform("any")
     parts = (own[is_run].reset_index(drop=True) for own in (trials, both_names, others))
     return ScoreTable(*parts, items)  # type: ignore[call-arg]

@@ -125,7 +125,12 @@ def _sheet(
     if not lines:
         return Sheet(name, [], [])
     if columns is not None:
-        _check_width(lines, columns, name)
+        width = max(len(line.cells) for line in lines)
+        if width < len(columns):
+            raise InputError(
+                f"{name} has {width} columns, but columns= names {len(columns)}. "
+                "Give one name to each."
+            )
         return _under_names(lines, list(columns), name, source="the names are from columns=")
 
     start = find_header(lines, expect)
@@ -146,14 +151,6 @@ def _sheet(
         )
     names = [cell.strip() for cell in header.cells]
     return _under_names(body, names, name, source=f"the header is line {header.number}")
-
-
-def _check_width(lines: list[Line], columns: Sequence[str], name: str) -> None:
-    width = max(len(line.cells) for line in lines)
-    if width < len(columns):
-        raise InputError(
-            f"{name} has {width} columns, but columns= names {len(columns)}. Give one name to each."
-        )
 
 
 def _under_names(lines: list[Line], names: list[str], name: str, source: str) -> Sheet:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from caseeval.errors import InputError
-from caseeval.readers.delimited import HEADER_ROWS, Line, names_any
+from caseeval.names import fold
+from caseeval.readers.delimited import HEADER_ROWS, Line
 from caseeval.readers.files import check_unpacked_size
 
 INDENTED = re.compile(r"(\t| {4})\s*\S| +\S.*\n\s*\S")
@@ -43,7 +44,7 @@ def read_workbook(path: Path, expect: Collection[str]) -> list[Line]:
     with_expected_column = [
         title
         for title in with_data
-        if names_any((line.cells for line in sheets[title][:HEADER_ROWS]), expect)
+        if any(fold(cell) in expect for line in sheets[title][:HEADER_ROWS] for cell in line.cells)
     ]
     titles = with_expected_column or with_data
     if len(titles) > 1:
