@@ -6,7 +6,7 @@ import json
 import re
 import sys
 import typing
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -18,12 +18,10 @@ from pydantic import ConfigDict, InstanceOf, TypeAdapter, ValidationError
 from caseeval import workspace
 from caseeval.errors import InputError, not_one_of
 from caseeval.models.model import Model
-from caseeval.workspace import digest
 
 INJECTED = "# Parameters\n"  # how papermill starts the cell that it adds
 NOTEBOOK_PATHS = ("__session__", "__vsc_ipynb_file__")  # set by Jupyter and by VS Code
 DECLARED = "__caseeval_parameters__"  # where a kernel keeps those that it has checked
-
 
 # Papermill does not see a parameter whose annotation holds a quotation mark or a |, so
 # notebooks use these names.
@@ -40,8 +38,6 @@ TYPES = {
 NOTHING = ("None", "none", "null", "")
 COMPUTED = ...  # the default of a parameter that is not given as a literal
 MAGIC = re.compile(r"^[%!].*", re.MULTILINE)
-
-
 ALWAYS_ALLOWED = ("profile",)  # `make reproduce` gives it to every notebook
 SERIES = re.compile(r"(_\w|_?\d+)$")  # prompt_c is one more prompt, not a slip for prompt_a
 NEAR = 0.75
@@ -116,7 +112,7 @@ def tag_of(values: dict[str, Any], defaults: Declared, injected: Collection[str]
         if (name in injected or defaults[name].default is not COMPUTED)
         and defaults[name].default != value
     }
-    return f"-{digest(changed, 8)}" if changed else ""
+    return f"-{workspace.digest(changed, 8)}" if changed else ""
 
 
 def _named(value: Any) -> Any:
@@ -146,7 +142,7 @@ class Source:
         for statement in (own for cell in self.other_cells for own in _parsed(cell).body):
             names = (own for own in ast.walk(statement) if isinstance(own, ast.Name))
             read |= {own.id for own in names if isinstance(own.ctx, ast.Load)} - replaced
-            replaced.update(dict(_assignments(statement)))
+            replaced.update(_assignments(statement))
         return [name for name in parameters if name not in (*read, *ALWAYS_ALLOWED)]
 
 
@@ -167,8 +163,8 @@ def _first_defaults(saved: Source) -> Declared:
 
 def assigned(source: str) -> Declared:
     """The names that a cell assigns. It may hold imports and other statements too."""
-    statements = _parsed(source).body
-    return {name: own for statement in statements for name, own in _assignments(statement)}
+    by_statement = map(_assignments, _parsed(source).body)
+    return {name: own for declared in by_statement for name, own in declared.items()}
 
 
 def _parsed(cell: str) -> ast.Module:
@@ -194,20 +190,17 @@ def typed(
     return values
 
 
-def _assignments(statement: ast.stmt) -> Iterator[tuple[str, Parameter]]:
+def _assignments(statement: ast.stmt) -> Declared:
     if isinstance(statement, ast.AnnAssign) and statement.value:
         targets: list[ast.expr] = [statement.target]
-        parameter = Parameter(_unquoted(statement.annotation), _literal(statement.value))
+        quoted = _literal(statement.annotation)
+        annotation = quoted if isinstance(quoted, str) else ast.unparse(statement.annotation)
+        parameter = Parameter(annotation, _literal(statement.value))
     elif isinstance(statement, ast.Assign):
         targets, parameter = statement.targets, Parameter("", _literal(statement.value))
     else:
-        return
-    yield from ((target.id, parameter) for target in targets if isinstance(target, ast.Name))
-
-
-def _unquoted(annotation: ast.expr) -> str:
-    text = _literal(annotation)
-    return text if isinstance(text, str) else ast.unparse(annotation)
+        return {}
+    return {target.id: parameter for target in targets if isinstance(target, ast.Name)}
 
 
 def _literal(expression: ast.expr) -> Any:

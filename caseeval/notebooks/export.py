@@ -27,8 +27,6 @@ from caseeval.report.html import label_cells, page_path, render_template
 PROGRESS = re.compile(r"\d+%\|.*\||trial/s|s/trial|:\d\d so far|^\s*$")
 # Python shows a warning between its file and its line of code. A cell's file is a temporary one.
 WARNING = re.compile(r"^\S.*?:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
-
-
 SCHEME = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 LARGEST_IMAGE = 20_000_000  # bytes
 
@@ -80,7 +78,9 @@ def cells_html(notebook: NotebookNode, folders: Sequence[Path], page: Path) -> s
     cells, _ = _Exporter(template_name="basic").from_notebook_node(notebook)
     soup = BeautifulSoup(cells, "html.parser")
     for output in soup.select(".output_latex"):
-        _typeset(output)
+        tex = output.get_text().strip().strip("$")
+        output.clear()
+        output.append(BeautifulSoup(mathml(tex, "block"), "html.parser"))
     for image in soup.select("img[src]"):
         _embed(image, folders)
     for image in soup.select(".output img"):
@@ -93,12 +93,6 @@ def cells_html(notebook: NotebookNode, folders: Sequence[Path], page: Path) -> s
         label_cells(table)
         table.wrap(soup.new_tag("div", attrs={"class": "scrolls"}))
     return str(soup)
-
-
-def _typeset(output: Tag) -> None:
-    tex = output.get_text().strip().strip("$")
-    output.clear()
-    output.append(BeautifulSoup(mathml(tex, "block"), "html.parser"))
 
 
 def _embed(image: Tag, folders: Sequence[Path]) -> None:

@@ -149,7 +149,7 @@ def _trials(overview: Overview, study: Study, budget: int) -> Sections:
 def _page(overview: Overview, sections: Sections) -> Page:
     places = [_place(run.path) if run.path else _content(run) for run in overview.runs]
     return Page(
-        overview.title,
+        ", ".join(run.label for run in overview.runs),
         sections,
         overview.caveat,
         overview.question,

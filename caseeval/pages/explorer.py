@@ -21,9 +21,13 @@ from caseeval.values import plain
 LEFT_OUT = "left-out"
 UNPAIRED = "unpaired"
 NO_METRIC = Score("no score", lower_is_better=None, low=0, high=1)  # of a run that has none
-
-
 CANARY = "The data carries a canary, so its texts and all replies are left out."
+TOO_LARGE = (
+    "To keep this page small, the text of {:,} of the {:,} trials is left out, most from the "
+    "commonest outcomes. Their rows are here, and the counts and statistics use them all, but "
+    "search and the orders by length and cost see only the rest. "
+    "run.where(...).explore() shows a smaller part in full."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,7 @@ def outcome_words(metric: Score) -> dict[str, str]:
         gained, lost = "fell (better)", "rose (worse)"
     elif metric.lower_is_better is None and metric is not NO_METRIC:
         gained, lost = "rose", "fell"
+    has_full_marks = metric.is_rate and metric.lower_is_better is not None
     return {
         "gained": gained,
         "lost": lost,
@@ -78,9 +83,7 @@ def outcome_words(metric: Score) -> dict[str, str]:
         "tied": "tied",
         "wrong": "wrong",
         "right": "right",
-        "scored": "partly right"
-        if metric.is_rate and metric.lower_is_better is not None
-        else "scored",
+        "scored": "partly right" if has_full_marks else "scored",
         LEFT_OUT: "left out",
         UNPAIRED: "unpaired",
     }
@@ -145,13 +148,14 @@ def explored(panels: Sequence[Panel], metric: Score, reading: Reading, budget: i
     if has_canary:
         notes.append(CANARY)
     elif left_out := add_text(placed, items, fields, metric, reading, texts, budget):
-        notes.append(_left_out(left_out, sum(len(side.trials) for side in sides)))
+        notes.append(TOO_LARGE.format(left_out, sum(len(side.trials) for side in sides)))
     best, worst = plain(ends(metric))
+    scores = [side.trials["score"].dropna() for side in sides]
     return Trials(
         metric=redact(metric.name),
         best=best,
         worst=worst,
-        is_yes_or_no=metric.is_rate and all(_is_yes_or_no(side) for side in sides),
+        is_yes_or_no=metric.is_rate and all(own.isin([0, 1]).all() for own in scores),
         lower_is_better=bool(metric.lower_is_better),
         statuses=list(STATUSES),
         outcomes=list(outcomes.items()),
@@ -203,10 +207,6 @@ def _rows(panels: Sequence[Panel], ids: list[str], outcomes: list[str]) -> list[
     return [rows[key] for key in sorted(rows)]
 
 
-def _is_yes_or_no(side: Side) -> bool:
-    return bool(side.trials["score"].dropna().isin([0, 1]).all())
-
-
 def _notes(panels: Sequence[Panel]) -> Iterator[str]:
     sides = [side for panel in panels for side in panel]
     if any(side.is_by_item for side in sides):
@@ -215,15 +215,6 @@ def _notes(panels: Sequence[Panel]) -> Iterator[str]:
         yield f"Each {sides[0].condition.over or 'repeat'} has a row of its own."
     if any(len(panel) > 2 for panel in panels):
         yield "A row counts under the outcome of each of its arms. Choose one to count only that."
-
-
-def _left_out(count: int, total: int) -> str:
-    return (
-        f"To keep this page small, the text of {count:,} of the {total:,} trials is left out, most "
-        "from the commonest outcomes. Their rows are here, and the counts and statistics use them "
-        "all, but search and the orders by length and cost see only the rest. "
-        "run.where(...).explore() shows a smaller part in full."
-    )
 
 
 def add_text(

@@ -44,8 +44,6 @@ EXPLORATORY = (
     "The report chose this slicing, and its p-values are corrected only within it. "
     "Take it as a lead to test on new items."
 )
-
-
 NOT_FACTS = ("texts", "cut_from", "datasets")
 
 
@@ -116,11 +114,8 @@ class Overview:
         """None under a stopping rule too, since it does not cover means and ranks."""
         was_stopped = any(run.record.get("stopping") for run in self.runs)
         fewest = 1 if self.has_datasets else FEWEST_RANKED
-        if (
-            was_stopped
-            or not fewest <= len(self.conditions) <= MOST_RANKED
-            or self.metric is NO_METRIC
-        ):
+        can_rank = fewest <= len(self.conditions) <= MOST_RANKED and self.metric is not NO_METRIC
+        if was_stopped or not can_rank:
             return None
         try:
             return self._board
@@ -153,10 +148,6 @@ class Overview:
         is_named = self.settings.keys() & {"baseline", "margin"}
         is_ranking = are_models and len(self.conditions) >= FEWEST_RANKED and not is_named
         return self.several or (self.ranking if is_ranking else None) or self.comparison
-
-    @property
-    def title(self) -> str:
-        return ", ".join(run.label for run in self.runs)
 
     @property
     def caveat(self) -> str:
@@ -197,15 +188,10 @@ class Overview:
             if "selection" in run.record
         ]
         if self.metric is NO_METRIC:
-            notes += [note for run in self.runs for note in run.notes]
-        else:
-            notes += [note for run in self.runs for note in run.cautions]
-            notes += [
-                own
-                for own in (self.headline or self._board).notes
-                if own.kind != "caveat" or not self.caveat
-            ]
-        return notes
+            return notes + [note for run in self.runs for note in run.notes]
+        notes += [note for run in self.runs for note in run.cautions]
+        result = self.headline or self._board
+        return notes + [own for own in result.notes if own.kind != "caveat" or not self.caveat]
 
     @cached_property
     def _board(self) -> Leaderboard:
@@ -243,11 +229,13 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
             raise InputError("Slices are of a comparison, and these results support none.")
         board = {"Leaderboard": _shown(overview.ranking)} if overview.ranking else {}
         return {**board, **_against_people(overview)}
+    models = {panel[0].condition.model for panel in overview.panels if len(panel) > 1}
+    pooled = _if_supported(overview, pool=True) if len(models) > 1 else None
     results: dict[str, Result | None] = {
         "Paired comparisons": overview.several or overview.comparison,
         "The best of many": overview.winner,
         "By data set": _if_supported(overview, by="dataset") if overview.has_datasets else None,
-        "Over all the models": _pooled(overview),
+        "Over all the models": pooled,
         **{
             f"The effect of {name}": _if_supported(overview, factor=name, baseline=None)
             for name in _crossed_factors(overview)
@@ -261,7 +249,6 @@ def analyses(overview: Overview, by: Sequence[str], among: Sequence[str] | None)
 
     for name in by:
         sections[f"By {name}"] = _shown(overview.compared(by=name))
-    pooled = results["Over all the models"]
     for name in [] if by else _slicings(overview, pooled or overview.comparison, among):
         if sliced := _if_supported(overview, by=name, pool=pooled is not None):
             sections[f"By {name}"] = [EXPLORATORY, *_shown(sliced)]
@@ -292,11 +279,6 @@ def _if_supported(overview: Overview, **settings: Any) -> Comparison | None:
         return overview.compared(**settings)
     except InputError:
         return None
-
-
-def _pooled(overview: Overview) -> Comparison | None:
-    models = {panel[0].condition.model for panel in overview.panels if len(panel) > 1}
-    return _if_supported(overview, pool=True) if len(models) > 1 else None
 
 
 def _crossed_factors(overview: Overview) -> list[str]:
@@ -330,19 +312,13 @@ def provenance(runs: Sequence[Run]) -> Sections:
     totals, methods = [], []
     for run in runs:
         label = f"{run.label}: " if len(runs) > 1 else ""
-        totals.append(_totals(run, label))
+        size = f"{label}{len(run.items):,} items, {len(run.trials):,} trials."
+        totals.append(Table(run.summary(), " ".join([size, *run.notes])))
         if run.record.get("helpers"):
             totals.append(Table(run.usage, "The calls, by model or function.", {"cost": "{:.4f}"}))
         methods.append(label + without_homes(run.methods()))
     records = [Folded(f"The record of {run.label}", Table(_facts(run))) for run in runs]
     return {"Totals": totals, "Methods": methods, "Provenance": records}
-
-
-def _totals(run: Run, label: str = "") -> Table:
-    caption = " ".join(
-        [f"{label}{len(run.items):,} items, {len(run.trials):,} trials.", *run.notes]
-    )
-    return Table(run.summary(), caption)
 
 
 def _facts(run: Run) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from caseeval.analysis.pairing import ABSENT
-from caseeval.analysis.result import listed
+from caseeval.analysis.result import counted_as, listed
 from caseeval.pages.explorer import Panel, Side
 from caseeval.report.differences import Requests
 from caseeval.report.tables import Table
@@ -34,12 +34,11 @@ def _design(panels: Sequence[Panel]) -> str:
     design = _listed(f'"{side.name}"' for side in sides if not side.is_baseline)
     if baselines := _listed(f'"{side.name}"' for side in sides if side.is_baseline):
         design += f" against the baseline {baselines}"
-    if models := _listed(
-        side.condition.model for side in sides if side.condition.model not in side.name
-    ):
-        design += f", with {models}"
+    models = [side.condition.model for side in sides if side.condition.model not in side.name]
+    if models:
+        design += f", with {_listed(models)}"
     items = {item for side in sides for item in side.trials["item"].unique()}
-    return f"{design}, on {len(items):,} {'item' if len(items) == 1 else 'items'}."
+    return f"{design}, on {counted_as(len(items), 'item')}."
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -23,7 +23,6 @@ from caseeval.report.tables import Format, Table
 from caseeval.runs.file import is_run_file, read_run
 from caseeval.runs.methods import UNCHECKED
 from caseeval.runs.record import package_hash
-from caseeval.runs.run import Run
 from caseeval.trial import calls_of, replies_of
 from caseeval.values import well_formed
 
@@ -34,15 +33,9 @@ COLUMNS = [
 SHOWN = ["label", "date", "models", "items", "trials", "cost", "verdict"]
 MOST_MODELS = 2  # that a terminal names
 NO_RUNS = "No runs are saved in reports/ yet."
-
-
 UNREADABLE = "unreadable"
-
-
 NO_VERDICT = "no verdict"
 MOST_NAMED = 3  # arms in a verdict; more are counted
-
-
 IMAGES = ("png", "svg", "jpg", "jpeg")  # a figure is shown in the first that it has
 FIGURE_FILES = ("pdf", *IMAGES, "csv")
 
@@ -213,6 +206,8 @@ def facts_of(path: Path) -> dict[str, Any]:
     created = run.record.get("created")
     unfinished = f"{len(run.unfinished):,} trials unfinished" if run.unfinished else ""
     unchecked = UNCHECKED if run.judged else ""
+    replies = replies_of(calls_of(run.trials)).values()
+    is_priced = not run.is_imported and all(reply.cost is not None for reply in replies)
     return {
         "verdict": verdict,
         "sentence": sentence,
@@ -223,13 +218,8 @@ def facts_of(path: Path) -> dict[str, Any]:
         "arms": ", ".join(dict.fromkeys(trial.arm for trial in run.trials)),
         "items": len(run.items),
         "trials": len(run.trials),
-        "cost": run.cost if _is_priced(run) else None,
+        "cost": run.cost if is_priced else None,
     }
-
-
-def _is_priced(run: Run) -> bool:
-    replies = replies_of(calls_of(run.trials))
-    return not run.is_imported and all(reply.cost is not None for reply in replies.values())
 
 
 def _verdict(overview: Overview) -> str:

@@ -19,8 +19,6 @@ INPUTS = (*reversed(QUESTIONS), "text")  # the one that comes last in a prompt i
 ANSWERS = (*GOLDS, *LABELS)
 NOT_SHOWN = ("id", "doc_hash")
 SPENT = ("tokens", "cost", "latency", "judge_cost")
-
-
 UNMARKED = " (unmarked)"
 LONGEST_VALUE = 80
 MOST_DISTINCT = 0.75  # of the items; a field with more values than that hardly groups them
