@@ -10,11 +10,10 @@ from typing import Any
 
 from caseeval.errors import InputError
 from caseeval.names import blank, fold
-from caseeval.readers.delimited import Line, find_header, is_data, read_delimited
 from caseeval.readers.files import existing, read_json_rows
 from caseeval.readers.frames import PARQUET_SUFFIXES, read_parquet_rows
 from caseeval.readers.rows import POINT, Marks, Row, marks_in, unique_ids
-from caseeval.readers.workbook import read_workbook
+from caseeval.readers.spreadsheets import Line, find_header, is_data, read_delimited, read_workbook
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
