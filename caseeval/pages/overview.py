@@ -21,8 +21,7 @@ from caseeval.analysis.result import Result, Scale, caveats_of, interval_name
 from caseeval.errors import InputError, not_one_of
 from caseeval.metrics.statistic import Pooled, Statistic
 from caseeval.names import SEED
-from caseeval.pages.explorer import NO_METRIC, Panel, panels
-from caseeval.pages.texts import groupings
+from caseeval.pages.explorer import NO_METRIC, Panel, groupings, panels
 from caseeval.redaction import without_homes
 from caseeval.report.html import Folded, Sections
 from caseeval.report.tables import Table
