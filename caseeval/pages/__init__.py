@@ -14,8 +14,7 @@ from caseeval.errors import InputError
 from caseeval.names import SEED, fold
 from caseeval.pages import calibrations
 from caseeval.pages.explorer import explored
-from caseeval.pages.overview import Overview, analyses, provenance
-from caseeval.pages.requests import what_was_compared
+from caseeval.pages.overview import Overview, analyses, provenance, what_was_compared
 from caseeval.progress import working
 from caseeval.readers.frames import PARQUET_SUFFIXES
 from caseeval.readers.tables import JSON_SUFFIXES, read_table
