@@ -13,9 +13,9 @@ from support import SAMPLES, cli, write
 import caseeval as ce
 from caseeval import pages
 from caseeval.analysis.agreement import Agreement
+from caseeval.analysis.calibration.calibrate import Calibration
 from caseeval.analysis.comparison.result import Comparison
 from caseeval.analysis.leaderboard.result import Leaderboard
-from caseeval.pages import calibrations
 from caseeval.report import html as page
 from caseeval.report.differences import Requests
 from caseeval.report.html import stacked
@@ -28,8 +28,8 @@ def without_figures(monkeypatch):
     """Drawing takes most of a report's time, and the tests in Chromium see the figures."""
     monkeypatch.setattr(Comparison, "plot", lambda self: "")
     monkeypatch.setattr(Leaderboard, "plot", lambda self: "")
-    monkeypatch.setattr(calibrations.Calibration, "plot", lambda self: "")
-    monkeypatch.setattr(calibrations.Calibration, "risk_plot", lambda self: "")
+    monkeypatch.setattr(Calibration, "plot", lambda self: "")
+    monkeypatch.setattr(Calibration, "risk_plot", lambda self: "")
     monkeypatch.setattr(page, "render", lambda figure, kind: b"unseen")
 
 
