@@ -12,9 +12,10 @@ from caseeval.scores import Score
 from caseeval.trial import Mark, Trial
 
 UNKNOWN_MODEL = "unknown"
-# Patterns for the name of an accuracy, from the surest down: acc, then acc_norm, then bleu_acc.
+# Patterns for the name of an accuracy, from the surest down: correct, acc, acc_norm, then bleu_acc.
 ACCURACY_NAMES = (
-    r"correct|acc|accuracy",
+    r"correct",
+    r"acc|accuracy",
     r"exact_match",
     r"(acc|exact).*",
     r".*[_/](acc|accuracy|correct)(_.*)?",

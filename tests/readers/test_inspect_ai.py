@@ -168,3 +168,8 @@ def test_a_log_that_is_cut_short_or_has_no_samples_is_refused():
         ce.load_run("cut.eval")
     with pytest.raises(ce.InputError, match="holds no samples"):
         ce.load_run(log(None))
+
+
+def test_a_logs_own_correct_is_the_one_that_is_named():
+    run = scored([{"acc": 1, "correct": 0}, {"acc": 1, "correct": 1}])
+    assert (run.about["correct"], mean(run, "correct"), mean(run, "acc")) == ("correct", 0.5, 1)
