@@ -115,13 +115,15 @@ class Difference:
         return self._tested(self.complete, SEEN)
 
     @property
+    def interval(self) -> tuple[float, float]:
+        return (self.test.ci_low, self.test.ci_high) if self.test else (math.nan, math.nan)
+
+    @property
     def means(self) -> tuple[float, float]:
         """The baseline's value over the complete pairs, and the other side's."""
-        return (
-            self.estimator.means(self.complete, SEEN)
-            if len(self.complete)
-            else (math.nan, math.nan)
-        )
+        if not len(self.complete):
+            return math.nan, math.nan
+        return self.estimator.means(self.complete, SEEN)
 
     @cached_property
     def lowest(self) -> float:
@@ -135,12 +137,8 @@ class Difference:
     @cached_property
     def is_open(self) -> bool:
         """Whether any score or label is known only to lie in a range."""
-        trials = self.pairs.trials
-        return bool(
-            trials.is_open[self.pairs.a].any()
-            or trials.is_open[self.pairs.b].any()
-            or self.pairs.is_unlike.any()
-        )
+        pairs, is_open = self.pairs, self.pairs.trials.is_open
+        return bool(is_open[pairs.a].any() or is_open[pairs.b].any() or pairs.is_unlike.any())
 
     @cached_property
     def unusable_trials(self) -> tuple[set[int], set[int]]:
@@ -281,16 +279,12 @@ class Difference:
 def adjusted(family: Sequence[Ruling]) -> list[Ruling]:
     """Each kind of claim gets Holm's correction over the whole family."""
 
-    def corrected(claims: list[Claim]) -> list[Claim]:
+    def corrected(kind: str) -> Iterator[Claim]:
+        claims: list[Claim] = [getattr(own, kind) for own in family]
         p_values = holm([claim.p for claim in claims])
-        return [claim._replace(p=p) for claim, p in zip(claims, p_values, strict=True)]
+        return (claim._replace(p=p) for claim, p in zip(claims, p_values, strict=True))
 
-    kinds = zip(
-        corrected([own.differs for own in family]),
-        corrected([own.no_worse for own in family]),
-        corrected([own.equivalent for own in family]),
-        strict=True,
-    )
+    kinds = map(corrected, ("differs", "no_worse", "equivalent"))
     return [
         # One with no complete pair is a member too, but has no p-value to show.
         own._replace(
@@ -298,7 +292,7 @@ def adjusted(family: Sequence[Ruling]) -> list[Ruling]:
             no_worse=no_worse,
             equivalent=equivalent,
         )
-        for own, (differs, no_worse, equivalent) in zip(family, kinds, strict=True)
+        for own, differs, no_worse, equivalent in zip(family, *kinds, strict=True)
     ]
 
 

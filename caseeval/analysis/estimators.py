@@ -1,10 +1,14 @@
-"""The three ways to estimate: a mean, a judge's corrected mean, and a resampled statistic."""
+"""The three ways to estimate: a mean, a judge's corrected mean, and a resampled statistic.
+
+Each has the methods of `Mean`, and knows nothing of verdicts. The pairs have a value in each of
+the `columns` that it is given.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,57 +41,37 @@ class Estimate(NamedTuple):
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
-class Estimator(Protocol):
-    """It knows nothing of verdicts. The pairs have a value in each of the `columns` it is given."""
-
-    def means(self, pairs: Pairs, columns: Columns) -> tuple[float, float]:
-        """Each side's value."""
-
-    def change(self, pairs: Pairs, columns: Columns) -> float:
-        """The second less the first."""
-
-    def test(self, pairs: Pairs, columns: Columns, level: float) -> Paired | None:
-        """Of the second less the first. None if there can be none."""
-
-    def estimate(self, pairs: Pairs, column: str, level: float) -> Estimate:
-        """Of one condition, whose trials are each paired with themselves."""
-
-    def changes(self, pairs: Pairs) -> Floats | None:
-        """For each unit, values whose mean is the difference. None if it is no such mean."""
-
-    def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
-        """One condition's value on each draw of its clusters, in the order of their numbers."""
-
-
 class Mean:
     def means(self, pairs: Pairs, columns: Columns) -> tuple[float, float]:
+        """Each side's value."""
         a, b = map(pairs.mean, pairs.scores(columns))
         return a, b
 
     def change(self, pairs: Pairs, columns: Columns) -> float:
+        """The second less the first."""
         a, b = pairs.scores(columns)
         return pairs.mean(b - a)
 
     def test(self, pairs: Pairs, columns: Columns, level: float) -> Paired | None:
+        """Of the second less the first. None if there can be none."""
         a, b = map(pairs.units, pairs.scores(columns))
-        return paired(
-            a, b, pairs.unit_clusters, level, pairs.trials.score.bounds, pairs.unit_weights
-        )
+        return paired(a, b, pairs.unit_clusters, level, pairs.bounds, pairs.unit_weights)
 
     def estimate(self, pairs: Pairs, column: str, level: float) -> Estimate:
+        """Of one condition, whose trials are each paired with themselves."""
         if pairs.dataset_count > 1:
             each = (pairs.where(pairs.dataset == own) for own in np.unique(pairs.dataset))
             return Estimate(*of_average([Mean().estimate(own, column, level) for own in each]))
         scores = pairs.units(pairs.trials[column][pairs.a])
-        return Estimate(
-            *mean_interval(scores, pairs.unit_clusters, level, pairs.trials.score.bounds)
-        )
+        return Estimate(*mean_interval(scores, pairs.unit_clusters, level, pairs.bounds))
 
     def changes(self, pairs: Pairs) -> Floats | None:
+        """For each unit, values whose mean is the difference. None if it is no such mean."""
         a, b = pairs.scores(SEEN)
         return _weighed(pairs, b - a)
 
     def on_draws(self, pairs: Pairs, counts: Counts) -> Floats:
+        """One condition's value on each draw of its clusters, in the order of their numbers."""
         scores, _ = pairs.scores(SEEN)
         sums, sizes = (cluster_totals(pairs.weights * own, pairs.cluster)[0] for own in (scores, 1))
         return (counts @ sums) / (counts @ sizes)
@@ -102,9 +86,7 @@ class Corrected(Mean):
 
     def means(self, pairs: Pairs, columns: Columns) -> tuple[float, float]:
         correction = self.correction(pairs, columns)
-        if correction is None:
-            return super().means(pairs, columns)
-        a, b = correction.means
+        a, b = correction.means if correction else super().means(pairs, columns)
         return a, b
 
     def change(self, pairs: Pairs, columns: Columns) -> float:
@@ -145,21 +127,17 @@ class Corrected(Mean):
 
     def correction(self, pairs: Pairs, columns: Columns) -> Correction | None:
         """None if the pairs have too few labels, or need none, or have an unbounded one."""
-        sides = self._sides(pairs, columns)
-        is_bounded = not any(
-            np.isinf(own).any() for side in sides for own in (side.judge, side.labels)
-        )
+        a, b = self._sides(pairs, columns)
+        is_bounded = not any(np.isinf(own).any() for own in (a.judge, a.labels, b.judge, b.labels))
         if not (is_bounded and FEWEST_FOR_A_TEST <= self.labelled(pairs) < math.inf):
             return None
-        return corrected_difference(
-            sides[0], sides[1], pairs.cluster, pairs.trials.score.bounds, pairs.weights
-        )
+        return corrected_difference(a, b, pairs.cluster, pairs.bounds, pairs.weights)
 
     def of_one(self, pairs: Pairs, column: str = "score") -> Correction | None:
         if not FEWEST_FOR_A_TEST <= self.labelled(pairs) < math.inf:
             return None
         side, _ = self._sides(pairs, (column, column))
-        return corrected_mean(side, pairs.cluster, pairs.trials.score.bounds, pairs.weights)
+        return corrected_mean(side, pairs.cluster, pairs.bounds, pairs.weights)
 
     def labelled(self, pairs: Pairs) -> float:
         """The clusters with a label, on the side that has fewest. Infinite if none needs one."""
@@ -243,6 +221,8 @@ class Resampled:
     def _sample(self, pairs: Pairs, rows: Ints, column: str) -> Sample:
         """One side's trials, each once however many pairs it is in."""
         placed = np.c_[pairs.cell * len(pairs.trials.items) + pairs.dataset, rows, pairs.cluster]
-        return self._of_rows(
-            (np.unique(placed, axis=0) if pairs.is_mixed else placed).tobytes(), column
-        )
+        placed = np.unique(placed, axis=0) if pairs.is_mixed else placed
+        return self._of_rows(placed.tobytes(), column)
+
+
+Estimator = Mean | Resampled

@@ -162,11 +162,8 @@ def _of_graders(one: Run, grader: GradedBy, other: Run, its_grader: GradedBy) ->
                 "cannot be compared. Give both one grader and judge with run.regrade(...) "
                 "(caseeval regrade)."
             )
-    if (
-        any(grader)
-        and any(its_grader)
-        and (grader.source, bool(grader.rule)) != (its_grader.source, bool(its_grader.rule))
-    ):
+    is_other_code = (grader.source, bool(grader.rule)) != (its_grader.source, bool(its_grader.rule))
+    if any(grader) and any(its_grader) and is_other_code:
         yield Note(
             f"{one.label} and {other.label} were graded by different code. If that changes any "
             "score, regrade one of them."
@@ -187,7 +184,8 @@ def _check_one_item_to_an_id(run: Run) -> None:
 
 
 def _check_same_items(base: Run, other: Run, names: Sequence[str]) -> None:
-    fields = (_fields(base) & _fields(other)) - {"id"}
+    of_base, of_other = (set().union(*run.items.values()) for run in (base, other))
+    fields = (of_base & of_other) - {"id"}
     if base.is_table or other.is_table:  # Its other columns may be results.
         for field in sorted(fields, key=str):
             if fold(field) not in (*OF_A_TRIAL, *OF_THE_ITEM):
@@ -203,8 +201,7 @@ def _check_same_items(base: Run, other: Run, names: Sequence[str]) -> None:
         if are_both_ours and not shared:
             differing = sorted(one.keys() ^ another.keys())
         if differing:
-            sign = f'item "{name}" differs in "{differing[0]}"'
-            raise different_datasets(base, other, sign + _remedy(base, other))
+            raise _field_differs(base, other, f'item "{name}" differs in "{differing[0]}"')
 
 
 def _check_not_throughout(base: Run, other: Run, names: Sequence[str], field: str) -> None:
@@ -217,22 +214,14 @@ def _check_not_throughout(base: Run, other: Run, names: Sequence[str], field: st
         elif (same := same + 1) > (1 - THROUGHOUT) * len(names):
             return
     if len(texts) > 2:
-        sign = f'the column "{field}" differs throughout'
-        raise different_datasets(base, other, sign + _remedy(base, other))
+        raise _field_differs(base, other, f'the column "{field}" differs throughout')
 
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and any(map(str.isalpha, value))
 
 
-def _remedy(base: Run, other: Run) -> str:
-    has_table = base.is_table or other.is_table
-    return (
-        ". If it does not say which item a row is, drop it, or rename it in one"
-        if has_table
-        else ""
-    )
-
-
-def _fields(run: Run) -> set[str]:
-    return set().union(*run.items.values())
+def _field_differs(base: Run, other: Run, sign: str) -> InputError:
+    if base.is_table or other.is_table:
+        sign += ". If it does not say which item a row is, drop it, or rename it in one"
+    return different_datasets(base, other, sign)

@@ -98,22 +98,21 @@ class Contrast(NamedTuple):
     other: Condition
 
 
+def first_stop(cells: Sequence[Contrast]) -> int | None:
+    """The look at which the first of their arms stopped, if any did."""
+    return min((side.look for cell in cells for side in cell if side.look), default=None)
+
+
 def conditions_of(runs: Sequence[Run]) -> list[Condition]:
     def levels(factors: Factors, name: object) -> dict[str, Level]:
         return {factor: own[str(name)] for factor, own in factors.items() if name in own}
 
-    return [
-        Condition(
-            run,
-            str(arm),
-            str(model),
-            part,
-            levels(run.factors, arm),
-            levels(run.model_factors, model),
-        )
-        for run in runs
-        for (model, arm), part in run.tidy.groupby(["model", "arm"], sort=False)
-    ]
+    found = []
+    for run in runs:
+        for (model, arm), part in run.tidy.groupby(["model", "arm"], sort=False):
+            factors, model_factors = levels(run.factors, arm), levels(run.model_factors, model)
+            found.append(Condition(run, str(arm), str(model), part, factors, model_factors))
+    return found
 
 
 def contrasts(conditions: Sequence[Condition], baseline: str | None) -> list[Contrast]:
@@ -225,14 +224,9 @@ class Trials:
         cells = frame.pop("side") * len(items) + frame["at"]
         counts = np.bincount(cells, minlength=len(given) * len(items)).reshape(len(given), -1)
         by_condition = dict(zip(given, counts, strict=True))
+        origins = np.zeros(len(items), int)
         return cls(
-            frame,
-            score,
-            items,
-            clusters.to_numpy(),
-            copies.to_numpy(),
-            by_condition,
-            np.zeros(len(items), int),
+            frame, score, items, clusters.to_numpy(), copies.to_numpy(), by_condition, origins
         )
 
     def __getitem__(self, column: str) -> NDArray[Any]:
@@ -244,11 +238,9 @@ class Trials:
     def is_open(self) -> Mask:
         """For each trial, whether its score or its label is known only to lie in a range."""
         is_open = self["least"] != self["most"]
-        return (
-            is_open | (self["least_label"] < self["most_label"])
-            if "label" in self.frame
-            else is_open
-        )
+        if "label" in self.frame:
+            is_open |= self["least_label"] < self["most_label"]
+        return is_open
 
     @cached_property
     def levels(self) -> list[Ints]:
@@ -373,6 +365,10 @@ class Pairs:
         return self.item_clusters[self.item]
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        return self.trials.score.bounds
+
+    @property
     def item_count(self) -> int:
         return len(self) if self.is_single else len(np.unique(self.item))
 
@@ -390,7 +386,7 @@ class Pairs:
 
     def scores(self, columns: Columns) -> tuple[Floats, Floats]:
         """Each side's. What unlike sides would have scored on equal terms is open."""
-        ends = dict(zip(("least", "most"), self.trials.score.bounds, strict=True))
+        ends = dict(zip(("least", "most"), self.bounds, strict=True))
 
         def side(rows: Ints, column: str) -> Floats:
             scores = self.trials[column][rows]
@@ -466,7 +462,7 @@ class Pairs:
 
     def rescored(self, of_baseline: Floats, of_other: Floats) -> Self:
         """With scores that belong to the pairs, and not to their trials. NaN is open."""
-        scores, (low, high) = pd.Series(np.r_[of_baseline, of_other]), self.trials.score.bounds
+        scores, (low, high) = pd.Series(np.r_[of_baseline, of_other]), self.bounds
         rows = np.r_[self.a, self.b]
         frame = self.trials.frame.take(rows).reset_index(drop=True)
         frame = frame.assign(score=scores, least=scores.fillna(low), most=scores.fillna(high))

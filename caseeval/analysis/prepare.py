@@ -25,6 +25,7 @@ from caseeval.analysis.pairing import (
     Pairs,
     Trials,
     conditions_of,
+    first_stop,
 )
 from caseeval.analysis.result import Names, Note, caveats_of, listed
 from caseeval.errors import InputError, not_one_of
@@ -78,9 +79,8 @@ class Prepared:
 
     def difference(self, pairs: Pairs, cells: Sequence[Contrast]) -> Difference:
         """Of the pairs of these contrasts. It stands at the look at which the first arm stopped."""
-        look = min((side.look for cell in cells for side in cell if side.look), default=None)
         doubt = self.doubt or max(map(likeness.doubt_of, cells), default="")
-        return Difference(pairs, self.estimator, self.level, look, doubt, self.over)
+        return Difference(pairs, self.estimator, self.level, first_stop(cells), doubt, self.over)
 
     def pairs(self, contrast: Contrast, items: Ints | None = None) -> Pairs:
         """On all the items, or on those with these numbers.
@@ -174,9 +174,8 @@ def prepare(
         raise InputError("The same run is given twice. Give each once.")
     runs = [of_one_system(run, human) for run in runs]
     runs = runs if over is False else as_one_table(runs, over or SEED)
-    score = any_metric(
-        runs, judges_metric(runs, metric, human), lower_is_better, bounds, cluster_by
-    )
+    metric = judges_metric(runs, metric, human)
+    score = any_metric(runs, metric, lower_is_better, bounds, cluster_by)
     whole, runs = runs, [run.having(score.reads if score.has_trial_scores else ()) for run in runs]
     conditions = sampled(conditions_of(runs), over, fewest=1 if is_ranking else 2)
     notes = list(_of_choices(whole, runs, score))
@@ -271,11 +270,8 @@ def _copies(runs: Sequence[Run], items: pd.Index) -> pd.Series:
             break
     if not firsts:
         return pd.Series(items.argsort().argsort(), items)
-    return (
-        pd.concat(firsts, axis=1, keys=range(len(firsts)))
-        .groupby(list(range(len(firsts))), dropna=False)
-        .ngroup()
-    )
+    by_run = pd.concat(firsts, axis=1, ignore_index=True)
+    return by_run.groupby(list(by_run), dropna=False).ngroup()
 
 
 def _clusters(items: Items, cluster_by: str | None, copies: pd.Series) -> pd.Series:
@@ -286,9 +282,8 @@ def _clusters(items: Items, cluster_by: str | None, copies: pd.Series) -> pd.Ser
     if copies.is_unique:
         return pd.Series(named, copies.index)
     size = named.max() + 1
-    links = coo_array(
-        (np.ones(len(named)), (named, size + copies.to_numpy())), (size + len(named),) * 2
-    )
+    ends = named, size + copies.to_numpy()
+    links = coo_array((np.ones(len(named)), ends), (size + len(named),) * 2)
     return pd.Series(connected_components(links, directed=False)[1][named], copies.index)
 
 

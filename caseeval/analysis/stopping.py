@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Final
 
 from caseeval import workspace
 from caseeval.analysis.difference import Difference
-from caseeval.analysis.pairing import Contrast, conditions_of, contrasts
+from caseeval.analysis.pairing import Contrast, conditions_of, contrasts, first_stop
 from caseeval.analysis.prepare import prepare
 from caseeval.analysis.result import Note
 from caseeval.runs.items import Items
@@ -37,7 +36,14 @@ def fill_until_clear(run: Run, fill: Fill) -> None:
 
     The run is in order after every look, since an interrupt saves it as it is.
     """
-    stopping = run.record["stopping"] = _before_any_look(run)
+    stopping = run.record["stopping"] = Stopping(
+        items=len(run.items),
+        clusters=len(set(clusters(run.items).values())),
+        trials=len(run.trials),
+        trials_saved=0,
+        metric=None,
+        comparisons=[],
+    )
     if stopping["clusters"] < FEWEST_CLUSTERS:
         print(too_few_clusters(stopping), file=sys.stderr)
         fill(list(run.trials))
@@ -72,17 +78,6 @@ def ending(difference: Difference, look: int, alpha: float) -> Ending | None:
         return None
     power = predictive_power(replace(difference, look=None).smallest_p, look, alpha)
     return "futile" if power < LEAST_POWER else None
-
-
-def _before_any_look(run: Run) -> Stopping:
-    return Stopping(
-        items=len(run.items),
-        clusters=len(set(clusters(run.items).values())),
-        trials=len(run.trials),
-        trials_saved=0,
-        metric=None,
-        comparisons=[],
-    )
 
 
 def _watched(run: Run) -> list[Watched]:
@@ -150,9 +145,7 @@ def stop_notes(
     `is_as_run` is false for slices, corrected scores, and clusters other than the run's.
     """
     rules = [rule for run in runs if (rule := run.record.get("stopping"))]
-    looks = {
-        min((side.look for side in chain(*cells) if side.look), default=0) for cells in effects
-    } - {0}
+    looks = set(filter(None, map(first_stop, effects)))
     if not looks:
         return [Note(too_few_clusters(rule)) for rule in rules if not rule["comparisons"]]
 
@@ -162,12 +155,8 @@ def stop_notes(
         watched = f"{metrics} as first graded, unsliced, between each arm and its baseline"
         notes.append(Note(NOT_COVERED.format(watched=watched), "uncovered"))
     which = f"look {min(looks)}" if len(looks) == 1 else "each row's last look"
-    notes.append(
-        Note(
-            f"P-values and intervals use the stopping rule's bound at {which}, of {LOOKS} looks.",
-            "bound",
-        )
-    )
+    bound = f"P-values and intervals use the stopping rule's bound at {which}, of {LOOKS} looks."
+    notes.append(Note(bound, "bound"))
     endings = {own["ending"] for rule in rules for own in rule["comparisons"]}
     said = {"clear": OVERSTATES, "futile": STILL_POSSIBLE}
     return notes + [Note(text) for ending, text in said.items() if ending in endings]

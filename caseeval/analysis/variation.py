@@ -59,9 +59,8 @@ class Variation:
             )
             if over and isinstance(estimator, Resampled):
                 each = (pairs.where(kept & (level == its)) for its in np.unique(level[kept]))
-                own = replace(
-                    own, means=np.array([estimator.means(its, columns)[at] for its in each])
-                )
+                means = [estimator.means(its, columns)[at] for its in each]
+                own = replace(own, means=np.array(means))
             return own * (weights[kept].sum() / weights.sum())
 
         parts: list[Sides] = []
