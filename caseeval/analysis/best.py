@@ -85,7 +85,7 @@ def best(
     at, luck = _chosen(standings, shared)
     base = baseline_among(prepared.conditions, baseline, entries[at].condition)
     [against] = [own for own in entries if own.condition is base]
-    return Best(standings, at, against, luck, len(trials.items) - len(shared))
+    return Best(standings, at, against, luck, len(trials.items) - len(shared), prepared.names)
 
 
 def _check_shared(prepared: Prepared, entries: Sequence[Entry], shared: np.ndarray) -> None:
@@ -129,11 +129,10 @@ class Best(Result):
     base: Entry
     luck: float  # by which its mean overstates it
     unused: int  # items on which some arm has no score
-    names: Names | None = None
+    names: Names
 
     def __post_init__(self) -> None:
         self.cautions = self.standings.prepared.cautions
-        self.names = self.names or self.standings.prepared.names
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -207,7 +206,6 @@ class Best(Result):
         return self._captioned(table, f"The best of {numbers['arms'][0]} by {scale.name}.", METHOD)
 
     def _plot(self, width: str) -> report.Plot:
-        assert self.names
         scale, rows = self._rows.scale, self.standings.estimates
         rows = rows.assign(
             group=[self.names(own.name) for own in self.standings.entries], series=""
@@ -257,7 +255,6 @@ class Best(Result):
 
     @property
     def _rows(self) -> Family:
-        assert self.names
         return Family(
             [self._finding], Scale.of(self.standings.prepared.score, self.names), names=self.names
         )

@@ -46,6 +46,14 @@ def test_a_true_winner_keeps_its_mean_and_gets_a_wider_interval():
     assert lowest["mean"] == scores.groupby("arm")["correct"].mean().min() < lowest["expected"]
 
 
+def test_the_best_of_one_model_from_two_providers_keeps_both_names():
+    served = {"anthropic:m": 0.3, "cc:m": 0.8}
+    scores = pd.concat(table({"a": chance}, 100, model=model) for model, chance in served.items())
+    result = ce.best(scores)
+    assert list(result.table.frame.loc[0, ["best", "baseline"]]) == ["cc:m", "anthropic:m"]
+    assert list(result.plot().data["group"]) == ["cc:m", "anthropic:m"]
+
+
 def test_a_leaderboard_and_a_cut_point_to_best():
     run = ce.load_run(table(EQUAL, 30))
     assert any("best()" in note for note in ce.leaderboard(run).notes)
