@@ -176,20 +176,16 @@ class Best(Result):
 
     @property
     def remarks(self) -> list[Note]:
-        rows, found = self._rows, list(self.standings.prepared.notes)
+        rows, own, found = self._rows, self._finding.difference, list(self.standings.prepared.notes)
         means = self.standings.estimates["mean"]
         if tied := int(((means - means[self.at]).abs() < TIE).sum()) - 1:
             found.append(Note(f"It is tied with {counted_as(tied, 'other')}.", "tie"))
         if self.unused:
-            text = (
-                f"The winner is chosen without {self.unused} items that some arm has no score for."
-            )
-            found.append(Note(text, "omission"))
-        if self._finding.difference.left_out:
-            found.append(
-                Note(f"{notes.left_out(self._finding.difference, rows.scale)}.", "omission")
-            )
-        if (over := self._finding.difference.over) and self._finding.level_changes:
+            unused = f"{self.unused} items that some arm has no score for"
+            found.append(Note(f"The winner is chosen without {unused}.", "omission"))
+        if own.left_out:
+            found.append(Note(f"{notes.left_out(own, rows.scale)}.", "omission"))
+        if (over := own.over) and self._finding.level_changes:
             found.append(Note(f"What is expected is for these levels of {over}, and no new ones."))
         return [*found, *notes.omissions(rows), *notes.of_levels(rows), *notes.withheld(rows)]
 
@@ -200,16 +196,13 @@ class Best(Result):
         shown = shown.join(numbers[["arms", "n", "mean", "expected", "difference"]])
         shown[self._interval] = scale.span(*numbers[["ci_low", "ci_high"]].iloc[0])
         formats: dict[str, Format] = dict.fromkeys(["mean", "expected"], scale.number)
-        table = Table(
-            shown.join(numbers["verdict"]), formats=formats | {"difference": scale.change}
-        )
+        formats["difference"] = scale.change
+        table = Table(shown.join(numbers["verdict"]), formats=formats)
         return self._captioned(table, f"The best of {numbers['arms'][0]} by {scale.name}.", METHOD)
 
     def _plot(self, width: str) -> report.Plot:
-        scale, rows = self._rows.scale, self.standings.estimates
-        rows = rows.assign(
-            group=[self.names(own.name) for own in self.standings.entries], series=""
-        )
+        names = [self.names(own.name) for own in self.standings.entries]
+        scale, rows = self._rows.scale, self.standings.estimates.assign(group=names, series="")
         rows = rows.sort_values("mean", ascending=bool(self._finding.ruling.lower_is_better))
         is_base = rows["entry"] == self.standings.entries.index(self.base)
         shown = rows[(np.arange(len(rows)) < report.intervals.MOST_DOTS // 4) | is_base]
@@ -247,14 +240,12 @@ class Best(Result):
         winner, rivals = self.standings.entries[self.at], len(self.standings.entries) - 1
         own = self.standings.difference(self.base, winner, self.standings.parts[None])
         ruling = own.ruling()
-        ruling = ruling._replace(
-            differs=ruling.differs._replace(p=min(1.0, ruling.differs.p * rivals))
-        )
+        differs = ruling.differs._replace(p=min(1.0, ruling.differs.p * rivals))
+        ruling = ruling._replace(differs=differs)
         subject = Subject(winner.model, winner.name, self.base.name)
         return Finding(subject, replace(own, level=1 - own.alpha / rivals), Unshared(), ruling)
 
     @property
     def _rows(self) -> Family:
-        return Family(
-            [self._finding], Scale.of(self.standings.prepared.score, self.names), names=self.names
-        )
+        scale = Scale.of(self.standings.prepared.score, self.names)
+        return Family([self._finding], scale, names=self.names)

@@ -99,12 +99,11 @@ def compare(
     each = list(map(prepared, metric))
     if margin and not any(own.score.is_rate for own in each):
         raise InputError("Among several metrics a margin is for the rates, and none is a rate.")
-    return Comparisons.of(
-        [
-            compared(own, baseline, by, factor, pool, margin if own.score.is_rate else None)
-            for own in each
-        ]
-    )
+    parts = [
+        compared(own, baseline, by, factor, pool, margin if own.score.is_rate else None)
+        for own in each
+    ]
+    return Comparisons.of(parts)
 
 
 def compared(
@@ -188,7 +187,7 @@ def _interactions(
 def _check_margin(margin: float | None, metric: Score) -> None:
     if margin is None:
         return
-    if not (isinstance(margin, int | float) and 0 < margin < metric.high - metric.low):
+    if not (isinstance(margin, int | float) and 0 < margin < metric.span):
         how = "as a fraction, as 0.05 for five points" if metric.is_rate else "in its own units"
         raise InputError(
             f"margin is {margin!r}. Give the smallest loss in {metric.name} that matters, above 0 "

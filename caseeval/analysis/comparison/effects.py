@@ -69,9 +69,8 @@ def effects(conditions: Sequence[Condition], baseline: Any, factor: str | None) 
     if factor is None:
         return _told_apart(list(map(_of_contrast, contrasts(conditions, baseline))))
     by_run = groupby(conditions, lambda own: own.run)
-    return _told_apart(
-        [it for run, own in by_run for it in _of_factor(run, list(own), factor, baseline)]
-    )
+    found = [it for run, own in by_run for it in _of_factor(run, list(own), factor, baseline)]
+    return _told_apart(found)
 
 
 def unmatched(
@@ -177,20 +176,15 @@ def _baseline_level(factor: str, levels: list[str], baseline: Any) -> str:
 
 def _told_apart(found: list[Effect]) -> list[Effect]:
     """Rows whose short names are the same also name their arms, and then their runs."""
-    for detail in (lambda side: side.arm, lambda side: side.run.label):
-        counts = Counter(effect.subject for effect in found)
-        found = [
-            _with_detail(effect, *map(detail, effect.cells[0]))
-            if counts[effect.subject] > 1
-            else effect
-            for effect in found
-        ]
-    return found
 
-
-def _with_detail(effect: Effect, of_baseline: str, of_arm: str) -> Effect:
     def named(name: str, detail: str) -> str:
         return name if name.endswith(detail) else f"{name} {detail}"
 
-    model, arm, baseline, _ = effect.subject
-    return replace(effect, subject=Subject(model, named(arm, of_arm), named(baseline, of_baseline)))
+    for detail in (lambda side: side.arm, lambda side: side.run.label):
+        counts = Counter(effect.subject for effect in found)
+        for at, effect in enumerate(found):
+            if counts[effect.subject] > 1:
+                (model, arm, baseline, _), (base, other) = effect.subject, effect.cells[0]
+                subject = Subject(model, named(arm, detail(other)), named(baseline, detail(base)))
+                found[at] = replace(effect, subject=subject)
+    return found

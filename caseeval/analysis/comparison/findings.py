@@ -19,6 +19,7 @@ from caseeval.analysis.difference import (
     adjusted,
     require_direction,
 )
+from caseeval.analysis.estimators import Corrected
 from caseeval.analysis.pairing import Pairs
 from caseeval.analysis.prepare import Prepared
 from caseeval.analysis.result import Names, Scale, interval_name, listed, p_phrase
@@ -107,9 +108,18 @@ class Family:
     def __len__(self) -> int:
         return len(self.findings)
 
+    @property
+    def first(self) -> Difference:
+        """For what all the rows share, as their metric and level."""
+        return self.findings[0].difference
+
+    @property
+    def is_corrected(self) -> bool:
+        """By people's labels."""
+        return isinstance(self.first.estimator, Corrected)
+
     def named(self, names: Names) -> Self:
-        scale = Scale.of(self.findings[0].difference.metric, names)
-        return replace(self, names=self.names | names, scale=scale)
+        return replace(self, names=self.names | names, scale=Scale.of(self.first.metric, names))
 
     def shown(self, subject: Subject) -> Subject:
         """In the reader's words."""
@@ -136,25 +146,19 @@ class Family:
         """Only what tells a row from the others."""
         if self._varying & {"arm", "baseline"} or not self._varying:
             return self.name(subject)
-        parts = [
-            str(getattr(self.shown(subject), part))
-            for part in ("model", "slice")
-            if part in self._varying
-        ]
-        return " on ".join(dict.fromkeys(parts))
+        return " on ".join(self._telling(subject))
 
     def label(self, subject: Subject) -> str:
         """For a figure, whose axis names a baseline that all the rows share."""
         shown = self.shown(subject)
-        parts = [own for own in ("model", "arm", "slice") if own in self._varying] or ["arm"]
-        label = ", ".join(dict.fromkeys(str(getattr(shown, part)) for part in parts))
+        label = ", ".join(self._telling(subject) or [shown.arm])
         return f"{label} vs {shown.baseline}" if "baseline" in self._varying else label
 
     def figures(self, finding: Finding) -> str:
         """The change, with its interval, p-value and n."""
         own, scale = finding.difference, self.scale
         assert own.test
-        interval = f"{interval_name(own.level)} {scale.span(own.test.ci_low, own.test.ci_high)}"
+        interval = f"{interval_name(own.level)} {scale.span(*own.interval)}"
         change = f"{scale.change(own.test.difference)}{scale.unit} in {scale.name}"
         return f"{change} ({interval}, {self.evidence(finding)})"
 
@@ -171,17 +175,19 @@ class Family:
 
     def changes(self, findings: Sequence[Finding]) -> str:
         """Each row's short name, with its change."""
-        change = self.scale.change
-        return listed(
-            [f"{self.short_name(own.subject)} ({change(own.change)})" for own in findings]
-        )
+        name, change = self.short_name, self.scale.change
+        return listed([f"{name(own.subject)} ({change(own.change)})" for own in findings])
+
+    def _telling(self, subject: Subject) -> list[str]:
+        """Its model, arm and slice, where the rows differ in them."""
+        shown = self.shown(subject)
+        parts = [part for part in ("model", "arm", "slice") if part in self._varying]
+        return list(dict.fromkeys(str(getattr(shown, part)) for part in parts))
 
     @cached_property
     def _varying(self) -> set[str]:
-        columns = zip(*(finding.subject for finding in self.findings), strict=True)
-        return {
-            name for name, own in zip(Subject._fields, columns, strict=True) if len(set(own)) > 1
-        }
+        columns = zip(Subject._fields, *(own.subject for own in self.findings), strict=True)
+        return {name for name, *values in columns if len(set(values)) > 1}
 
 
 def is_bound(difference: Difference) -> bool:
@@ -199,7 +205,7 @@ class Gate(NamedTuple):
     @classmethod
     def of(cls, families: Sequence[Family], lacking: Sequence[str]) -> "Gate":
         """The first family has the whole effects, and any other their slices."""
-        whole, metric = families[0], families[0].findings[0].difference.metric
+        whole, metric = families[0], families[0].first.metric
         require_direction(metric, "A gate")
         if whole.margin is None and math.isinf(metric.span):
             raise InputError(
@@ -207,9 +213,7 @@ class Gate(NamedTuple):
                 "matters. Give margin= (--margin)."
             )
         failures = [failure for family in families for failure in _failures(family)]
-        doubts = [
-            doubt for family in families if family.margin is None for doubt in _doubts(family)
-        ]
+        doubts = [doubt for own in families if own.margin is None for doubt in _doubts(own)]
         return cls(failures, [*_gaps(whole), *doubts, *lacking])
 
 
@@ -274,8 +278,7 @@ class Pool:
             levels = Levels(changes, np.zeros(0), range(len(changes)), len(changes) - 1)
             shared = test.spread / test.n
         low, high = over_levels(levels.means.mean(), [levels], shared).interval(level)
-        metric = self.whole.difference.metric
-        widest = metric.high - metric.low
+        widest = self.whole.difference.metric.span
         return max(min(low, test.ci_low), -widest), min(max(high, test.ci_high), widest)
 
     @property
@@ -324,12 +327,8 @@ def _parts(
     pairs = difference.pairs
     names = [slice_names(_shared_values(prepared, pairs, name), name) for name in fields]
     groups = pd.Series(pairs.cluster).groupby(names[0] if len(names) == 1 else names, observed=True)
-    whole = replace(
-        difference,
-        pairs=replace(
-            pairs, item_clusters=prepared.trials.within_slices(groups.nunique(), pairs.cluster)
-        ),
-    )
+    clusters = prepared.trials.within_slices(groups.nunique(), pairs.cluster)
+    whole = replace(difference, pairs=replace(pairs, item_clusters=clusters))
     number = groups.ngroup().to_numpy()
     return {name: whole.within(number == at) for at, (name, _) in enumerate(groups)}
 

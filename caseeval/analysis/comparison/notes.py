@@ -2,16 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from caseeval.analysis.comparison.findings import Family, Finding
 from caseeval.analysis.difference import Difference, too_few_clusters
-from caseeval.analysis.estimators import Corrected, Mean, Resampled
+from caseeval.analysis.estimators import UNKNOWN, Corrected, Estimate, Mean, Resampled
 from caseeval.analysis.labels import SOURCES, corrected_by
 from caseeval.analysis.pairing import ABSENT, SEEN, Ints, Pairs
 from caseeval.analysis.result import Note, Scale, listed
@@ -20,8 +19,6 @@ from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
 from caseeval.scores import MARKED
 
 UNLIKE_MARKING = 0.2  # of the answers
-
-
 METHOD = (
     "Before, after, the difference and its test are corrected by people's labels (PPI++); the "
     "counts of pairs that moved are the judge's."
@@ -59,14 +56,11 @@ def withheld(family: Family) -> Iterator[Note]:
     for doubt in dict.fromkeys(own.ruling.doubt for own in family.findings if own.ruling.doubt):
         yield Note(f"No verdict is given, as {doubt}.", "withheld")
     if few := [own for own in family.findings if own.ruling.clusters_needed]:
-        names = (
-            f" for {listed([family.short_name(own.subject) for own in few])}"
-            if len(family) > 1
-            else ""
-        )
+        names = listed([family.short_name(own.subject) for own in few])
+        which = f" for {names}" if len(family) > 1 else ""
         first = min(few, key=lambda own: own.ruling.clusters_needed)
         assert first.difference.test
-        yield too_few_clusters(names, first.difference.test.clusters, first.n, first.ruling)
+        yield too_few_clusters(which, first.difference.test.clusters, first.n, first.ruling)
 
 
 def warnings(family: Family) -> list[Note]:
@@ -127,14 +121,8 @@ def _unmarked(finding: Finding) -> Iterator[str]:
 def _served(own: Difference) -> str:
     rows = np.r_[own.pairs.a[own.pairs.is_unlike], own.pairs.b[own.pairs.is_unlike]]
     served = own.pairs.trials.frame.take(rows).filter([SERVED_MODEL, SERVED_JUDGE])
-    return listed(
-        [
-            name
-            for _, names in served.items()
-            if names.nunique() > 1
-            for name in names.dropna().unique()
-        ]
-    )
+    varying = [names for _, names in served.items() if names.nunique() > 1]
+    return listed([name for names in varying for name in names.dropna().unique()])
 
 
 def _blank_labels(own: Difference) -> int:
@@ -170,7 +158,17 @@ def possible_range(difference: Difference, scale: Scale) -> str:
 
 def causes(difference: Difference) -> str:
     """Why pairs are left out."""
-    return " or ".join(_causes(difference))
+    trials, rows = difference.pairs.trials, np.r_[difference.pairs.a, difference.pairs.b]
+    lacking = rows[np.isnan(trials["score"][rows])]
+    is_absent = trials["place"][lacking] == ABSENT
+    is_unfinished, is_unusable = trials["unfinished"][lacking], trials["unusable"][lacking]
+    kinds = {
+        "a failed trial": is_unfinished & ~is_absent,
+        "an unusable reply": is_unusable,
+        "a missing score": ~is_unfinished & ~is_unusable,
+        "an absent row": is_absent,
+    }
+    return " or ".join(name for name, is_so in kinds.items() if is_so.any())
 
 
 def unusable_replies(finding: Finding, scale: Scale) -> str:
@@ -205,91 +203,50 @@ def _who_decides(finding: Finding, scale: Scale) -> str:
     )
 
 
-def _causes(difference: Difference) -> Iterator[str]:
-    trials, rows = difference.pairs.trials, np.r_[difference.pairs.a, difference.pairs.b]
-    lacking = rows[np.isnan(trials["score"][rows])]
-    is_absent, is_unfinished, is_unusable = (
-        trials["place"][lacking] == ABSENT,
-        trials["unfinished"][lacking],
-        trials["unusable"][lacking],
-    )
-    kinds = {
-        "a failed trial": is_unfinished & ~is_absent,
-        "an unusable reply": is_unusable,
-        "a missing score": ~is_unfinished & ~is_unusable,
-        "an absent row": is_absent,
-    }
-    return (name for name, is_so in kinds.items() if is_so.any())
-
-
-class Figure(NamedTuple):
-    difference: float
-    ci_low: float
-    ci_high: float
-
-    def text(self, scale: Scale) -> str | None:
-        if math.isnan(self.difference):
-            return None
-        return f"{scale.change(self.difference)} ({scale.span(self.ci_low, self.ci_high)})"
-
-
-UNKNOWN = Figure(math.nan, math.nan, math.nan)
-
-
-def corrected_of(findings: Sequence[Finding]) -> list[Difference]:
-    """Empty if the comparison has no labels."""
-    return [own.difference for own in findings if isinstance(own.difference.estimator, Corrected)]
-
-
 def labelled_items(own: Difference) -> int:
     return own.complete.where(Corrected().has_label(own.complete)).item_count
 
 
-def figures(own: Difference) -> dict[str, Figure]:
-    """By each of the `SOURCES`."""
+def figures(own: Difference) -> dict[str, Estimate]:
+    """The difference by each of the `SOURCES`."""
     judge, labels = UNKNOWN, UNKNOWN
     if test := replace(own, estimator=Mean()).test:
-        judge = Figure(test.difference, test.ci_low, test.ci_high)
+        judge = Estimate(test.difference, test.ci_low, test.ci_high)
     if correction := Corrected().correction(own.complete, SEEN):
         alone = correction.labels_alone
         ends = list(alone.interval(own.level))
         if own.variation.matters:
             ends += own.variation.of_difference(alone.value, alone.error**2).interval(own.level)
-        labels = Figure(alone.value, min(ends), max(ends))
+        labels = Estimate(alone.value, min(ends), max(ends))
     return {"judge": judge, "labels": labels}
 
 
-def judges_columns(rows: Family) -> pd.DataFrame:
+def judges_numbers(own: Difference) -> dict[str, float]:
     """For the frame."""
-    return pd.DataFrame([dict(_numbers(own)) for own in corrected_of(rows.findings)])
-
-
-def shown_columns(rows: Family) -> dict[str, list[Any]]:
-    """For the table."""
-    differences = corrected_of(rows.findings)
-    if not differences:
-        return {}
-    shown: dict[str, list[Any]] = {
-        heading: [figures(own)[source].text(rows.scale) for own in differences]
-        for source, heading in SOURCES.items()
+    numbers = {
+        f"{source}_{name}": value
+        for source, figure in figures(own).items()
+        for name, value in zip(("difference", "ci_low", "ci_high"), figure, strict=True)
     }
-    return shown | {"labelled": [labelled_items(own) for own in differences]}
+    correction = Corrected().correction(own.complete, SEEN)
+    weight = correction.weight if correction else math.nan
+    return numbers | {"labelled": labelled_items(own), "judge_weight": weight}
+
+
+def judges_texts(own: Difference, scale: Scale) -> dict[str, str | None]:
+    """Its `figures`, by their headings."""
+    texts: dict[str, str | None] = dict.fromkeys(SOURCES.values())
+    for source, (value, low, high) in figures(own).items():
+        if not math.isnan(value):
+            texts[SOURCES[source]] = f"{scale.change(value)} ({scale.span(low, high)})"
+    return texts
 
 
 def of_the_judge(whole: Family) -> list[str]:
-    differences = corrected_of(whole.findings)
-    if not differences:
+    if not whole.is_corrected:
         return []
-    said = corrected_by(labelled_items(own) for own in differences)
-    if len(differences) > 1 or not Corrected().correction(differences[0].complete, SEEN):
+    said = corrected_by(labelled_items(own.difference) for own in whole.findings)
+    if len(whole) > 1 or not Corrected().correction(whole.first.complete, SEEN):
         return [f"{said}."]
-    judge, labels = (figure.text(whole.scale) for figure in figures(differences[0]).values())
+    judge, labels = judges_texts(whole.first, whole.scale).values()
     return [f"{said}: the judge alone gives {judge}, and the labels alone {labels}."]
-
-
-def _numbers(own: Difference) -> Iterator[tuple[str, float]]:
-    for source, figure in figures(own).items():
-        yield from ((f"{source}_{name}", value) for name, value in figure._asdict().items())
-    yield "labelled", labelled_items(own)
-    correction = Corrected().correction(own.complete, SEEN)
-    yield "judge_weight", correction.weight if correction else math.nan

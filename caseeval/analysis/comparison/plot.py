@@ -22,7 +22,7 @@ COLUMNS = ["group", "series", "value", "low", "high", "n", "p_adjusted"]
 def forest_plot(
     rows: Family, whole: Family, pools: Sequence[Pool], caveat: str, width: str
 ) -> report.Plot:
-    scale, first = rows.scale, rows.findings[0].difference
+    scale, first = rows.scale, rows.first
     unit = scale.unit and f",{scale.unit}"
     label = f"Change in {scale.name} from {_baselines(rows)}{unit} ({interval_name(first.level)})"
     lines = {"": 0.0}
@@ -33,18 +33,15 @@ def forest_plot(
         "caveat": caveat,
         "width": width,
     }
-    is_corrected = bool(notes.corrected_of(rows.findings))
     has_several_models = any(len(pool.models) > 1 for pool in pools)
     if rows.by is None and not has_several_models:
-        data, title = _with_sources(rows) if is_corrected else _by_model_and_arm(rows)
+        data, title = _with_sources(rows) if rows.is_corrected else _by_model_and_arm(rows)
         return report.intervals.dots(data, label, lines, title=title, **look)
-    if is_corrected:
+    if rows.is_corrected:
         label += f", {CORRECTED}"
+    label += "; marked by the verdict after Holm's correction"
     points = _of_slices(rows, whole) if rows.by else _of_pools(pools, rows)
-    data = _frame(points, [*COLUMNS, "verdict"])
-    return report.intervals.forest(
-        data, f"{label}; marked by the verdict after Holm's correction", lines, **look
-    )
+    return report.intervals.forest(_frame(points, "verdict"), label, lines, **look)
 
 
 def panels_plot(metrics: Sequence[Family], caveat: str, width: str) -> report.Plot:
@@ -55,9 +52,8 @@ def panels_plot(metrics: Sequence[Family], caveat: str, width: str) -> report.Pl
         for rows in metrics
         for own in rows.findings
     ]
-    level = metrics[0].findings[0].difference.level
-    label = f"Change from {_baselines(metrics[0])} ({interval_name(level)})"
-    data = _frame(points, [*COLUMNS, "verdict", "scale"])
+    label = f"Change from {_baselines(metrics[0])} ({interval_name(metrics[0].first.level)})"
+    data = _frame(points, "verdict", "scale")
     return report.intervals.forest(data, label, {"": 0.0}, caveat=caveat, width=width)
 
 
@@ -65,20 +61,20 @@ def _baselines(rows: Family) -> str:
     return " or ".join(dict.fromkeys(rows.names(own.subject.baseline) for own in rows.findings))
 
 
-def _frame(points: Iterable[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(points, columns=[*columns, "levels"]).dropna(subset=["value"])
+def _frame(points: Iterable[dict[str, Any]], *more: str) -> pd.DataFrame:
+    frame = pd.DataFrame(points, columns=[*COLUMNS, *more, "levels"]).dropna(subset=["value"])
     return frame if frame["levels"].map(bool).any() else frame.drop(columns="levels")
 
 
 def _point(finding: Finding, group: str, series: str) -> dict[str, Any]:
-    test = finding.difference.test
+    low, high = finding.difference.interval
     return {
         "levels": finding.level_changes,
         "group": group,
         "series": series,
         "value": finding.change,
-        "low": test.ci_low if test else math.nan,
-        "high": test.ci_high if test else math.nan,
+        "low": low,
+        "high": high,
         "n": finding.n,
         "p_adjusted": finding.p_adjusted,
         "verdict": finding.verdict,
@@ -93,7 +89,7 @@ def _by_model_and_arm(rows: Family) -> tuple[pd.DataFrame, str]:
     for finding in tested:
         model, arm, baseline, _ = rows.shown(finding.subject)
         points.append(_point(finding, model, arm if has_one_baseline else f"{arm} vs {baseline}"))
-    data = _frame(points, COLUMNS)
+    data = _frame(points)
     models, contrasts = data["group"], data["series"]
     if models.equals(contrasts):
         return data.assign(series=""), ""
@@ -107,14 +103,14 @@ def _by_model_and_arm(rows: Family) -> tuple[pd.DataFrame, str]:
 def _with_sources(rows: Family) -> tuple[pd.DataFrame, str]:
     """Each corrected row, above the judge's own figure and that of the labels alone."""
     points = []
-    for finding, own in zip(rows.findings, notes.corrected_of(rows.findings), strict=True):
-        point = _point(finding, rows.label(finding.subject), "corrected")
+    for finding in rows.findings:
+        own, point = finding.difference, _point(finding, rows.label(finding.subject), "corrected")
         points.append(point)
         for source, (value, low, high) in notes.figures(own).items():
             n = notes.labelled_items(own) if source == "labels" else finding.n
             figure = {"value": value, "low": low, "high": high, "n": n, "p_adjusted": math.nan}
             points.append(point | figure | {"series": SOURCES[source]})
-    return _frame(points, COLUMNS), ""
+    return _frame(points), ""
 
 
 def _of_slices(rows: Family, whole: Family) -> Iterator[dict[str, Any]]:

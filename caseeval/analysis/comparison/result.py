@@ -28,9 +28,7 @@ RESERVED = (
     *("before", "after", "p", "rose", "fell", "metric", "caveat"),
     *("margin", "models", "levels", "levels_won", "look", "labelled", "notes"),
 )
-
-
-COLUMNS = ["model", "arm", "item", "change", "baseline output", "arm output"]
+FLIP_COLUMNS = ["model", "arm", "item", "change", "baseline output", "arm output"]
 LONGEST = 300  # characters of an output
 NOT_SHOWN = ("probabilities", "protocol")
 
@@ -53,7 +51,35 @@ class Comparison(Result):
     @cached_property
     def frame(self) -> pd.DataFrame:
         """One row per comparison. Differences of rates are fractions."""
-        return _frame(self.rows, self.slices, self.interactions, self.pools)
+        rows, findings, slices, pools = self.rows, self.findings, self.slices, self.pools
+        numbers = pd.DataFrame([_row(finding) for finding in findings])
+        if rows.by not in (None, "model"):
+            name = f"item_{rows.by}" if rows.by in (*numbers, *RESERVED) else rows.by
+            numbers.insert(len(NAMES), name, [finding.subject.slice for finding in findings])
+        if rows.is_corrected:
+            beside = [notes.judges_numbers(finding.difference) for finding in findings]
+            numbers = numbers.join(pd.DataFrame(beside))
+        if slices:
+            numbers["heterogeneity_p"] = [split.p_value for split in slices for _ in split.parts]
+        elif self.interactions:
+            numbers["interaction_p"] = [_least_p(self.interactions, own) for own in findings]
+        if pools:
+            numbers["models"] = [len(pool.models) for pool in pools]
+            numbers[["models_ci_low", "models_ci_high"]] = [pool.interval for pool in pools]
+            numbers["models_worse"] = [
+                ", ".join(finding.subject.model for finding in pool.worse) for pool in pools
+            ]
+        if any(each := [own.level_changes for own in findings]):
+            sign = -1 if findings[0].ruling.lower_is_better else 1
+            numbers["levels"] = list(map(len, each))
+            numbers["levels_won"] = [sum(sign * change > TIE for change in own) for own in each]
+        if any(looks := [finding.difference.look for finding in findings]):
+            numbers["look"] = looks
+        if rows.margin is not None:
+            numbers["margin"] = rows.margin
+            numbers["p_no_worse"] = [finding.ruling.no_worse.p for finding in findings]
+            numbers["p_equivalent"] = [finding.ruling.equivalent.p for finding in findings]
+        return numbers
 
     @property
     def findings(self) -> Sequence[Finding]:
@@ -131,11 +157,51 @@ class Comparison(Result):
 
     @property
     def method(self) -> str:
-        return " ".join(_method(self.rows, self.frame))
+        """How the table's columns were made."""
+        numbers = self.frame
+        tests = " or ".join(dict.fromkeys(numbers["method"][numbers["n"] > 0])) or "no"
+        said = [f"Paired by item; {tests} test."]
+        if "levels" in numbers:
+            said.append(f"A t test over {self.rows.first.over or 'repeat'}s must agree.")
+        if self.rows.is_corrected:
+            said.append(notes.METHOD)
+        if (numbers["worst_case"] != numbers["best_case"]).any():
+            said.append("p and the verdict take the worst case of what is left out.")
+        return " ".join(said)
 
     @property
     def full_table(self) -> Table:
-        return _table(self.rows, self.frame)
+        rows, numbers, scale = self.rows, self.frame, self.scale
+
+        def spans(low: str, high: str) -> list[str | None]:
+            ends = zip(numbers[low], numbers[high], strict=True)
+            return [None if math.isnan(start) else scale.span(start, end) for start, end in ends]
+
+        columns: dict[str, Any] = {name: numbers[name] for name in numbers.loc[:, :"n"]}
+        subjects = zip(*(rows.shown(finding.subject) for finding in rows.findings), strict=True)
+        columns |= dict(zip(list(columns)[:-1], subjects, strict=False))
+        columns |= {"before": numbers["baseline_mean"], "after": numbers["mean"]}
+        columns["difference"] = numbers["difference"]
+        columns[interval_name(rows.first.level)] = spans("ci_low", "ci_high")
+        if rows.is_corrected:
+            texts = [notes.judges_texts(own.difference, scale) for own in rows.findings]
+            columns |= {heading: [own[heading] for own in texts] for heading in texts[0]}
+            columns["labelled"] = numbers["labelled"]
+        if "models_ci_low" in numbers:
+            columns["for models like these"] = spans("models_ci_low", "models_ci_high")
+        p = "Holm p" if len(rows) > 1 or rows.is_part else "p"
+        columns |= {p: numbers["p_adjusted"], "verdict": numbers["verdict"]}
+
+        bounded = {own.p_adjusted for own in rows.findings if is_bound(own.difference)}
+        formats: dict[str, Format] = {
+            "before": scale.number,
+            "after": scale.number,
+            "difference": scale.change,
+            p: partial(_p_or_bound, bounded),
+        }
+        if rows.by is not None:
+            formats.setdefault(rows.by, str)
+        return Table(pd.DataFrame(columns), formats=formats)
 
     def narrowed(self, table: Table, title: str) -> tuple[Table, str]:
         """What every row shares moves to the title."""
@@ -166,12 +232,36 @@ class Comparison(Result):
             raise InputError(
                 f"Give the difference as a fraction, as 0.05 for five points, not {difference}."
             )
-        return _items_needed(self.rows, self.frame, difference, self.caveat)
+        sizes = pd.DataFrame([_needed(own, difference) for own in self.findings], columns=NEEDED)
+        caption = (
+            f"Items needed to detect {self.scale.amount(abs(difference))} with 80% power at the "
+            f"{self.rows.first.alpha * 100:.3g}% level. The range allows for these items being "
+            "only a sample: plan for its high end."
+        )
+        if self.rows.is_corrected:
+            caption += " People must label the same share of them as here."
+        if self.rows.first.over:
+            caption += " That is for these levels: more items do not make them vary less."
+        numbers = self.frame.loc[:, :"n"].join(sizes)
+        return Table(numbers, f"{caption} {self.caveat}".strip(), dict.fromkeys(NEEDED, "{:.0f}"))
 
     def flips(self, limit: int | None = None) -> Table:
         """The items whose score changed, with both outputs side by side."""
-        has_canary = any(run.canary for run in self.prepared.runs)
-        return flips_table(self.whole.findings, limit, self.caveat, hides_outputs=has_canary)
+        at_least(0, limit=limit)
+        findings = self.whole.findings
+        frame = pd.DataFrame([row for own in findings for row in _flips(own)], columns=FLIP_COLUMNS)
+        caption = [f"{len(frame)} flips."]
+        if all(not finding.n for finding in findings):
+            caption = ["No pair of trials has two scores, so flips cannot be counted."]
+        if limit is not None and limit < len(frame):
+            caption = [f"{len(frame)} flips, of which {limit}, from each comparison in turn."]
+            # Each comparison's gains and losses take turns, so that all are seen.
+            turns = frame.groupby(["model", "arm", "change"]).cumcount()
+            frame = frame.loc[sorted(turns.nsmallest(limit).index)].reset_index(drop=True)
+        if any(run.canary for run in self.prepared.runs):
+            frame = frame.drop(columns=["baseline output", "arm output"])
+            caption.append("Outputs are left out, because the data carries a canary.")
+        return Table(frame, " ".join([*caption, self.caveat]).strip())
 
     def _named(self, names: Names) -> Self:
         return replace(self, rows=self.rows.named(names), whole=self.whole.named(names))
@@ -183,101 +273,6 @@ class Comparison(Result):
 
     def to_json(self) -> list[dict[str, Any]]:
         return [row | {"metric": self.metric} for row in super().to_json()]
-
-
-def _frame(
-    rows: Family, slices: Sequence[Split], interactions: Sequence[Split], pools: Sequence[Pool]
-) -> pd.DataFrame:
-    findings = rows.findings
-    numbers = pd.DataFrame([_row(finding) for finding in findings])
-    if rows.by not in (None, "model"):
-        name = f"item_{rows.by}" if rows.by in (*numbers, *RESERVED) else rows.by
-        numbers.insert(len(NAMES), name, [finding.subject.slice for finding in findings])
-    numbers = numbers.join(notes.judges_columns(rows))
-    if slices:
-        numbers["heterogeneity_p"] = [split.p_value for split in slices for _ in split.parts]
-    if interactions and not slices:
-        numbers["interaction_p"] = [_least_p(interactions, finding) for finding in findings]
-    if pools:
-        numbers["models"] = [len(pool.models) for pool in pools]
-        numbers[["models_ci_low", "models_ci_high"]] = [pool.interval for pool in pools]
-        numbers["models_worse"] = [
-            ", ".join(finding.subject.model for finding in pool.worse) for pool in pools
-        ]
-    if any(own.level_changes for own in findings):
-        each = [own.level_changes for own in findings]
-        sign = -1 if findings[0].ruling.lower_is_better else 1
-        numbers["levels"] = list(map(len, each))
-        numbers["levels_won"] = [sum(sign * change > TIE for change in own) for own in each]
-    if any(looks := [finding.difference.look for finding in findings]):
-        numbers["look"] = looks
-    if rows.margin is not None:
-        numbers["margin"] = rows.margin
-        numbers["p_no_worse"] = [finding.ruling.no_worse.p for finding in findings]
-        numbers["p_equivalent"] = [finding.ruling.equivalent.p for finding in findings]
-    return numbers
-
-
-def _table(rows: Family, numbers: pd.DataFrame) -> Table:
-    scale, level = rows.scale, rows.findings[0].difference.level
-
-    def spans(low: str, high: str) -> list[str | None]:
-        ends = zip(numbers[low], numbers[high], strict=True)
-        return [None if math.isnan(start) else scale.span(start, end) for start, end in ends]
-
-    columns: dict[str, Any] = {name: numbers[name] for name in numbers.loc[:, :"n"]}
-    subjects = zip(*(rows.shown(finding.subject) for finding in rows.findings), strict=True)
-    columns |= dict(zip(list(columns)[:-1], subjects, strict=False))
-    columns |= {"before": numbers["baseline_mean"], "after": numbers["mean"]}
-    columns |= {
-        "difference": numbers["difference"],
-        interval_name(level): spans("ci_low", "ci_high"),
-    }
-    columns |= notes.shown_columns(rows)
-    if "models_ci_low" in numbers:
-        columns["for models like these"] = spans("models_ci_low", "models_ci_high")
-    p = "Holm p" if len(rows) > 1 or rows.is_part else "p"
-    columns |= {p: numbers["p_adjusted"], "verdict": numbers["verdict"]}
-
-    bounded = numbers[[is_bound(finding.difference) for finding in rows.findings]]
-    formats: dict[str, Format] = {
-        "before": scale.number,
-        "after": scale.number,
-        "difference": scale.change,
-        p: partial(_p_or_bound, set(bounded["p_adjusted"])),
-    }
-    if rows.by is not None:
-        formats.setdefault(rows.by, str)
-    return Table(pd.DataFrame(columns), formats=formats)
-
-
-def _method(rows: Family, numbers: pd.DataFrame) -> list[str]:
-    """How the table's columns were made."""
-    tests = " or ".join(dict.fromkeys(numbers["method"][numbers["n"] > 0])) or "no"
-    said = [f"Paired by item; {tests} test."]
-    if "levels" in numbers:
-        said.append(f"A t test over {rows.findings[0].difference.over or 'repeat'}s must agree.")
-    if notes.corrected_of(rows.findings):
-        said.append(notes.METHOD)
-    if (numbers["worst_case"] != numbers["best_case"]).any():
-        said.append("p and the verdict take the worst case of what is left out.")
-    return said
-
-
-def _items_needed(rows: Family, numbers: pd.DataFrame, difference: float, caveat: str) -> Table:
-    sizes = pd.DataFrame([_needed(own, difference) for own in rows.findings], columns=NEEDED)
-    alpha = rows.findings[0].difference.alpha
-    caption = (
-        f"Items needed to detect {rows.scale.amount(abs(difference))} with 80% power at the "
-        f"{alpha * 100:.3g}% level. The range allows for these items being only a sample: plan for "
-        "its high end."
-    )
-    if notes.corrected_of(rows.findings):
-        caption = f"{caption} People must label the same share of them as here."
-    if rows.findings[0].difference.over:
-        caption = f"{caption} That is for these levels: more items do not make them vary less."
-    formats = dict.fromkeys(NEEDED, "{:.0f}")
-    return Table(numbers.loc[:, :"n"].join(sizes), f"{caption} {caveat}".strip(), formats)
 
 
 def _needed(finding: Finding, difference: float) -> list[int | None]:
@@ -311,8 +306,8 @@ def _row(finding: Finding) -> dict[str, Any]:
         "baseline_mean": baseline_mean,
         "mean": mean,
         "difference": finding.change,
-        "ci_low": test.ci_low if test else math.nan,
-        "ci_high": test.ci_high if test else math.nan,
+        "ci_low": own.interval[0],
+        "ci_high": own.interval[1],
         "gained": gained if own.metric.has_trial_scores else math.nan,
         "lost": lost if own.metric.has_trial_scores else math.nan,
         "p_value": test.p_value if test else math.nan,
@@ -329,25 +324,6 @@ def _row(finding: Finding) -> dict[str, Any]:
         "unusable": unusable,
         "verdict": finding.verdict,
     }
-
-
-def flips_table(
-    findings: Sequence[Finding], limit: int | None, caveat: str, hides_outputs: bool
-) -> Table:
-    """Under a limit, each comparison's gains and losses take turns, so that all are seen."""
-    at_least(0, limit=limit)
-    frame = pd.DataFrame([row for finding in findings for row in _flips(finding)], columns=COLUMNS)
-    caption = [f"{len(frame)} flips."]
-    if all(not finding.n for finding in findings):
-        caption = ["No pair of trials has two scores, so flips cannot be counted."]
-    if limit is not None and limit < len(frame):
-        caption = [f"{len(frame)} flips, of which {limit}, from each comparison in turn."]
-        turns = frame.groupby(["model", "arm", "change"]).cumcount()
-        frame = frame.loc[sorted(turns.nsmallest(limit).index)].reset_index(drop=True)
-    if hides_outputs:
-        frame = frame.drop(columns=["baseline output", "arm output"])
-        caption.append("Outputs are left out, because the data carries a canary.")
-    return Table(frame, " ".join([*caption, caveat]).strip())
 
 
 def _flips(finding: Finding) -> Iterator[list[str]]:

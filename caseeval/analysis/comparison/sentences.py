@@ -56,16 +56,12 @@ def _strength(finding: Finding) -> tuple[float, float]:
 
 def _significant(family: Family, finding: Finding) -> str:
     name, verdict = family.name(finding.subject), f"significantly {finding.verdict}"
-    if len(family) == 1:
-        return f"{_is(family, finding, verdict)}: {family.figures(finding)}"
-    return f"Of {len(family)} {family.noun} 1 is {verdict}: {name}, at {family.figures(finding)}"
-
-
-def _is(family: Family, finding: Finding, verdict: str) -> str:
-    """Of a family's only row."""
+    figures = family.figures(finding)
+    if len(family) > 1:
+        return f"Of {len(family)} {family.noun} 1 is {verdict}: {name}, at {figures}"
     _, arm, baseline, part = family.shown(finding.subject)
     where = "" if part is None else f" where {family.by} is {part}"
-    return f'"{arm}" is {verdict} than "{baseline}"{where}'
+    return f'"{arm}" is {verdict} than "{baseline}"{where}: {figures}'
 
 
 def _not_significant(family: Family, finding: Finding) -> str:
@@ -108,25 +104,19 @@ def _withheld(family: Family, finding: Finding) -> str:
 
 def _several(family: Family, significant: Sequence[Finding]) -> str:
     """The losses come first, and no gain is singled out: the largest of many overstates."""
-    groups = {
-        verdict: [finding for finding in significant if finding.verdict == verdict]
-        for verdict in ("worse", "better", "lower", "higher")
-    }
-    groups = {verdict: group for verdict, group in groups.items() if group}
-    tally = listed([f"{_count(len(group))} {verdict}" for verdict, group in groups.items()])
-    details = [
-        f"{verdict.capitalize()}: {_details(family, own)}" for verdict, own in groups.items()
-    ]
-    return ". ".join(
-        [f"Of {len(family)} {family.noun} {len(significant)} are significant: {tally}", *details]
-    )
+    counts, details = [], []
+    for verdict in ("worse", "better", "lower", "higher"):
+        if group := [finding for finding in significant if finding.verdict == verdict]:
+            counts.append(f"{_count(len(group))} {verdict}")
+            details.append(f"{verdict.capitalize()}: {_details(family, group)}")
+    lead = f"Of {len(family)} {family.noun} {len(significant)} are significant: {listed(counts)}"
+    return ". ".join([lead, *details])
 
 
 def _details(family: Family, group: Sequence[Finding]) -> str:
     if len(group) <= MOST_QUOTED:
-        return listed(
-            [f"{family.short_name(own.subject)} at {family.figures(own)}" for own in group]
-        )
+        quoted = [f"{family.short_name(own.subject)} at {family.figures(own)}" for own in group]
+        return listed(quoted)
     extent = f"by {family.scale.extent([own.change for own in group])} in {family.scale.name}"
     if group[0].verdict in ("better", "higher"):
         return extent
@@ -154,12 +144,11 @@ def _several_at_margin(family: Family) -> str:
     counts = Counter(finding.verdict for finding in family.findings)
     verdicts = ("worse", "unclear", *PASSING)
     tally = listed([f"{_count(counts[own])} {own}" for own in verdicts if counts[own]])
-    clauses = [
-        f"Of {len(family)} {family.noun}, at a margin of {margin} in {family.scale.name}, {tally}",
-    ]
+    rows = f"{len(family)} {family.noun}"
+    said = f"Of {rows}, at a margin of {margin} in {family.scale.name}, {tally}"
     if unclear := [own for own in family.findings if own.n and own.verdict == "unclear"]:
-        clauses.append(f"A loss of {margin} cannot be ruled out for {family.changes(unclear)}")
-    return ". ".join(clauses)
+        said += f". A loss of {margin} cannot be ruled out for {family.changes(unclear)}"
+    return said
 
 
 def _losses_among(family: Family) -> list[str]:
@@ -179,7 +168,7 @@ def hidden_losses(parts: Family, whole: Family) -> list[str]:
 
 
 def overall(whole: Family) -> str:
-    count = whole.findings[0].difference.pairs.dataset_count
+    count = whole.first.pairs.dataset_count
     return f"On the average of {count} data sets" if count > 1 else "Overall"
 
 
@@ -194,9 +183,7 @@ def of_levels(family: Family) -> list[str]:
         held = sum(change * math.copysign(1, own.change) > TIE for change in changes)
         how = "" if own.difference.variation.is_paired else ", each against the other side's mean"
         counts.append(f"the {what}{name} holds in {held} of {counted_as(len(changes), over)}{how}")
-    return (
-        [_joined(f"The interval allows for other {over}s, and {listed(counts)}")] if counts else []
-    )
+    return [f"The interval allows for other {over}s, and {listed(counts)}."] if counts else []
 
 
 def _count(count: int) -> str:
@@ -279,22 +266,20 @@ def _over_models(pool: Pool, rows: Family) -> str:
             "some have no pair for some items and each item weighs the same; they range"
         )
     return (
-        f"{what} from "
-        f"{scale.extent(changes)}; for models like them the "
+        f"{what} from {scale.extent(changes)}; for models like them the "
         f"{interval_name(pool.whole.difference.level)} is {scale.span(*pool.interval)}"
     )
 
 
 def _losses(pool: Pool, rows: Family) -> list[str]:
     models = replace(rows, findings=pool.models, by=None)
-    clauses = []
     if pool.whole.ruling.lower_is_better is None:
-        clauses += [
+        return [
             f"{models.changes(moved)} went significantly {way}"
             for way in ("lower", "higher")
             if (moved := [own for own in pool.models if own.verdict == way])
         ]
-        return clauses
+    clauses = []
     if pool.worse:
         clauses.append(f"{models.changes(pool.worse)} got significantly worse")
     if pool.fell:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
 from typing import Self
 
 import pandas as pd
@@ -29,15 +28,10 @@ class Comparisons(Result):
 
     @classmethod
     def of(cls, parts: Sequence[Comparison]) -> Self:
-        wholes, rows = (
-            _together([getattr(own, key) for own in parts]) for key in ("whole", "rows")
-        )
-        return cls(
-            [
-                replace(part, whole=whole, rows=own)
-                for part, whole, own in zip(parts, wholes, rows, strict=True)
-            ]
-        )
+        wholes = _together([own.whole for own in parts])
+        rows = _together([own.rows for own in parts])
+        each = zip(parts, wholes, rows, strict=True)
+        return cls([replace(part, whole=whole, rows=own) for part, whole, own in each])
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -49,9 +43,8 @@ class Comparisons(Result):
     def gate(self) -> Gate:
         """Why this should not pass in CI, on any of the metrics."""
         gates = [(part.metric, part.gate) for part in self.parts]
-        return Gate(
-            *([f"{name}: {own}" for name, gate in gates for own in gate[at]] for at in (0, 1))
-        )
+        failures = [f"{name}: {own}" for name, gate in gates for own in gate.failures]
+        return Gate(failures, [f"{name}: {own}" for name, gate in gates for own in gate.gaps])
 
     @property
     def sentence(self) -> str:
@@ -72,7 +65,7 @@ class Comparisons(Result):
 
     @property
     def remarks(self) -> list[Note]:
-        return list(dict.fromkeys(chain.from_iterable(part.remarks for part in self.parts)))
+        return list(dict.fromkeys(own for part in self.parts for own in part.remarks))
 
     @property
     def table(self) -> Table:
@@ -89,20 +82,12 @@ class Comparisons(Result):
         return replace(self, parts=[part._named(names) for part in self.parts])
 
 
-def _together(families: Sequence[Family]) -> list[Family]:
+def _together(families: Sequence[Family]) -> Iterator[Family]:
     alone = [own.difference.ruling(family.margin) for family in families for own in family.findings]
     rulings = iter(adjusted(alone))
-    return [
-        replace(
-            family,
-            findings=[
-                replace(own, ruling=ruling)
-                for own, ruling in zip(family.findings, islice(rulings, len(family)), strict=True)
-            ],
-            is_part=len(families) > 1,
-        )
-        for family in families
-    ]
+    for family in families:
+        findings = [replace(own, ruling=next(rulings)) for own in family.findings]
+        yield replace(family, findings=findings, is_part=len(families) > 1)
 
 
 def _stacked(frames: Sequence[pd.DataFrame], metrics: Sequence[str]) -> pd.DataFrame:
