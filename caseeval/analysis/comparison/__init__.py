@@ -7,8 +7,7 @@ from typing import Any
 
 from caseeval.analysis.comparison.effects import Effect, Unshared, effects, pooled, unmatched
 from caseeval.analysis.comparison.findings import Family, Measured, Split, corrected, pools, splits
-from caseeval.analysis.comparison.result import Comparison
-from caseeval.analysis.comparison.several import Comparisons
+from caseeval.analysis.comparison.result import Comparison, Comparisons
 from caseeval.analysis.difference import Difference
 from caseeval.analysis.labels import Human, check_enough
 from caseeval.analysis.levels import Over
