@@ -1,25 +1,34 @@
-"""What `leaderboard` returns."""
+"""What `leaderboard` returns: its numbers, tables and figures."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import pandas as pd
 
-from caseeval import report
-from caseeval.analysis.labels import corrected_by
-from caseeval.analysis.leaderboard import sentences, views
-from caseeval.analysis.leaderboard.standings import RANKS, Standings
-from caseeval.analysis.result import Names, Note, Result
-from caseeval.report.tables import Table
+from caseeval.analysis.labels import CORRECTED, SOURCES, corrected_by
+from caseeval.analysis.leaderboard import sentences
+from caseeval.analysis.leaderboard.sentences import View
+from caseeval.analysis.leaderboard.standings import RANKS, Entry, Standings
+from caseeval.analysis.result import Names, Note, Result, interval_name
+from caseeval.errors import InputError, not_one_of
+from caseeval.names import spelled_as
+from caseeval.report import intervals, plots
+from caseeval.report.figures import COLOURS, Plot
+from caseeval.report.intervals import AS_PLOTTED, MOST_DOTS
+from caseeval.report.tables import Format, Table
 
 COLUMNS = [
     *("model", "arm", "mean", "ci_low", "ci_high", *RANKS, "could_be_best"),
     *("n", "left_out", "unusable", "worst_case", "best_case"),
 ]
+MOST_COLUMNS = 16  # of slices, across a page
+UNITS = {"cost": "USD", "tokens": "tokens", "calls": "calls", "latency": "seconds"}
 STOPPED = Note(
     "the run stopped early, so each pair is tested on the items that both reached, with the rule's "
     "bound; these means and ranks are not covered by its stopping rule",
@@ -76,20 +85,20 @@ class Leaderboard(Result):
 
     @property
     def table(self) -> Table:
-        return self._captioned(views.table(self._view), *sentences.method(self._view))
+        return self._captioned(table(self._view), *sentences.method(self._view))
 
     @property
     def printed_table(self) -> Table:
         """A few entries on many slices fit a page only with a row for each slice."""
-        if views.is_too_wide(self._view):
-            return self._captioned(views.turned_table(self._view), *sentences.method(self._view))
+        if is_too_wide(self._view):
+            return self._captioned(turned_table(self._view), *sentences.method(self._view))
         return self.table
 
     def _named(self, names: Names) -> Self:
         return replace(self, names=self.names | names)
 
-    def _plot(self, width: str, chance: float | None = None) -> report.Plot:
-        draw = views.ranking_plot if self.slices is None else views.slice_plot
+    def _plot(self, width: str, chance: float | None = None) -> Plot:
+        draw = ranking_plot if self.slices is None else slice_plot
         lines = {} if chance is None else {"chance": chance}
         return draw(self._view, lines, self._caution, width)
 
@@ -104,7 +113,7 @@ class Leaderboard(Result):
         names: Mapping[str, str] | None = None,
         title: str | None = None,
         xlabel: str | None = None,
-    ) -> report.Plot:
+    ) -> Plot:
         """Each entry's mean against what an item cost it. One whose cost is unknown is left out.
 
         Args:
@@ -120,7 +129,7 @@ class Leaderboard(Result):
         >>> board.cost_plot({"small": 8, "large": 70}, label="parameters, billions")
         """
         view = self.named(names)._view
-        figure = views.cost_plot(view, against, label, chance, per_model, self._caution, width)
+        figure = cost_plot(view, against, label, chance, per_model, self._caution, width)
         return figure.worded(title, xlabel)
 
     def curve(
@@ -131,7 +140,7 @@ class Leaderboard(Result):
         names: Mapping[str, str] | None = None,
         title: str | None = None,
         xlabel: str | None = None,
-    ) -> report.Plot:
+    ) -> Plot:
         """Means and their intervals against a number, with a panel for each slice.
 
         Args:
@@ -140,14 +149,14 @@ class Leaderboard(Result):
 
         >>> leaderboard(ce.evaluate("piqa", ce.checkpoints("out"))).curve("step")  # doctest: +SKIP
         """
-        return views.curve(self.named(names)._view, x, self._caution, width).worded(title, xlabel)
+        return curve(self.named(names)._view, x, self._caution, width).worded(title, xlabel)
 
     def to_json(self) -> list[dict[str, Any]]:
         return [row | {"metric": self.metric} for row in super().to_json()]
 
     @cached_property
-    def _view(self) -> views.View:
-        return views.View(self.whole, self.by, self.slices, self.names)
+    def _view(self) -> View:
+        return View(self.whole, self.by, self.slices, self.names)
 
     @property
     def _dropped(self) -> int:
@@ -168,3 +177,204 @@ class Leaderboard(Result):
             return rows
         names = parts.map(dict(enumerate(self.slices.parts)))
         return pd.concat([names.rename(self.by), rows], axis=1)
+
+
+def table(view: View) -> Table:
+    """A row per entry, and a column per slice."""
+    rows = view.rows
+    mean = "average" if view.is_averaged else "overall" if view.slices else "mean"
+    columns = {
+        "rank": rows["ranks"],
+        **{name: rows[name] for name in view.naming},
+        mean: rows["mean"],
+        interval_name(view.level): list(map(view.span, rows["ci_low"], rows["ci_high"])),
+    }
+    if view.is_corrected:
+        columns |= {heading: view.figures_of(source) for source, heading in SOURCES.items()}
+        columns["labelled"] = rows["labelled"]
+    if rows["left_out"].any():
+        columns |= {"n": rows["n"], "left out": rows["left_out"]}
+    if rows["unusable"].any():
+        columns["unusable"] = rows["unusable"]
+    formats: dict[str, Format] = {mean: view.number}
+    bold = _bold_cells(rows, mean)
+    for name, part in view.slice_rows.groupby("slice", sort=False) if view.slices else ():
+        heading = f"{view.by}={name}" if name in columns else name
+        columns[heading] = part["mean"].to_numpy()
+        formats[heading] = view.number
+        bold += _bold_cells(part, heading)
+    return Table(pd.DataFrame(columns), formats=formats, bold=bold)
+
+
+def is_too_wide(view: View) -> bool:
+    return view.slices is not None and len(view.rows) <= MOST_COLUMNS < len(view.slices.parts)
+
+
+def turned_table(view: View) -> Table:
+    """A column per entry, and a row per slice, above the rows for all the items."""
+    columns: dict[Any, list[Any]] = {}
+    bold, whole = [], "average" if view.is_averaged else "overall"
+    for row in view.rows.to_dict("records"):
+        own = view.slice_rows[view.slice_rows["entry"] == row["entry"]]
+        span = view.span(row["ci_low"], row["ci_high"])
+        columns[view.by] = [*own["slice"], whole, interval_name(view.level), "rank"]
+        columns[row["name"]] = [*own["mean"], row["mean"], span, row["ranks"]]
+        could_be_best = [*own["could_be_best"], row["could_be_best"]]
+        bold += [(at, row["name"]) for at, is_bold in enumerate(could_be_best) if is_bold]
+    return Table(pd.DataFrame(columns), formats=dict.fromkeys(columns, view.number), bold=bold)
+
+
+def _bold_cells(rows: pd.DataFrame, column: str) -> list[tuple[int, str]]:
+    return [(at, column) for at, is_bold in enumerate(rows["could_be_best"]) if is_bold]
+
+
+def ranking_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
+    if view.is_corrected and len(view.rows) * (len(SOURCES) + 1) <= MOST_DOTS:
+        return _correction_plot(view, lines, caveat, width)
+    rows = _plotted(view.rows, name="group")
+    data = rows[["group", "value", "low", "high", "n", "ranks", "could_be_best"]]
+    return intervals.ranking(
+        data, _label(view), lines, scale=_scale(view), caveat=caveat, width=width
+    )
+
+
+def _correction_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
+    """Each entry's corrected mean, above the judge's own and that of the labels alone."""
+    rows = view.rows.assign(group=view.rows["name"] + " (rank " + view.rows["ranks"] + ")")
+    parts = [rows.assign(series="corrected")]
+    for source, heading in SOURCES.items():
+        own = {name: rows[f"{source}_{name}"] for name in AS_PLOTTED}
+        n = rows["labelled" if source == "labels" else "n"]
+        parts.append(rows.assign(**own, n=n, series=heading))
+    data = _plotted(pd.concat(parts, ignore_index=True))[intervals.DOT_COLUMNS]
+    label = f"{view.scale.heading} ({interval_name(view.level)})"
+    return intervals.dots(data, label, lines, scale=_scale(view), caveat=caveat, width=width)
+
+
+def slice_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
+    """Intervals where they fit, and else a heat map."""
+    scale = _scale(view)
+    if 0 < view.rows["n"].gt(0).sum() <= len(COLOURS) and len(view.slice_rows) <= MOST_DOTS:
+        average = [view.rows.assign(slice="average")] if view.is_averaged else []
+        rows = pd.concat([view.slice_rows, *average], ignore_index=True)
+        data = _plotted(rows, slice="group", name="series")[intervals.DOT_COLUMNS]
+        return intervals.dots(data, _label(view), lines, scale=scale, caveat=caveat, width=width)
+    rows = _plotted(view.slice_rows.sort_values(["place", "part"]), name="group", slice="series")
+    label = f"{_measure(view)}{', %' if view.metric.is_rate else ''}, by {view.by}"
+    data = rows[[*intervals.DOT_COLUMNS, "could_be_best"]]
+    return plots.heat_map(data, label, scale=scale, caveat=caveat, width=width)
+
+
+def cost_plot(
+    view: View,
+    against: str | Mapping[str, float],
+    label: str | None,
+    chance: float | None,
+    per_model: bool,
+    caveat: str,
+    width: str,
+) -> Plot:
+    if isinstance(against, str):
+        column = _cost_column(against)
+        costs = [_mean_cost(view, entry, column) for entry in view.entries]
+        label = label or f"{UNITS[column]} per item"
+    else:
+        costs = _given_costs(view, against)
+    rows = _plotted(view.rows.assign(x=[costs[at] for at in view.rows["entry"]]))
+    known = rows.dropna(subset=["x"])
+    if known.empty:
+        cost = label or "cost"
+        raise InputError(f"No entry has both a score and a known {cost}. {_why_no_cost(view)}")
+    if len(known) < len(rows):
+        unknown = ", ".join(rows["name"][rows["x"].isna()])
+        caveat = "; ".join(filter(None, [caveat, f"the cost is unknown for {unknown}"]))
+    if per_model:
+        data = known.assign(group=known["model"], series=known["arm"]).sort_values("entry")
+    else:
+        data = known.assign(group="", series=known["name"])
+    return plots.tradeoff(
+        data[["group", "series", "value", "low", "high", "x", "n"]],
+        label or "cost",
+        chance,
+        caveat,
+        width,
+        value_label=_label(view),
+        scale=_scale(view),
+        lower_is_better=bool(view.metric.lower_is_better),
+    )
+
+
+def curve(view: View, x: str, caveat: str, width: str) -> Plot:
+    conditions = [entry.condition for entry in view.entries]
+    factors = [{**own.model_factors, **own.factors} for own in conditions]
+    numeric = [name for own in factors for name, level in own.items() if isinstance(level, Real)]
+    if (name := spelled_as(x, numeric)) is None:
+        known = f"Those that are: {', '.join(dict.fromkeys(numeric))}" if numeric else "None is"
+        raise InputError(f'"{x}" is no numeric factor of the models or the arms. {known}.')
+    places = pd.to_numeric(pd.Series([own.get(name) for own in factors]), errors="coerce")
+    lines = pd.DataFrame([own.without(name) for own in conditions])
+    lines = lines.loc[:, lines.nunique() > 1].map(view.names)
+    series = [", ".join(filter(None, own)) or f"by {name}" for own in lines.to_numpy()]
+    if pd.Series(list(zip(series, places, strict=True))).duplicated().any():
+        raise InputError(f"Two entries have one {name}. Add a column that tells their lines apart.")
+    rows = (
+        _plotted(view.slice_rows, slice="group")
+        if view.slices
+        else _plotted(view.rows.assign(group=""))
+    )
+    data = rows.assign(x=rows["entry"].map(places), series=[series[at] for at in rows["entry"]])
+    data = data.sort_values(["part", "entry"])[[*intervals.DOT_COLUMNS, "x"]]
+    return plots.curves(data, name, _label(view), scale=_scale(view), caveat=caveat, width=width)
+
+
+def _why_no_cost(view: View) -> str:
+    errors = pd.concat([entry.condition.trials["error"] for entry in view.entries]).dropna()
+    if len(errors) and not view.rows["n"].any():
+        return str(errors.iloc[0])
+    return (
+        "Add the column to your table of results, or give a number for each model, as in "
+        "cost_plot({'small': 0.2, 'large': 3})."
+    )
+
+
+def _cost_column(against: str) -> str:
+    column = "cost" if against.upper() == "USD" else against
+    if column not in UNITS:
+        raise InputError(not_one_of("against", against, [*UNITS, "USD"]))
+    return column
+
+
+def _mean_cost(view: View, entry: Entry, column: str) -> float:
+    """Weighed as the score is. One unknown cost leaves the mean unknown."""
+    scored = view.whole.difference(entry, entry, view.whole.parts[None]).complete
+    costs = entry.run.tidy[column].take(scored.both("place")[0])
+    return scored.weighed().mean(costs.to_numpy(float)) if len(scored) else math.nan
+
+
+def _given_costs(view: View, given: Mapping[str, float]) -> list[float]:
+    if not isinstance(given, Mapping | pd.Series):
+        raise InputError(f"against is {given!r}. Give a measure's name, or a dict of numbers.")
+    entries = view.entries
+    names = [name for entry in entries for name in (entry.name, entry.model)]
+    for name, cost in given.items():
+        if name not in names:
+            raise InputError(not_one_of("entry", name, names))
+        if not isinstance(cost, Real) or cost < 0 or math.isinf(cost):
+            raise InputError(f'The cost of "{name}" is {cost!r}. Give a number, 0 or more.')
+    return [given.get(entry.name, given.get(entry.model, math.nan)) for entry in entries]
+
+
+def _plotted(rows: pd.DataFrame, **roles: str) -> pd.DataFrame:
+    return rows[rows["n"] > 0].rename(columns=AS_PLOTTED | roles)
+
+
+def _label(view: View) -> str:
+    return f"{_measure(view)} ({interval_name(view.level)})"
+
+
+def _measure(view: View) -> str:
+    return f"{view.scale.heading}, {CORRECTED}" if view.is_corrected else view.scale.heading
+
+
+def _scale(view: View) -> str:
+    return "rate" if view.metric.is_rate else "plain"

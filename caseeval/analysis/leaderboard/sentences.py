@@ -2,22 +2,109 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from caseeval.analysis.difference import too_few_clusters
-from caseeval.analysis.leaderboard.views import View
+from caseeval.analysis.estimators import Estimate
+from caseeval.analysis.leaderboard.standings import Entry, Standings, naming_columns
 from caseeval.analysis.prepare import MANY_ARMS
-from caseeval.analysis.result import Note, counted_as, interval_name, listed
+from caseeval.analysis.result import Names, Note, Scale, counted_as, interval_name, listed
+from caseeval.errors import InputError
 from caseeval.metrics.statistic import UNUSABLE_IN_A_FUNCTION
 from caseeval.readers.reported import UNKNOWN_MODEL
 from caseeval.runs.table import SERVED_JUDGE, SERVED_MODEL
-from caseeval.scores import LEVEL
+from caseeval.scores import LEVEL, Score
 from caseeval.stats.intervals import alpha_of
 
 MOST_NAMED = 4  # rivals of the leader
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    whole: Standings
+    by: str | None
+    slices: Standings | None
+    names: Names
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return self.whole.entries
+
+    @property
+    def item_count(self) -> int:
+        return len(self.whole.parts[None])
+
+    @property
+    def cluster_count(self) -> int:
+        return len(set(self.whole.clusters[self.whole.parts[None]]))
+
+    @property
+    def metric(self) -> Score:
+        return self.whole.prepared.score
+
+    @property
+    def level(self) -> float:
+        return self.whole.prepared.level
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.metric, self.names)
+
+    @property
+    def is_averaged(self) -> bool:
+        return self.whole.prepared.trials.is_averaged
+
+    @property
+    def is_corrected(self) -> bool:
+        return "labelled" in self.whole.estimates
+
+    @property
+    def naming(self) -> list[str]:
+        return naming_columns(self.entries)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The overall standings, with each entry's `name` and its `ranks` as text."""
+        rows = self.with_names(self.whole.frame)
+        return rows.assign(ranks=list(map(_ranks, rows["rank_best"], rows["rank_worst"])))
+
+    @cached_property
+    def slice_rows(self) -> pd.DataFrame:
+        """The standings in each `slice`, with the entries in their overall order."""
+        assert self.slices
+        rows = self.with_names(self.slices.frame)
+        place = pd.Index(self.rows["entry"]).get_indexer(rows["entry"])
+        names = rows["part"].map(dict(enumerate(map(self.names, self.slices.parts))))
+        if names.nunique() < len(self.slices.parts):
+            raise InputError(f"names gives two values of {self.by} one label. Give each its own.")
+        return rows.assign(slice=names, place=place).sort_values(["part", "place"])
+
+    def with_names(self, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows.assign(name=[self.entries[at].name for at in rows["entry"]])
+        return rows.assign(**{own: rows[own].map(self.names) for own in ("name", "model", "arm")})
+
+    def number(self, value: float) -> str:
+        return self.scale.number(value)
+
+    def span(self, low: float, high: float) -> str | None:
+        return None if pd.isna(low) else f"{self.number(low)} to {self.number(high)}"
+
+    def figures_of(self, source: str) -> pd.Series:
+        """One of the `SOURCES`: each entry's mean with its interval, as text."""
+        rows = self.rows[[f"{source}_{name}" for name in Estimate._fields]].dropna()
+        texts = [f"{self.number(mean)} ({self.span(*ends)})" for mean, *ends in rows.to_numpy()]
+        return pd.Series(texts, rows.index, dtype=object).reindex(self.rows.index)
+
+
+def _ranks(best: float, worst: float) -> str | None:
+    if pd.isna(best):
+        return None
+    return f"{best:.0f}" if best == worst else f"{best:.0f}\N{EN DASH}{worst:.0f}"
 
 
 def method(view: View) -> tuple[str, str]:
