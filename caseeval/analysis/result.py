@@ -56,9 +56,8 @@ class Note(str):
 
 
 def caveats_of(runs: Iterable[Run]) -> list[Note]:
-    return [
-        Note(caveat, "caveat") for caveat in dict.fromkeys(run.caveat for run in runs) if caveat
-    ]
+    caveats = dict.fromkeys(run.caveat for run in runs)
+    return [Note(caveat, "caveat") for caveat in caveats if caveat]
 
 
 class Result(ABC):
@@ -218,9 +217,8 @@ class Names(dict[str, str]):
     @cached_property
     def _parts(self) -> re.Pattern[str]:
         names = sorted((own for own in self if isinstance(own, str)), key=len, reverse=True)
-        return re.compile(
-            rf"(?<![^ ])(?:{'|'.join(map(re.escape, names)) or '(?!)'})(?=$|[,:]? |,$)"
-        )
+        any_name = "|".join(map(re.escape, names)) or "(?!)"
+        return re.compile(rf"(?<![^ ])(?:{any_name})(?=$|[,:]? |,$)")
 
 
 def model_title(models: Iterable[str]) -> str:
@@ -264,9 +262,6 @@ class Scale:
     def change(self, value: float) -> str:
         return points(value) if self.is_rate else f"{value:+.3g}"
 
-    def size(self, value: float) -> str:
-        return self.change(value).lstrip("+")
-
     def span(self, low: float, high: float) -> str:
         """An interval. Points go without saying, and seconds and USD do not."""
         return f"{self.change(low)} to {self.change(high)}{'' if self.is_rate else self.unit}"
@@ -277,7 +272,7 @@ class Scale:
 
     def amount(self, value: float) -> str:
         """As in "5.0 points"."""
-        return f"{self.size(value)}{self.unit}"
+        return f"{self.change(value).lstrip('+')}{self.unit}"
 
 
 def interval_name(level: float) -> str:

@@ -87,9 +87,8 @@ def leaderboard(
         slice_of = _slice_of_each_item(prepared, column, items)
         counts = pd.Series(trials.clusters[items]).groupby(slice_of, observed=True).nunique()
         parts = {name: items[slice_of == name] for name in counts.index}
-        slices = replace(
-            whole, parts=parts, clusters=trials.within_slices(counts, trials.clusters[items])
-        )
+        clusters = trials.within_slices(counts, trials.clusters[items])
+        slices = replace(whole, parts=parts, clusters=clusters)
         _check_labelled(slices, column)
     return Leaderboard(whole, prepared.names, column, slices)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -81,24 +81,24 @@ class Leaderboard(Result):
 
     @property
     def remarks(self) -> list[Note]:
-        return sentences.notes(self._view, self._dropped)
+        return sentences.notes(self._view)
 
     @property
     def table(self) -> Table:
-        return self._captioned(table(self._view), *sentences.method(self._view))
+        return self._captioned(_table(self._view), *sentences.method(self._view))
 
     @property
     def printed_table(self) -> Table:
         """A few entries on many slices fit a page only with a row for each slice."""
-        if is_too_wide(self._view):
-            return self._captioned(turned_table(self._view), *sentences.method(self._view))
+        if self.slices and len(self.whole.entries) <= MOST_COLUMNS < len(self.slices.parts):
+            return self._captioned(_turned_table(self._view), *sentences.method(self._view))
         return self.table
 
     def _named(self, names: Names) -> Self:
         return replace(self, names=self.names | names)
 
     def _plot(self, width: str, chance: float | None = None) -> Plot:
-        draw = ranking_plot if self.slices is None else slice_plot
+        draw = _ranking_plot if self.slices is None else _slice_plot
         lines = {} if chance is None else {"chance": chance}
         return draw(self._view, lines, self._caution, width)
 
@@ -128,9 +128,36 @@ class Leaderboard(Result):
         >>> board.cost_plot("tokens").save("tokens")
         >>> board.cost_plot({"small": 8, "large": 70}, label="parameters, billions")
         """
-        view = self.named(names)._view
-        figure = cost_plot(view, against, label, chance, per_model, self._caution, width)
-        return figure.worded(title, xlabel)
+        view, caveat = self.named(names)._view, self._caution
+        if isinstance(against, str):
+            column = "cost" if against.upper() == "USD" else against
+            if column not in UNITS:
+                raise InputError(not_one_of("against", against, [*UNITS, "USD"]))
+            costs = [_mean_cost(view, entry, column) for entry in view.entries]
+            label = label or f"{UNITS[column]} per item"
+        else:
+            costs, label = _given_costs(view, against), label or "cost"
+        rows = _plotted(view.rows.assign(x=[costs[at] for at in view.rows["entry"]]))
+        known = rows.dropna(subset=["x"])
+        if known.empty:
+            raise InputError(f"No entry has both a score and a known {label}. {_why_no_cost(view)}")
+        if len(known) < len(rows):
+            unknown = ", ".join(rows["name"][rows["x"].isna()])
+            caveat = "; ".join(filter(None, [caveat, f"the cost is unknown for {unknown}"]))
+        if per_model:
+            data = known.assign(group=known["model"], series=known["arm"]).sort_values("entry")
+        else:
+            data = known.assign(group="", series=known["name"])
+        return plots.tradeoff(
+            data[["group", "series", "value", "low", "high", "x", "n"]],
+            label,
+            chance,
+            caveat,
+            width,
+            value_label=_label(view),
+            scale=_scale(view),
+            lower_is_better=bool(view.metric.lower_is_better),
+        ).worded(title, xlabel)
 
     def curve(
         self,
@@ -149,7 +176,7 @@ class Leaderboard(Result):
 
         >>> leaderboard(ce.evaluate("piqa", ce.checkpoints("out"))).curve("step")  # doctest: +SKIP
         """
-        return curve(self.named(names)._view, x, self._caution, width).worded(title, xlabel)
+        return _curve(self.named(names)._view, x, self._caution, width).worded(title, xlabel)
 
     def to_json(self) -> list[dict[str, Any]]:
         return [row | {"metric": self.metric} for row in super().to_json()]
@@ -159,18 +186,12 @@ class Leaderboard(Result):
         return View(self.whole, self.by, self.slices, self.names)
 
     @property
-    def _dropped(self) -> int:
-        """The items that were cut because some entry lacks them."""
-        return len(self.whole.prepared.trials.items) - self._view.item_count
-
-    @property
     def _caution(self) -> str:
-        left_out = self.whole.estimates["left_out"].sum()
-        cautions = [
+        left_out, dropped = self.whole.estimates["left_out"].sum(), self._view.dropped
+        return self._footnote(
             f"{left_out} trials are left out" if left_out else "",
-            f"{self._dropped} items that some entry lacks are left out" if self._dropped else "",
-        ]
-        return self._footnote(*cautions)
+            f"{dropped} items that some entry lacks are left out" if dropped else "",
+        )
 
     def _with_slice(self, rows: pd.DataFrame, parts: pd.Series) -> pd.DataFrame:
         if self.slices is None:
@@ -179,7 +200,7 @@ class Leaderboard(Result):
         return pd.concat([names.rename(self.by), rows], axis=1)
 
 
-def table(view: View) -> Table:
+def _table(view: View) -> Table:
     """A row per entry, and a column per slice."""
     rows = view.rows
     mean = "average" if view.is_averaged else "overall" if view.slices else "mean"
@@ -197,20 +218,16 @@ def table(view: View) -> Table:
     if rows["unusable"].any():
         columns["unusable"] = rows["unusable"]
     formats: dict[str, Format] = {mean: view.number}
-    bold = _bold_cells(rows, mean)
+    bold = _bold_cells(rows["could_be_best"], mean)
     for name, part in view.slice_rows.groupby("slice", sort=False) if view.slices else ():
         heading = f"{view.by}={name}" if name in columns else name
         columns[heading] = part["mean"].to_numpy()
         formats[heading] = view.number
-        bold += _bold_cells(part, heading)
+        bold += _bold_cells(part["could_be_best"], heading)
     return Table(pd.DataFrame(columns), formats=formats, bold=bold)
 
 
-def is_too_wide(view: View) -> bool:
-    return view.slices is not None and len(view.rows) <= MOST_COLUMNS < len(view.slices.parts)
-
-
-def turned_table(view: View) -> Table:
+def _turned_table(view: View) -> Table:
     """A column per entry, and a row per slice, above the rows for all the items."""
     columns: dict[Any, list[Any]] = {}
     bold, whole = [], "average" if view.is_averaged else "overall"
@@ -219,16 +236,15 @@ def turned_table(view: View) -> Table:
         span = view.span(row["ci_low"], row["ci_high"])
         columns[view.by] = [*own["slice"], whole, interval_name(view.level), "rank"]
         columns[row["name"]] = [*own["mean"], row["mean"], span, row["ranks"]]
-        could_be_best = [*own["could_be_best"], row["could_be_best"]]
-        bold += [(at, row["name"]) for at, is_bold in enumerate(could_be_best) if is_bold]
+        bold += _bold_cells([*own["could_be_best"], row["could_be_best"]], row["name"])
     return Table(pd.DataFrame(columns), formats=dict.fromkeys(columns, view.number), bold=bold)
 
 
-def _bold_cells(rows: pd.DataFrame, column: str) -> list[tuple[int, str]]:
-    return [(at, column) for at, is_bold in enumerate(rows["could_be_best"]) if is_bold]
+def _bold_cells(could_be_best: Iterable[bool], column: str) -> list[tuple[int, str]]:
+    return [(at, column) for at, is_bold in enumerate(could_be_best) if is_bold]
 
 
-def ranking_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
+def _ranking_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
     if view.is_corrected and len(view.rows) * (len(SOURCES) + 1) <= MOST_DOTS:
         return _correction_plot(view, lines, caveat, width)
     rows = _plotted(view.rows, name="group")
@@ -251,7 +267,7 @@ def _correction_plot(view: View, lines: Mapping[str, float], caveat: str, width:
     return intervals.dots(data, label, lines, scale=_scale(view), caveat=caveat, width=width)
 
 
-def slice_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
+def _slice_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) -> Plot:
     """Intervals where they fit, and else a heat map."""
     scale = _scale(view)
     if 0 < view.rows["n"].gt(0).sum() <= len(COLOURS) and len(view.slice_rows) <= MOST_DOTS:
@@ -265,46 +281,7 @@ def slice_plot(view: View, lines: Mapping[str, float], caveat: str, width: str) 
     return plots.heat_map(data, label, scale=scale, caveat=caveat, width=width)
 
 
-def cost_plot(
-    view: View,
-    against: str | Mapping[str, float],
-    label: str | None,
-    chance: float | None,
-    per_model: bool,
-    caveat: str,
-    width: str,
-) -> Plot:
-    if isinstance(against, str):
-        column = _cost_column(against)
-        costs = [_mean_cost(view, entry, column) for entry in view.entries]
-        label = label or f"{UNITS[column]} per item"
-    else:
-        costs = _given_costs(view, against)
-    rows = _plotted(view.rows.assign(x=[costs[at] for at in view.rows["entry"]]))
-    known = rows.dropna(subset=["x"])
-    if known.empty:
-        cost = label or "cost"
-        raise InputError(f"No entry has both a score and a known {cost}. {_why_no_cost(view)}")
-    if len(known) < len(rows):
-        unknown = ", ".join(rows["name"][rows["x"].isna()])
-        caveat = "; ".join(filter(None, [caveat, f"the cost is unknown for {unknown}"]))
-    if per_model:
-        data = known.assign(group=known["model"], series=known["arm"]).sort_values("entry")
-    else:
-        data = known.assign(group="", series=known["name"])
-    return plots.tradeoff(
-        data[["group", "series", "value", "low", "high", "x", "n"]],
-        label or "cost",
-        chance,
-        caveat,
-        width,
-        value_label=_label(view),
-        scale=_scale(view),
-        lower_is_better=bool(view.metric.lower_is_better),
-    )
-
-
-def curve(view: View, x: str, caveat: str, width: str) -> Plot:
+def _curve(view: View, x: str, caveat: str, width: str) -> Plot:
     conditions = [entry.condition for entry in view.entries]
     factors = [{**own.model_factors, **own.factors} for own in conditions]
     numeric = [name for own in factors for name, level in own.items() if isinstance(level, Real)]
@@ -317,11 +294,7 @@ def curve(view: View, x: str, caveat: str, width: str) -> Plot:
     series = [", ".join(filter(None, own)) or f"by {name}" for own in lines.to_numpy()]
     if pd.Series(list(zip(series, places, strict=True))).duplicated().any():
         raise InputError(f"Two entries have one {name}. Add a column that tells their lines apart.")
-    rows = (
-        _plotted(view.slice_rows, slice="group")
-        if view.slices
-        else _plotted(view.rows.assign(group=""))
-    )
+    rows = _plotted(view.slice_rows if view.slices else view.rows.assign(slice=""), slice="group")
     data = rows.assign(x=rows["entry"].map(places), series=[series[at] for at in rows["entry"]])
     data = data.sort_values(["part", "entry"])[[*intervals.DOT_COLUMNS, "x"]]
     return plots.curves(data, name, _label(view), scale=_scale(view), caveat=caveat, width=width)
@@ -335,13 +308,6 @@ def _why_no_cost(view: View) -> str:
         "Add the column to your table of results, or give a number for each model, as in "
         "cost_plot({'small': 0.2, 'large': 3})."
     )
-
-
-def _cost_column(against: str) -> str:
-    column = "cost" if against.upper() == "USD" else against
-    if column not in UNITS:
-        raise InputError(not_one_of("against", against, [*UNITS, "USD"]))
-    return column
 
 
 def _mean_cost(view: View, entry: Entry, column: str) -> float:

@@ -26,6 +26,8 @@ MOST_NAMED = 4  # rivals of the leader
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """A leaderboard as it is read, in the reader's names."""
+
     whole: Standings
     by: str | None
     slices: Standings | None
@@ -38,6 +40,11 @@ class View:
     @property
     def item_count(self) -> int:
         return len(self.whole.parts[None])
+
+    @property
+    def dropped(self) -> int:
+        """The items that were cut because some entry lacks them."""
+        return len(self.whole.prepared.trials.items) - self.item_count
 
     @property
     def cluster_count(self) -> int:
@@ -142,15 +149,12 @@ def sentence(view: View) -> str:
     return f"{said}{_who_leads_slices(view, first)}."
 
 
-def notes(view: View, dropped: int) -> list[Note]:
-    found = [
-        Note(f"{note}.", "omission") for note in (*_omissions(view, dropped), *_unusable(view))
-    ]
+def notes(view: View) -> list[Note]:
+    found = [Note(f"{note}.", "omission") for note in (*_omissions(view), *_unusable(view))]
     found += [Note(f"{note}.") for note in _too_few_clusters(view)]
     if len(view.entries) >= MANY_ARMS and view.naming == ["arm"]:
-        found.append(
-            Note("The top arm's mean overstates it, as luck helped it to win: see best().")
-        )
+        luck = "The top arm's mean overstates it, as luck helped it to win: see best()."
+        found.append(Note(luck))
     if single := _has_levels(view).count(False):
         over = view.whole.prepared.over
         found.append(Note(f"{single} of these have one {over}, and may differ under another."))
@@ -164,17 +168,15 @@ def _has_levels(view: View) -> list[bool]:
 
 
 def _withheld(view: View) -> Iterator[Note]:
-    rulings = [own for part in (view.whole, view.slices) if part for own in part.rulings.values()]
+    parts = [part for part in (view.whole, view.slices) if part]
+    rulings = [own for part in parts for own in part.rulings.values()]
     for doubt, count in Counter(own.doubt for own in rulings if own.doubt).items():
         yield Note(f"No verdict is given on {counted_as(count, 'pair')}, as {doubt}.", "withheld")
-    for part in filter(None, (view.whole, view.slices)):
-        few = {key: own for key, own in part.rulings.items() if own.clusters_needed}
-        if few:
+    for part, where in zip(parts, ("", " in slices"), strict=False):
+        if few := {key: own for key, own in part.rulings.items() if own.clusters_needed}:
             key = min(few, key=lambda key: few[key].clusters_needed)
             items = list(part.parts.values())[key[0]]
-            names = f" on {counted_as(len(few), 'pair')}" + (
-                "" if part is view.whole else " in slices"
-            )
+            names = f" on {counted_as(len(few), 'pair')}{where}"
             yield too_few_clusters(names, len(set(part.clusters[items])), len(items), few[key])
     served = view.whole.prepared.trials.frame.filter(["model", SERVED_MODEL, SERVED_JUDGE])
     has_two_models = (
@@ -197,23 +199,17 @@ def _shared_model(view: View) -> str:
 def _who_leads(view: View, ranked: pd.DataFrame) -> str:
     first, count = ranked.iloc[0], len(ranked)
     noun = f"{view.naming[0]}s" if len(view.naming) == 1 else "entries"
-    leader = f'"{first["name"]}"'
-    figures = _figures(view, first)
+    leader, figures = f'"{first["name"]}"', _figures(view, first)
     if first["rank_worst"] == 1:
         others = "the other" if count == 2 else "every other"
         return f"Of {count} {noun}, {leader} is first, {figures}, significantly ahead of {others}"
+    listed_first = f"{leader} is listed first, {figures}"
     if ranked["could_be_best"].all():
+        if any(own.doubt or own.clusters_needed for own in view.whole.rulings.values()):
+            return f"No two of the {count} {noun} have a verdict; {listed_first}"
         which = f"The two {noun} do not" if count == 2 else f"No two of the {count} {noun}"
-        is_withheld = any(own.doubt or own.clusters_needed for own in view.whole.rulings.values())
-        if is_withheld:
-            return (
-                f"No two of the {count} {noun} have a verdict; {leader} is listed first, {figures}"
-            )
-        return (
-            f"{which} differ significantly, so their order may be chance. "
-            f"{leader} is listed first, {figures}"
-        )
-    listed_first = f"Of {count} {noun}, {leader} is listed first, {figures}"
+        return f"{which} differ significantly, so their order may be chance. {listed_first}"
+    listed_first = f"Of {count} {noun}, {listed_first}"
     rivals = _listed(ranked["name"][ranked["could_be_best"]].drop(first.name, errors="ignore"))
     if (others := ranked["could_be_best"].sum() - first["could_be_best"]) > MOST_NAMED:
         return f"{listed_first}, but {others} others could also be the best"
@@ -238,8 +234,8 @@ def _who_leads_slices(view: View, leader: Any) -> str:
     return f"{said}, and significantly behind another in {_listed(behind) or 'none'}"
 
 
-def _omissions(view: View, dropped: int) -> Iterator[str]:
-    rows = view.rows
+def _omissions(view: View) -> Iterator[str]:
+    rows, dropped = view.rows, view.dropped
     if dropped:
         yield (
             f"{counted_as(dropped, 'item')} that some entry has no score for "

@@ -65,17 +65,12 @@ class Standings:
     @cached_property
     @working("Ranking")
     def estimates(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                "part": part,
-                "entry": at,
-                "model": own.model,
-                "arm": own.arm,
-                **_row(self.difference(own, own, items)),
-            }
-            for part, items in enumerate(self.parts.values())
-            for at, own in enumerate(self.entries)
-        )
+        rows = []
+        for part, items in enumerate(self.parts.values()):
+            for at, own in enumerate(self.entries):
+                keys = {"part": part, "entry": at, "model": own.model, "arm": own.arm}
+                rows.append(keys | _row(self.difference(own, own, items)))
+        return pd.DataFrame(rows)
 
     @cached_property
     @working("Ranking")
@@ -131,7 +126,9 @@ class Standings:
 
 def entries_of(prepared: Prepared) -> list[Entry]:
     conditions = prepared.conditions
-    entries = _named(_told_apart([Entry(own, own.arm) for own in conditions], prepared.runs))
+    entries = _told_apart([Entry(own, own.arm) for own in conditions], prepared.runs)
+    columns = naming_columns(entries)
+    entries = [replace(own, name=", ".join(getattr(own, it) for it in columns)) for own in entries]
     was_given = np.array([prepared.trials.is_given(own) for own in conditions], np.float32)
     apart = np.argwhere(was_given @ was_given.T == 0)
     if len(apart):
@@ -178,20 +175,11 @@ def _told_apart(entries: list[Entry], runs: Sequence[Run]) -> list[Entry]:
 
     def with_its_run(entry: Entry) -> Entry:
         label = label_of[entry.run]
-        return replace(
-            entry, arm=label if entry.arm == entry.run.label else f"{label}: {entry.arm}"
-        )
+        arm = label if entry.arm == entry.run.label else f"{label}: {entry.arm}"
+        return replace(entry, arm=arm)
 
     counts = Counter((entry.model, entry.arm) for entry in entries)
     return [with_its_run(own) if counts[own.model, own.arm] > 1 else own for own in entries]
-
-
-def _named(entries: list[Entry]) -> list[Entry]:
-    columns = naming_columns(entries)
-    return [
-        replace(entry, name=", ".join(getattr(entry, column) for column in columns))
-        for entry in entries
-    ]
 
 
 def _row(own: Difference) -> dict[str, Any]:
