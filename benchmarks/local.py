@@ -27,7 +27,7 @@ import transformers
 from harness import Result, need_shared, show, spread, timed
 
 import caseeval as ce
-from caseeval.models.local.model import CPU_DEFAULT
+from caseeval.models.local import CPU_DEFAULT
 from caseeval.models.local.prompts import Prompter
 from caseeval.models.messages import Reply, Request, as_messages
 from caseeval.models.replies import adapt

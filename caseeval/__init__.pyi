@@ -3,7 +3,7 @@ from . import graders as graders
 from . import metrics as metrics
 from .analysis.agreement import agreement as agreement
 from .analysis.best import best as best
-from .analysis.calibration.calibrate import calibrate as calibrate
+from .analysis.calibration import calibrate as calibrate
 from .analysis.combine import combine as combine
 from .analysis.comparison import compare as compare
 from .analysis.leaderboard import leaderboard as leaderboard
@@ -12,7 +12,7 @@ from .errors import InputError as InputError
 from .errors import Invalid as Invalid
 from .experiment import run as run
 from .models import load_model as load_model
-from .models.local.model import checkpoints as checkpoints
+from .models.local import checkpoints as checkpoints
 from .models.messages import Reply as Reply
 from .models.messages import ToolCall as ToolCall
 from .models.mock import Mock as Mock
@@ -28,8 +28,8 @@ from .report.tables import Table as Table
 from .runs.items import grid as grid
 from .runs.load import load_run as load_run
 from .runs.stored import stored as stored
-from .studies.benchmarks.study import evaluate as evaluate
-from .studies.benchmarks.study import task as task
+from .studies.benchmarks import evaluate as evaluate
+from .studies.benchmarks import task as task
 from .studies.decisions.decider import load_calibration as load_calibration
 
 __version__: str

@@ -221,7 +221,7 @@ class Best(Result):
         )
 
     def _named(self, names: Names) -> Self:
-        return replace(self, names=self.standings.prepared.names | names)
+        return replace(self, names=self.names | names)
 
     @property
     def _is_baseline(self) -> bool:

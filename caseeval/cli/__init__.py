@@ -107,9 +107,9 @@ def notebooks(
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
 def init(folder: Path) -> None:
     """Make a workspace with the notebooks and data."""
-    from caseeval.notebooks import scaffold
+    from caseeval.notebooks import start_workspace
 
-    scaffold.init(folder)
+    start_workspace(folder)
     click.echo(f"Made a workspace in {folder.resolve()}.")
     click.echo("Run `caseeval lab` or `caseeval notebooks` there.")
 

@@ -46,7 +46,7 @@ def _loaded(spec: str, base_url: str | None, settings: dict[str, Any]) -> Model:
     if "adapter" in settings and provider not in LOCAL:
         raise InputError(f"Only a local model takes an adapter. Write local:{name or 'NAME'}.")
     if provider in LOCAL:
-        from caseeval.models.local.model import LocalModel
+        from caseeval.models.local import LocalModel
 
         return LocalModel(provider, name, **settings)
     if provider == "mock":

@@ -5,14 +5,17 @@ The shape is that of OpenAI's chat messages, which chat templates read too.
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from datetime import date, time
+from enum import Enum
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from caseeval.errors import InputError, ReplyStatus
-from caseeval.models.results import as_text
 from caseeval.workspace import digest
 
 Json = dict[str, Any]
@@ -27,6 +30,8 @@ RETURNED = "returned"  # the `stop` of its reply, where that stands for a Python
 
 # retry and throttle pass; fail ends this trial; fatal ends this model's part in the run
 Severity = Literal["retry", "throttle", "fail", "fatal"]
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+CONVERTERS = ("as_result", "model_dump", "to_dict", "tolist")  # ours, pydantic, pandas, numpy
 
 
 class Tool(TypedDict):
@@ -309,3 +314,52 @@ class Unaccepted(CallError):
 
 class Skipped(Exception):
     """The run stopped before this call was made."""
+
+
+def as_json(result: Any) -> Any:
+    """A tool's result in plain JSON values, with sets in order and with no object's address.
+
+    It is part of the next request and of its key, so it must be the same in every process.
+    """
+    result = unwrapped(result)
+    if result is None or isinstance(result, str | bool | int):
+        return result
+    if isinstance(result, float):
+        return result if math.isfinite(result) else str(result)
+    if isinstance(result, Mapping):
+        return {as_text(key): as_json(part) for key, part in result.items()}
+    if isinstance(result, Set):
+        return sorted(map(as_json, result), key=as_text)
+    if isinstance(result, Collection | Iterator):
+        return [as_json(part) for part in result]
+    return ADDRESS.sub("", str(result))
+
+
+def as_text(result: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    value = as_json(result)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def described(error: Exception) -> str:
+    holds_a_set = any(isinstance(part, Set) for part in error.args)
+    said = as_text(error.args) if holds_a_set else str(error)
+    return ADDRESS.sub("", f"{type(error).__name__}: {said}")
+
+
+def unwrapped(result: Any) -> Any:
+    """The built-in value that an object stands for, or else the object."""
+    if isinstance(result, type):
+        return result.__name__
+    if isinstance(result, Enum):
+        return result.value
+    if isinstance(result, date | time):
+        return result.isoformat()
+    if isinstance(result, bytes):
+        return result.decode(errors="replace")
+    for method in CONVERTERS:
+        if hasattr(result, method):
+            return getattr(result, method)()
+    if dataclasses.is_dataclass(result):
+        return {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    return result

@@ -27,10 +27,10 @@ from caseeval.models.messages import (
     Request,
     Tool,
     Usage,
+    as_json,
     as_messages,
     as_tool,
 )
-from caseeval.models.results import as_json
 from caseeval.models.settings import Accepts
 from caseeval.workspace import digest
 

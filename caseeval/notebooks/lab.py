@@ -8,7 +8,7 @@ from typing import Any
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 
 from caseeval import workspace
-from caseeval.notebooks.scaffold import START
+from caseeval.notebooks import START
 
 
 class WorkspaceKernels(AsyncMappingKernelManager):

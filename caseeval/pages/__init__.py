@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from caseeval import workspace
-from caseeval.analysis.calibration import views
-from caseeval.analysis.calibration.calibrate import Calibration, calibrate
+from caseeval.analysis.calibration import Calibration, calibrate, views
 from caseeval.analysis.calibration.inputs import (
     DIRECT,
     ROTATED,

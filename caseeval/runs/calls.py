@@ -15,9 +15,8 @@ from caseeval.errors import InputError, Invalid, StorageError
 from caseeval.models import tie
 from caseeval.models.agent import Episode
 from caseeval.models.hosted.batch_api import can_batch
-from caseeval.models.messages import CallError, Reply, Request, Skipped, Usage
+from caseeval.models.messages import CallError, Reply, Request, Skipped, Usage, described
 from caseeval.models.model import ABILITIES, Model, forgive_cut
-from caseeval.models.results import described
 from caseeval.runs.lane import budget
 from caseeval.runs.lane.lane import WAITING, Lane, Pending
 from caseeval.runs.lane.lanes import Lanes

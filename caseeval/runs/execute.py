@@ -11,11 +11,10 @@ from difflib import get_close_matches
 from typing import Any
 
 from caseeval.errors import InputError, Invalid, StorageError
-from caseeval.graders.judge import NoVerdict
-from caseeval.graders.rubrics import Criterion
+from caseeval.graders.rubrics import Criterion, NoVerdict
 from caseeval.graders.stock import MAKERS, StockGrader
+from caseeval.models.agent import waited_for
 from caseeval.models.messages import Reply, Skipped
-from caseeval.models.tools import waited_for
 from caseeval.readers.rows import Row
 from caseeval.runs import codec
 from caseeval.runs.calls import OUT_OF_TURNS, Caller

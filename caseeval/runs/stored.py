@@ -14,10 +14,19 @@ from uuid import UUID
 
 from caseeval.errors import InputError, at_least
 from caseeval.models import tie
-from caseeval.models.messages import ARGUMENTS, RETURNED, Json, Message, Reply, Request, Usage
+from caseeval.models.agent import waited_for
+from caseeval.models.messages import (
+    ARGUMENTS,
+    RETURNED,
+    Json,
+    Message,
+    Reply,
+    Request,
+    Usage,
+    as_json,
+    unwrapped,
+)
 from caseeval.models.model import Model
-from caseeval.models.results import as_json, unwrapped
-from caseeval.models.tools import waited_for
 from caseeval.runs import codec
 from caseeval.values import as_text
 from caseeval.workspace import digest

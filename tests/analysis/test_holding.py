@@ -52,6 +52,8 @@ def test_the_best_of_one_model_from_two_providers_keeps_both_names():
     result = ce.best(scores)
     assert list(result.table.frame.loc[0, ["best", "baseline"]]) == ["cc:m", "anthropic:m"]
     assert list(result.plot().data["group"]) == ["cc:m", "anthropic:m"]
+    renamed = result.named({"cc:m": "Ours"}).named({"anthropic:m": "Base"})
+    assert list(renamed.table.frame.loc[0, ["best", "baseline"]]) == ["Ours", "Base"]
 
 
 def test_a_leaderboard_and_a_cut_point_to_best():

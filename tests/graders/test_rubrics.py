@@ -10,8 +10,7 @@ from support import direct, items, polite
 
 import caseeval as ce
 from caseeval.graders import rubric
-from caseeval.graders.judge import Ballot
-from caseeval.graders.rubrics import quoted
+from caseeval.graders.rubrics import Ballot, quoted
 
 YES_NO, SCALE, PAIR = Ballot(("yes", "no")), Ballot(tuple("12345")), Ballot(("A", "B", "tie"))
 ARMS = {"direct": direct, "polite": polite}

@@ -13,7 +13,7 @@ from support import SAMPLES, cli, write
 import caseeval as ce
 from caseeval import pages
 from caseeval.analysis.agreement import Agreement
-from caseeval.analysis.calibration.calibrate import Calibration
+from caseeval.analysis.calibration import Calibration
 from caseeval.analysis.comparison.result import Comparison
 from caseeval.analysis.leaderboard.result import Leaderboard
 from caseeval.report import html as page

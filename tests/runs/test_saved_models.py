@@ -11,7 +11,7 @@ from released.observe import SAMPLES
 from support import SMALL, run
 
 import caseeval as ce
-from caseeval.models.local import model as local
+from caseeval.models import local
 from caseeval.models.messages import Reply
 
 GRANITE = "ibm-granite/granite-4.0-350m"

@@ -14,7 +14,7 @@ from tiny_models import Plain, save_tiny
 
 import caseeval as ce
 from caseeval.metrics.statistic import Pooled
-from caseeval.models.local.model import LocalModel
+from caseeval.models.local import LocalModel
 
 lm_eval = pytest.importorskip("lm_eval")
 DOCS = [

@@ -19,7 +19,7 @@ from caseeval.stats.calibration import HIGHEST_TEMPERATURE, Flags, bin_index, of
 from caseeval.stats.intervals import mean_interval, wilson
 
 if TYPE_CHECKING:
-    from caseeval.analysis.calibration.calibrate import Calibration
+    from caseeval.analysis.calibration import Calibration
 
 TITLES = {"accuracy": "accuracy", "nll": "NLL", "brier": "Brier sum", "ece": "ECE", "mce": "MCE"}
 ONE_ANSWER = 0.85  # the share of equal answers that earns a warning

@@ -9,7 +9,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from caseeval.analysis.calibration.calibrate import calibrate
+from caseeval.analysis.calibration import calibrate
 from caseeval.analysis.calibration.inputs import DIRECT, ROTATED
 from caseeval.errors import InputError, Invalid, at_least
 from caseeval.experiment import run

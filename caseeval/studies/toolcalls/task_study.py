@@ -9,10 +9,9 @@ from typing import Any, NotRequired, TypedDict, cast
 from caseeval.errors import InputError, Invalid
 from caseeval.experiment import run
 from caseeval.models import Models, load_models
-from caseeval.models.agent import ASK_USER, Episode, Step
+from caseeval.models.agent import ASK_USER, BadArguments, Episode, Function, Step
 from caseeval.models.messages import Json, Message, as_tool
 from caseeval.models.model import Model
-from caseeval.models.tools import BadArguments, Function
 from caseeval.preprocess import Verdict
 from caseeval.runs.run import Run
 from caseeval.schemas import breaches, mended

@@ -264,7 +264,7 @@ def test_only_replies_that_an_earlier_reader_read_for_calls_are_made_again(small
         "tools": lambda item, model: model.ask("Go.", tools=TOOLS).stored,
     }
     ce.run([{"id": "a"}], arms, small, lambda item, output: True)
-    monkeypatch.setattr("caseeval.models.local.model.READER_VERSION", -1)
+    monkeypatch.setattr("caseeval.models.local.READER_VERSION", -1)
     again = ce.run([{"id": "a"}], arms, small, lambda item, output: True)
     assert {trial.arm: trial.output for trial in again.trials} == {"plain": True, "tools": False}
 
