@@ -142,7 +142,7 @@ class Checker(doctest.OutputChecker):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("module", MODULES)
 def test_the_examples_run(module, monkeypatch):
-    monkeypatch.setattr(models, "_parsed", lambda spec: models.Spec("mock", spec.split(":")[-1]))
+    monkeypatch.setattr(models, "_parsed", lambda spec: ("mock", spec.split(":")[-1]))
     public = {name: getattr(ce, name) for name in ce.__all__ if name != "run"}
     public |= {"ce": ce, "pd": pd, "decisions": decisions}
     if module.startswith("caseeval.studies.") and module.count(".") > 2:
