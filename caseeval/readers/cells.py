@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 from caseeval.errors import InputError
-from caseeval.names import NO_VALUE, TRUTH_VALUES, fold
+from caseeval.names import NO_VALUE, TRUTH_VALUES, fold, spelled_as
 from caseeval.readers.rows import POINT, Marks, Row, marks_in, read_number
 from caseeval.readers.tables import Sheet, open_table
 from caseeval.values import well_formed
@@ -123,6 +123,13 @@ class Cells:
     def only(self, is_kept: pd.Series) -> "Cells":
         """The same table, with the other rows blank."""
         return replace(self, frame=self.frame.astype(object).where(is_kept, None, axis=0))
+
+    def spelled_like(self, names: Collection[str]) -> "Cells":
+        """The same table, in which a column with one of these names has that very spelling."""
+        keys = {key: spelled_as(key, names) or key for key in self.frame}
+        keys = {key: name for key, name in keys.items() if name not in self.frame}
+        headers = {keys.get(key, key): header for key, header in self.headers.items()}
+        return replace(self, frame=self.frame.rename(columns=keys), headers=headers)
 
     def read(self, column: str, parse: Callable[[Row], Any]) -> pd.Series:
         """Each cell as `parse` reads it. A cell that recurs is read once."""

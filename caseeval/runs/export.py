@@ -9,6 +9,7 @@ from typing import Any, cast
 import pandas as pd
 
 from caseeval.errors import InputError
+from caseeval.names import fold
 from caseeval.redaction import Secrets
 from caseeval.runs.record import Record
 from caseeval.scores import CONVENTIONAL
@@ -81,7 +82,8 @@ def recorded(frame: pd.DataFrame, record: Mapping[str, Any]) -> pd.DataFrame:
     directions, bounds = record.get("lower_is_better", {}), record.get("bounds", {})
     is_unconventional = any(map(record.get, ("stopping", "pooled", "mixed"))) or any(
         directions.get(name, False) is not False or list(bounds.get(name, [0, 1])) != [0, 1]
-        for name in CONVENTIONAL
+        for name in (*directions, *bounds)
+        if fold(name) in CONVENTIONAL
     )
     return frame.assign(**{RECORD: _as_cell(record)}) if is_unconventional else frame
 

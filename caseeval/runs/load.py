@@ -196,6 +196,7 @@ def _table_run(
         table.name, table.attrs, table.texts(RECORD).unique() if table.has(RECORD) else ()
     )
     table = replace(table, frame=table.frame.drop(columns=RECORD, errors="ignore"))
+    table = table.spelled_like([*record.get("lower_is_better", ()), *record.get("bounds", ())])
     read = scores.read(table, label, spellings, ALL_MEASURES, models)
     said: Json
     for said in (record.get("lower_is_better", {}), record.get("bounds", {})):

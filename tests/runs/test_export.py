@@ -45,6 +45,18 @@ def test_the_file_gives_the_same_trials_and_result(run, kind):
     assert ce.compare(again).sentence == ce.compare(run).sentence
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("name", ["Harm", "harm rate", "exact_match,strict-match", "Score"])
+def test_a_score_keeps_its_direction_however_it_is_spelled(name, kind):
+    arms = {"old": lambda item, _: item["n"] < 10, "new": lambda item, _: item["n"] < 30}
+    questions = [{"id": n, "n": n} for n in range(40)]
+    run = ce.run(questions, arms, None, lambda _, got: {name: got}, lower_is_better={name: True})
+    getattr(run.tidy, f"to_{kind}")(f"trials.{kind}")
+    again = ce.compare(f"trials.{kind}")
+    assert (again.frame["verdict"][0], again.frame["difference"][0]) == ("worse", 0.5)
+    assert again.sentence == ce.compare(run).sentence
+
+
 def test_parquet_keeps_lists_directions_and_cautions(run):
     run.tidy.to_parquet("trials.parquet")
     again = ce.load_run("trials.parquet")
