@@ -103,7 +103,7 @@ def check_same_grading(runs: Sequence[Run], score: Score) -> list[Note]:
     return list(notes)
 
 
-def check_same_scale(conditions: Sequence[Condition], score: Score) -> None:
+def check_same_scale(conditions: Sequence[Condition], score: Score, is_averaged: bool) -> None:
     """Refuse shares beside percentages or marks. A known range holds all of them already."""
     if not score.is_mean or score.is_cost or score.low > -math.inf:
         return
@@ -112,7 +112,8 @@ def check_same_scale(conditions: Sequence[Condition], score: Score) -> None:
     in_tables = {
         f'"{own.arm}" on {own.model}': own.trials for own in conditions if own.run.is_table
     }
-    combined = [run.tidy.groupby("dataset") for run in runs if "datasets" in run.record]
+    joined = [run.tidy for run in runs if is_averaged or "datasets" in run.record]
+    combined = [trials.groupby("dataset") for trials in joined if "dataset" in trials]
     datasets = {f'"{name}"': rows for own in combined for name, rows in own}
     graders = {declared(run.record, score.name).grader for run in runs}
     if len(graders) == 1 and any(graders.pop() or ()) and not datasets:  # It has one scale.

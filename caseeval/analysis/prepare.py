@@ -192,7 +192,7 @@ def prepare(
     is_averaged = _is_averaged(runs, origins, average)
 
     score = score if human is None else as_labelled(runs, score, human)
-    likeness.check_same_scale(conditions, score)
+    likeness.check_same_scale(conditions, score, is_averaged)
     # People's labels put any judges' scores on their own scale.
     notes += [] if human is not None else likeness.check_same_grading(runs, score)
     check = check_of(runs, score, human, item_clusters)

@@ -146,6 +146,13 @@ def test_the_average_is_the_plain_mean_of_the_data_sets():
     assert ce.compare(joined, average="datasets").frame.equals(ce.compare(run).frame)
 
 
+def test_one_table_is_not_averaged_over_unlike_scales():
+    shares = table({"a": 0.8, "b": 0.4}, 100, dataset="qa").rename(columns={"correct": "score"})
+    bleu = shares.assign(dataset="mt", score=shares["score"] + 30)
+    with pytest.raises(ce.InputError, match='"qa" lie between 0 and 1'):
+        ce.compare(pd.concat([shares, bleu]), average="datasets")
+
+
 def test_an_entry_that_lacks_a_data_set_has_no_average():
     third = pd.concat([PARTS["large"], table({"c": 0.99}, 300)])
     board = ce.leaderboard(ce.combine(PARTS | {"large": third}))
