@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial, wraps
+from numbers import Real
 from statistics import median
 from typing import Any, Self, TypeVar, cast
 
@@ -374,9 +375,9 @@ class Model:
     def identity(self) -> Json:
         """Everything besides the request that decides a reply. It is part of a call's key."""
         given = {
-            name: own.identity() if isinstance(own, Model) else own
+            name: own.identity() if isinstance(own, Model) else as_json(own)
             for name, own in self._given.items()
-            if isinstance(own, str | int | float | Model)
+            if isinstance(own, str | Real | Model)
         }
         return {
             "model": self.name,

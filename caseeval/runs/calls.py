@@ -15,7 +15,7 @@ from caseeval.errors import InputError, Invalid, StorageError
 from caseeval.models import tie
 from caseeval.models.agent import Episode
 from caseeval.models.hosted.batch_api import can_batch
-from caseeval.models.messages import CallError, Reply, Request, Skipped, Usage, described
+from caseeval.models.messages import RETURNED, CallError, Reply, Request, Skipped, Usage, described
 from caseeval.models.model import ABILITIES, Model, forgive_cut
 from caseeval.runs.lane import budget
 from caseeval.runs.lane.lane import WAITING, Lane, Pending
@@ -177,7 +177,8 @@ class Caller:
             return reply
         inner_replies = [call.reply for call in within.calls]
         if _is_passed_on(inner_replies, reply):
-            reply = replace(reply, usage=Usage(), cost=0.0, saved=0.0, unmetered=False)
+            own_fee = model.price(Usage()) or 0.0
+            reply = replace(reply, usage=Usage(), cost=own_fee, saved=0.0, unmetered=False)
         asks_a_model = any(own.reply.under or not own.is_to_a_function for own in within.calls)
         return replace(
             reply,
@@ -274,7 +275,7 @@ class _Answering:
 def _is_passed_on(inner: list[Reply], outer: Reply) -> bool:
     """Whether the outer reply only repeats what an inner one cost, or what all of them did."""
     if outer.cost:
-        costs = [own.cost or 0.0 for own in inner]
+        costs = [own.cost or 0.0 for own in inner if own.stop != RETURNED]  # a value shows no cost
         return any(math.isclose(outer.cost, cost) for cost in (*costs, sum(costs)))
     return any(
         (own.cost, own.usage) == (outer.cost, outer.usage) for own in inner if own.usage != Usage()

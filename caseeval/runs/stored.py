@@ -3,14 +3,18 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Set
+from dataclasses import is_dataclass, replace
+from datetime import date
+from enum import Enum
 from functools import partial, wraps
-from itertools import chain
+from numbers import Number
 from pathlib import PurePath
 from types import CodeType
 from typing import Any, TypeVar, cast
 from uuid import UUID
+
+from pydantic import BaseModel
 
 from caseeval.errors import InputError, at_least
 from caseeval.models import tie
@@ -32,6 +36,8 @@ from caseeval.values import as_text
 from caseeval.workspace import digest
 
 Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
+MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "__setitem__"}
+DEEPEST = 6  # levels of a bound value that count
 
 
 def stored(
@@ -111,7 +117,7 @@ class StoredFunction(Model):
         self.cost = cost
         self._identity = {"function": name or _name_of(function), "version": version}
         self.name = "@".join(filter(None, self._identity.values()))
-        self._bound = [] if name else list(_bound_values(function))
+        self._bound = [] if name else [digest(_bound_values(function), 32)]
 
     def identity(self) -> Json:
         return self._identity
@@ -177,24 +183,46 @@ def _known_by(code: CodeType) -> list[Any]:
     return [code.co_code.hex(), code.co_names, code.co_freevars, constants]
 
 
-def _bound_values(function: Any) -> Iterator[Any]:
-    """A partial's arguments, a lambda's variables, and an object's texts, such as its address.
+def _bound_values(function: Any) -> list[Any]:
+    """A partial's arguments, a lambda's variables, and the object whose method it is.
 
-    An object's numbers and a named function's variables may be counters, and so are left out.
+    A named function's variables may be counters, and so may a lambda's that it could be changing.
     """
-    values: list[Any] = []
     if isinstance(function, partial):
-        yield from _bound_values(function.func)
-        values = [*function.args, *chain(*sorted(function.keywords.items()))]
-    elif not inspect.isfunction(function):
-        owner = getattr(function, "__self__", function)
-        texts = (own for own in getattr(owner, "__dict__", {}).values() if isinstance(own, str))
-        values = [type(owner).__name__, *texts]
-    elif function.__name__ == "<lambda>":
-        seen = inspect.getclosurevars(function)
-        variables = sorted({**seen.globals, **seen.nonlocals}.items())
-        values = [*(function.__defaults__ or ()), *(own for _, own in variables)]
-    yield from (str(own) for own in values if isinstance(own, str | int | float | PurePath))
+        return [_bound_values(function.func), *map(_setting, (function.args, function.keywords))]
+    if not inspect.isfunction(function):
+        return _texts_of(getattr(function, "__self__", function))
+    if function.__name__ != "<lambda>":
+        return []
+    seen = inspect.getclosurevars(function)
+    variables = {**seen.globals, **seen.nonlocals}
+    if MUTATORS.intersection(function.__code__.co_names):
+        variables = {name: own for name, own in variables.items() if isinstance(own, Hashable)}
+    return [_setting(function.__defaults__), _setting(variables)]
+
+
+def _setting(value: Any, depth: int = DEEPEST) -> Any:
+    """As much of a bound value as is the same in every process."""
+    if value is None or isinstance(value, str | Number | PurePath) or hasattr(value, "shape"):
+        return str(value)
+    if isinstance(value, Model):
+        return value.name
+    if inspect.isroutine(value) or inspect.ismodule(value) or not depth:
+        return _name_of(value)
+    deeper = partial(_setting, depth=depth - 1)
+    if is_dataclass(value) or isinstance(value, BaseModel | Enum | date):
+        return deeper(unwrapped(value))
+    if isinstance(value, Mapping | Set):
+        return sorted(map(deeper, value.items() if isinstance(value, Mapping) else value), key=str)
+    if isinstance(value, list | tuple):
+        return list(map(deeper, value))
+    return _texts_of(value)
+
+
+def _texts_of(owner: Any) -> list[str]:
+    """Such as its address. An object's numbers may be counters."""
+    texts = (own for own in getattr(owner, "__dict__", {}).values() if isinstance(own, str))
+    return [type(owner).__name__, *texts]
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:

@@ -8,9 +8,11 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from loopback import chat, fault
 from support import grade, items
@@ -406,6 +408,54 @@ def test_a_later_run_gets_no_result_of_other_bound_values(made):
 
     assert [outputs("one"), outputs("two")] == [{"one"}, {"two"}]
     assert outputs("one", offline=True) == {"one"}
+
+
+@dataclass
+class Depth:
+    k: int
+
+
+def described(text, setting):
+    return getattr(setting, "name", None) or repr(setting)
+
+
+@pytest.mark.parametrize("bind", [partial, lambda f, setting: lambda text: f(text, setting)])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        np.arange(2),
+        [None, 0],
+        [["news"], ["news", "wiki"]],
+        [{"k": (1,)}, {"k": (2,)}],
+        [Depth(1), Depth(2)],
+        [ce.Mock("yes", "one"), ce.Mock("yes", "two")],
+    ],
+)
+def test_a_bound_setting_of_any_plain_kind_counts(bind, settings):
+    for offline in (False, True):
+        for setting in settings:
+            own = ce.stored(bind(described, setting=setting))
+            arms = {"own": lambda item, _, own=own: own("q")}
+            run = ce.run(items(1), arms, None, lambda *_: True, offline=offline, overwrite=True)
+            assert list(run.frame["output"]) == [described("q", setting)]
+
+
+def test_a_lambdas_log_is_no_setting():
+    log = []
+    for _ in range(2):
+        own = ce.stored(lambda text: log.append(text) or text)
+        ce.run(items(2), {"own": lambda item, _, own=own: own(item["id"])}, None, lambda *_: True)
+    assert len(log) == 2
+
+
+@pytest.mark.parametrize("states", [False, True])
+def test_functions_within_each_other_may_cost_the_same(states):
+    embed = ce.stored(lambda text: text, "embed", cost=0.01)
+    search = ce.stored(lambda text: embed(text), "search", cost=0.01)
+    if states:
+        search = ce.stored(lambda text: Reply(embed(text), cost=0.01), "search")
+    run = ce.run(items(10), {"rag": lambda item, _: search(item["id"])}, None, lambda *_: True)
+    assert run.cost == pytest.approx(0.2)
 
 
 def test_a_dry_run_says_that_it_lacks_a_functions_results():
