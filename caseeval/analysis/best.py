@@ -83,6 +83,8 @@ def best(
     items = shared if common_items else np.arange(len(trials.items))
     standings = Standings(prepared, entries, {None: items}, trials.clusters)
     at, luck = _chosen(standings, shared)
+    if len(shared) < len(items) and _is_beaten(standings, entries[at]):
+        raise _too_few_shared(prepared, entries, shared)
     base = baseline_among(prepared.conditions, baseline, entries[at].condition)
     [against] = [own for own in entries if own.condition is base]
     return Best(standings, at, against, luck, len(trials.items) - len(shared), prepared.names)
@@ -94,12 +96,25 @@ def _check_shared(prepared: Prepared, entries: Sequence[Entry], shared: np.ndarr
     sizes = np.bincount(trials.origins)
     shares = np.bincount(trials.origins[shared], minlength=len(sizes)) / sizes
     if shares.min() < NEARLY_ALL and not prepared.common_items:
-        sparsest = min(entries, key=lambda own: trials.is_scored(own.condition).sum())
-        raise InputError(
-            f"Only {len(shared)} of the {len(trials.items)} items have a score from every arm, and "
-            f'"{sparsest.name}" has the fewest. Finish its run, leave it out with run.where(), or '
-            "give common_items=True."
-        )
+        raise _too_few_shared(prepared, entries, shared)
+
+
+def _is_beaten(standings: Standings, winner: Entry) -> bool:
+    """On all the items, by the arm with the best mean."""
+    sign = -1 if standings.prepared.score.lower_is_better else 1
+    top = standings.entries[(sign * standings.estimates["mean"]).idxmax()]
+    ruling = standings.difference(winner, top, standings.parts[None]).ruling()
+    return ruling.is_gain and ruling.p_value < ruling.alpha
+
+
+def _too_few_shared(prepared: Prepared, entries: Sequence[Entry], shared: np.ndarray) -> InputError:
+    trials = prepared.trials
+    sparsest = min(entries, key=lambda own: trials.is_scored(own.condition).sum())
+    return InputError(
+        f"Only {len(shared)} of the {len(trials.items)} items have a score from every arm, and "
+        f'"{sparsest.name}" has the fewest. Finish its run, leave it out with run.where(), or '
+        "give common_items=True."
+    )
 
 
 def _chosen(standings: Standings, items: np.ndarray) -> tuple[int, float]:

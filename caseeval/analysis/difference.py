@@ -362,10 +362,12 @@ class Difference:
         return Estimate(mean, low, high)
 
     def _variations(self, pairs: Pairs, columns: Columns) -> Iterator[Variation]:
-        """Over its levels; and over its seeds too, where those are another factor."""
+        """Over its levels, its seeds if those are another factor, and a lone level's repeats."""
         if self.over is not None and len(pairs) and (self.over or not pairs.is_single):
             for levels in pairs.trials.levels:
                 yield Variation.of(pairs, columns, self.estimator, self.over, levels)
+            if self.over and not pairs.is_single and pairs.trials.lone_repeats.max() > 0:
+                yield Variation.of(pairs, columns, self.estimator, "", pairs.trials.lone_repeats)
 
     def _tested(self, pairs: Pairs, columns: Columns) -> Paired | None:
         if not len(pairs) or (test := self.estimator.test(pairs, columns, self.level)) is None:

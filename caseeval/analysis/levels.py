@@ -25,14 +25,22 @@ def as_one_table(runs: list[Run], over: str) -> list[Run]:
     """Tables that each hold some levels of an arm, as a file for each seed does, are joined."""
     if len(runs) < 2 or not all(run.is_table and fold(over) in run.tidy for run in runs):
         return runs
-    rows = pd.concat([run.tidy.assign(table=run.label) for run in runs])
-    if rows["arm"].equals(rows["table"]) and UNKNOWN_MODEL not in set(rows["model"]):
+    rows = pd.concat([run.tidy.assign(table=run.label) for run in runs], ignore_index=True)
+    levels = pd.Series(slice_keys(rows[fold(over)]), rows.index)
+    # With several levels in it, a file that names no arm is an arm.
+    is_one_each = levels.groupby([rows["table"], rows["model"]]).nunique().max() == 1
+    are_unnamed = rows["arm"].equals(rows["table"]) and UNKNOWN_MODEL not in set(rows["model"])
+    if are_unnamed and is_one_each:
         rows["arm"] = "table"  # It was only the file's name.
-    tables = rows.assign(level=slice_keys(rows[fold(over)]))[["table", "model", "arm", "level"]]
+    tables = rows.assign(level=levels)[["table", "model", "arm", "level"]]
     tables = tables.drop_duplicates().drop(columns="table")
     are_parts = tables.duplicated(["model", "arm"]).any() and not tables.duplicated().any()
-    is_split = rows.groupby(["model", "arm"])["table"].nunique().max() > 1
-    return load_runs([rows.drop(columns="table")], over) if are_parts and is_split else runs
+    if not are_parts or rows.groupby(["model", "arm"])["table"].nunique().max() == 1:
+        return runs
+    [whole] = load_runs([rows.drop(columns="table")], over)
+    if are_unnamed:
+        whole.about["joined"] = [run.label for run in runs]
+    return [whole]
 
 
 def sampled(conditions: Sequence[Condition], over: Over, fewest: int) -> list[Condition]:

@@ -248,6 +248,13 @@ class Trials:
         columns = self.frame.filter([LEVEL, SEED_TOO])
         return [pd.factorize(own, sort=True)[0] for _, own in columns.items()] or [self["repeat"]]
 
+    @cached_property
+    def lone_repeats(self) -> Ints:
+        """Each trial's repeat, where its arm has one level in its data set. Elsewhere −1."""
+        groups = [self["model"], self["arm"], self.origins[self["at"]]]
+        counts = pd.Series(self.levels[0]).groupby(groups).transform("nunique")
+        return np.where(counts == 1, self["repeat"], -1)
+
     def rows(self, condition: Condition) -> slice:
         firsts = self._firsts[condition]
         return slice(firsts[0], firsts[-1] + self.counts[condition][-1])
@@ -427,8 +434,8 @@ class Pairs:
         """A value for each pair, as the values that count alike: those, or each item's mean."""
         if self.is_single or not self.is_by_item:
             return values
-        _, item, sizes = self._items
-        return np.bincount(item, values, len(sizes)) / sizes
+        item = self._items[1]
+        return np.bincount(item, values * self._shares) / np.bincount(item, self._shares)
 
     @property
     def unit_items(self) -> Ints:
@@ -443,8 +450,9 @@ class Pairs:
         """How much each pair counts."""
         if self.is_single or not self.is_by_item:
             return np.ones(len(self)) if self.unit_weights is None else self.unit_weights
-        _, item, sizes = self._items
-        return ((1 if self.unit_weights is None else self.unit_weights) / sizes)[item]
+        item = self._items[1]
+        of_items = 1 if self.unit_weights is None else self.unit_weights
+        return (of_items / np.bincount(item, self._shares))[item] * self._shares
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -471,6 +479,15 @@ class Pairs:
         return replace(self, trials=trials, a=a, b=b, served=[own[rows] for own in self.served])
 
     @cached_property
-    def _items(self) -> tuple[Ints, Ints, Ints]:
-        """The items, each pair's place among them, and how many pairs each has."""
-        return np.unique(self.item, return_inverse=True, return_counts=True)
+    def _items(self) -> tuple[Ints, Ints]:
+        """The items, and each pair's place among them."""
+        return np.unique(self.item, return_inverse=True)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Within an item each cell counts the same, however many seeds or repeats it has."""
+        if self.cells is None or not len(self):
+            return np.ones(len(self))
+        place = self._items[1] * (self.cells.max() + 1) + self.cells
+        sizes = np.bincount(place)[place]
+        return sizes.max() / sizes

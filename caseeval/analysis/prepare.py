@@ -86,7 +86,8 @@ class Prepared:
         """On all the items, or on those with these numbers.
 
         What both sides lack alike is a part of the design, and no pair: a repeat of an item that
-        both have, or an item that their model was given in no arm.
+        both have, or an item that their model was given in no arm. But an average needs every
+        data set.
         """
         (base, other), trials = contrast, self.trials
         if self.common_items and items is None:
@@ -97,7 +98,9 @@ class Prepared:
         is_by_design = self._is_given[base] & self._is_given[other]
         if base.model == other.model:
             arms = [given for own, given in self._is_given.items() if own.model == base.model]
-            is_by_design |= ~np.any(arms, axis=0)
+            is_given = np.any(arms, axis=0)
+            is_in_reach = np.isin(trials.origins, trials.origins[is_given])
+            is_by_design |= ~is_given & (is_in_reach | (not trials.is_averaged))
         a, b = pairs.both("place")
         return pairs.where((a != ABSENT) | (b != ABSENT) | ~is_by_design[pairs.item]).weighed()
 
@@ -334,6 +337,10 @@ def _notes(runs: Sequence[Run], copies: pd.Series) -> Iterator[Note]:
     for run in runs:
         if not run.is_imported and (adjusted := adjustment_note(run.trials)):
             yield Note(adjusted)
+        if joined := run.about.get("joined"):
+            yield Note(
+                f"The tables {listed(joined)} name no arm, so they are joined as one.", "level"
+            )
         if described := ", ".join(run.about.get("described", ())):
             yield Note(
                 f"In {run.label}, these columns are read as fields, not models: {described}."

@@ -80,7 +80,7 @@ def _survive_arrow(cells: list[Any]) -> bool:
 def recorded(frame: pd.DataFrame, record: Mapping[str, Any]) -> pd.DataFrame:
     """With the record in a column, where the conventions alone would give another verdict."""
     directions, bounds = record.get("lower_is_better", {}), record.get("bounds", {})
-    is_unconventional = any(map(record.get, ("stopping", "pooled", "mixed"))) or any(
+    is_unconventional = any(map(record.get, ("stopping", "pooled", "mixed", "average"))) or any(
         directions.get(name, False) is not False or list(bounds.get(name, [0, 1])) != [0, 1]
         for name in (*directions, *bounds)
         if fold(name) in CONVENTIONAL

@@ -357,3 +357,64 @@ def test_an_index_that_pandas_merged_is_read():
     scores = table(SEEDS, 30)
     scores.set_index(["arm", "seed", "item"]).to_excel("merged.xlsx")
     assert ce.compare("merged.xlsx").frame["mean"][0] == ce.compare(scores).frame["mean"][0]
+
+
+@pytest.mark.parametrize("column", ["seed", "repeat"])
+def test_a_model_with_more_seeds_weighs_no_more_in_a_pool(column):
+    def trained(model, seeds, gain):
+        chances = {(arm, at): 0.5 + gain * (arm == "b") for arm in "ab" for at in range(seeds)}
+        return table(chances, 300, seeds, model=model).rename(columns={"seed": column})
+
+    scores = pd.concat([trained("small", 6, 0.1), trained("large", 2, -0.1)])
+    means = scores.groupby(["arm", "model"])["correct"].mean()
+    [row] = ce.compare(scores, pool=True).frame.itertuples()
+    assert row.difference == pytest.approx((means["b"] - means["a"]).mean())
+    assert row.verdict == "unclear"
+
+
+def test_files_with_several_seeds_are_arms_and_those_with_one_are_parts():
+    def saved(name, seeds, chance):
+        scores = table({("small", at): chance for at in seeds}, 200, seeds[0])
+        scores.rename(columns={"arm": "model"}).to_csv(name, index=False)
+        return name
+
+    result = ce.compare(saved("baseline.csv", [1, 2, 3], 0.4), saved("ours.csv", [4, 5, 6], 0.8))
+    assert result.frame[["arm", "verdict"]].values.tolist() == [["ours", "better"]]
+    other = table({("large", 1): 0.5}, 200).rename(columns={"arm": "model"})
+    board = ce.leaderboard(saved("one.csv", [1], 0.4), saved("two.csv", [2], 0.4), other)
+    assert len(board.frame) == 2 and "joined as one" in board.sentence
+
+
+def test_a_model_that_lacks_a_data_set_has_no_average_in_a_comparison():
+    both = pd.concat(table({"a": 0.4, "b": 0.8}, 200, model=model) for model in "mn")
+    run = ce.combine({"x": both, "y": table({"a": 0.8, "b": 0.4}, 200, model="m")})
+    rows = ce.compare(run).frame.set_index("model")
+    assert rows["difference"].isna().to_dict() == {"m": False, "n": True}
+    assert "that each has" in ce.compare(run, common_items=True).sentence
+
+
+def test_repeats_that_differ_count_beside_another_data_sets_seeds():
+    chances = {("a", 0): 0.4, ("a", 1): 0.6, ("a", 2): 0.5}
+    chances |= {("b", 0): 0.7, ("b", 1): 0.45, ("b", 2): 0.56}
+    repeated = table(chances, 1000).rename(columns={"seed": "repeat"})
+    run = ce.combine({"x": repeated, "y": table(dict.fromkeys(chances, 0.5), 1000, 1)})
+    result, ends = ce.compare(run, by="dataset"), ["ci_low", "ci_high"]
+    assert list(result.frame.loc[0, ends]) == pytest.approx(ce.compare(repeated).frame.loc[0, ends])
+    assert result.overall.frame["verdict"][0] == "unclear"
+
+
+def test_another_arms_gaps_do_not_make_a_beaten_arm_the_best():
+    def arm(name, right, last):
+        scores = np.r_[np.arange(360) < right, [last] * 40]
+        return pd.DataFrame({"item": range(400), "arm": name, "correct": scores.astype(float)})
+
+    arms = [arm("base", 180, 0), arm("long", 215, 1), arm("short", 218, 0)]
+    assert ce.best(pd.concat(arms)).frame["arm"][0] == "long"
+    with pytest.raises(ce.InputError, match='"flaky" has the fewest'):
+        ce.best(pd.concat([*arms, arm("flaky", 150, np.nan)]))
+
+
+def test_a_combined_table_keeps_its_average_through_a_merge():
+    run = ce.combine(PARTS)
+    merged = run.tidy.merge(pd.DataFrame({"dataset": list(PARTS), "kind": "quiz"}))
+    assert ce.compare(merged).frame["difference"].equals(ce.compare(run).frame["difference"])

@@ -168,7 +168,9 @@ def hidden_losses(parts: Family, whole: Family) -> list[str]:
 
 
 def overall(whole: Family) -> str:
-    count = whole.first.pairs.dataset_count
+    count, *others = {own.difference.pairs.dataset_count for own in whole.findings}
+    if others:
+        return "On the average of the data sets that each has"
     return f"On the average of {count} data sets" if count > 1 else "Overall"
 
 
