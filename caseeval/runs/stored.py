@@ -1,8 +1,10 @@
 """`stored`: a function of the user's, whose calls take the same lane as a model's."""
 
 import asyncio
+import hashlib
 import inspect
 import json
+import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import is_dataclass, replace
 from datetime import date
@@ -203,8 +205,10 @@ def _bound_values(function: Any) -> list[Any]:
 
 def _setting(value: Any, depth: int = DEEPEST) -> Any:
     """As much of a bound value as is the same in every process."""
-    if value is None or isinstance(value, str | Number | PurePath) or hasattr(value, "shape"):
+    if value is None or isinstance(value, str | Number | PurePath):
         return str(value)
+    if isinstance(getattr(value, "shape", None), tuple):  # an array or a table
+        return hashlib.sha256(pickle.dumps(value)).hexdigest()
     if isinstance(value, Model):
         return value.name
     if inspect.isroutine(value) or inspect.ismodule(value) or not depth:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from loopback import chat, fault
 from support import grade, items
@@ -416,7 +417,7 @@ class Depth:
 
 
 def described(text, setting):
-    return getattr(setting, "name", None) or repr(setting)
+    return getattr(setting, "name", None) or str(np.asarray(setting).tolist())
 
 
 @pytest.mark.parametrize("bind", [partial, lambda f, setting: lambda text: f(text, setting)])
@@ -425,6 +426,7 @@ def described(text, setting):
     [
         np.arange(2),
         [None, 0],
+        [pd.DataFrame({"text": ["a"] * 50 + [word] + ["a"] * 50}) for word in "bc"],
         [["news"], ["news", "wiki"]],
         [{"k": (1,)}, {"k": (2,)}],
         [Depth(1), Depth(2)],

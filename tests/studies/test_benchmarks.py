@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +139,45 @@ def test_a_hosted_model_writes_and_a_server_gives_likelihoods(server):
     server.answer = lambda body: {"choices": [{"text": "x"}] * 2, "usage": {}}
     with pytest.raises(Exception, match="does not return the prompt's"):
         model.loglikelihood("abc", "de")
+
+
+def test_a_servers_likelihoods_are_estimated_and_capped_for_every_choice(server):
+    def echo(body):
+        def of(text):
+            count = len(text) // 4
+            steps = {"token_logprobs": [None, *[-0.5] * count]}
+            return steps | {"top_logprobs": [None, *[{"x": -0.5}] * count]}
+
+        billed.append(sum(len(text) // 4 for text in body["prompt"]))
+        usage = {"prompt_tokens": billed[-1], "completion_tokens": 0}
+        return {"choices": [{"logprobs": of(text)} for text in body["prompt"]], "usage": usage}
+
+    def arm(item, model):
+        return model.loglikelihood(item["text"], [f" word {at}" for at in range(10)])[0].logprob
+
+    billed, server.answer = [], echo
+    model = ce.load_model("vllm:x", server.url("vllm"), price=(100, 0))
+    go = partial(ce.run, [{"text": f"{at} " * 500} for at in range(4)], {"a": arm}, model)
+    [estimate] = go(lambda *_: True, dry_run=True).estimate
+    assert len(go(lambda *_: True, max_cost=0.2).unfinished) == 4 and not billed
+    assert go(lambda *_: True).complete
+    assert estimate["input tokens, about"] == pytest.approx(sum(billed), rel=0.05)
+
+
+def test_a_field_that_the_first_row_lacks_is_kept():
+    docs = [DOCS[0], DOCS[1] | {"hint": "Count."}]
+    Path("data/likely").mkdir(parents=True)
+    Path("data/likely/test.jsonl").write_text("".join(json.dumps(doc) + "\n" for doc in docs))
+    task = ce.task(written("likely", doc_to_text="{{hint or ''}}{{question}}"), data="data")
+    assert task.prompt(task.items[1]) == "Count.What is 1 and 2?"
+
+
+def test_a_choice_among_contexts_shows_its_whole_gold_and_takes_no_text():
+    changes = {"doc_to_text": "label", "doc_to_target": "question", "num_fewshot": 0}
+    task = ce.task(written("choosing", **changes))
+    assert task.items[1]["task_target"] == "no What is 1 and 2?"
+    with pytest.raises(ce.InputError, match="loglikelihood"):
+        task.grade(task.items[1], "no")
 
 
 def adapted(folder, seed):

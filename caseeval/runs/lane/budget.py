@@ -31,8 +31,14 @@ def check_enforceable(model: Model) -> None:
         )
 
 
-def request_bytes(request: Request) -> int:
-    return len(json.dumps(request.to_json(), ensure_ascii=False).encode(errors="replace"))
+def _size(model: Model, request: Request) -> tuple[int, int]:
+    """The bytes that the model reads, and the most tokens that it writes.
+
+    A server reads the context again for each continuation, and writes a token after each.
+    """
+    again = 0 if model.local else len(request.continuations or ())
+    text = json.dumps(request.to_json(), ensure_ascii=False) + (request.text or "") * again
+    return len(text.encode(errors="replace")), (request.max_tokens or 1) + again
 
 
 class Budget:
@@ -56,8 +62,8 @@ class Budget:
         """No tokenizer makes more tokens than bytes."""
         preamble = TOOL_PREAMBLE if request.tools or request.schema else 0
         least = model.accepts.least_tokens if model.accepts else None
-        limit = max(request.max_tokens or 1, least or 1)
-        read = request_bytes(request) + FRAMING + preamble
+        size, written = _size(model, request)
+        read, limit = size + FRAMING + preamble, max(written, least or 1)
         usd = model.price(Usage(read, limit, cache_write_tokens=read if request.cached else 0))
         return max((usd or 0.0) * price_share, self._overruns.get(model.name, 0.0))
 
@@ -114,10 +120,11 @@ def _holder(model: Model) -> str | None:
     return None if model.is_users else "this process"
 
 
-def planned_usage(request: Request) -> Usage:
+def planned_usage(model: Model, request: Request) -> Usage:
     if request.messages[0]["role"] == ARGUMENTS:
         return Usage()
-    return Usage(request_bytes(request) // BYTES_PER_TOKEN, request.max_tokens or 1)
+    size, written = _size(model, request)
+    return Usage(size // BYTES_PER_TOKEN, written)
 
 
 def filler(request: Request, key: str = "") -> Reply:

@@ -98,7 +98,7 @@ class Lane:
             return answer(request)
         if self.mode == "dry":
             if not self.store.is_in_a_batch(key):
-                self.planned[key] = planned_usage(request)
+                self.planned[key] = planned_usage(self.model, request)
             return filler(request, key)
         if key in self.failed:
             raise self.failed[key]

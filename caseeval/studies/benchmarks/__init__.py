@@ -166,9 +166,10 @@ class _Part:
 
     def _gold(self, doc: Json) -> Any:
         target, config = self.task.doc_to_target(doc), self.task.config
-        is_a_place = (
-            isinstance(target, int) and config.doc_to_choice and not self.task.multiple_input
-        )
+        if self.task.multiple_input:  # The right context, with the ending that all share.
+            context = self.task.doc_to_choice(doc)[self.task.doc_to_text(doc)]
+            return f"{context}{config.target_delimiter}{target}"
+        is_a_place = isinstance(target, int) and config.doc_to_choice
         return self.task.doc_to_choice(doc)[target] if is_a_place and target >= 0 else target
 
     def _pass_over(self, doc: Json) -> None:

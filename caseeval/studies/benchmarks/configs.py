@@ -216,9 +216,11 @@ def _from_folder(config: Json, folder: Path) -> Json:
             f'The task "{config["task"]}" needs {folder.name}/{lacking[0]}.jsonl in the folder '
             "that data names."
         )
-    splits = {
-        own: datasets.Dataset.from_list([row for _, row in read_json(files[own])]) for own in needed
-    }
+    splits = {}
+    for split in needed:
+        rows = [row for _, row in read_json(files[split])]
+        names = dict.fromkeys(name for row in rows for name in row)  # A row may lack some.
+        splits[split] = datasets.Dataset.from_list([dict.fromkeys(names) | row for row in rows])
     changes: Json = {key: None for key in SPLITS if config.get(key) not in splits}
     if process := config.get("process_docs"):  # As from a file, whose first shuffle stands.
         changes["process_docs"] = cache(process)

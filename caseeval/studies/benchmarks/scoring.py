@@ -154,7 +154,8 @@ def _scored(scorer: Scorer, doc: Json, responses: list[list[Any]]) -> Json:
 def _responses(task: Any, doc: Json, output: Any) -> list[list[Any]]:
     if task.OUTPUT_TYPE == "generate_until":
         return [list(output) if isinstance(output, list) else [getattr(output, "text", output)]]
-    if isinstance(output, str) and task.OUTPUT_TYPE == "multiple_choice":
+    has_answers = not task.multiple_input  # WinoGrande's choices are whole contexts
+    if isinstance(output, str) and task.OUTPUT_TYPE == "multiple_choice" and has_answers:
         choices = task.doc_to_choice(doc)
         picked = parse_choice(final_answer(output), choices)
         return [[(0.0 if at == picked else -math.inf, at == picked)] for at in range(len(choices))]
