@@ -8,11 +8,12 @@ import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import is_dataclass, replace
 from datetime import date
+from dis import get_instructions
 from enum import Enum
 from functools import partial, wraps
 from numbers import Number
 from pathlib import PurePath
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
@@ -39,6 +40,7 @@ from caseeval.workspace import digest
 
 Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
 MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "__setitem__"}
+PLAIN = (str, Number, PurePath)
 DEEPEST = 6  # levels of a bound value that count
 
 
@@ -186,26 +188,38 @@ def _known_by(code: CodeType) -> list[Any]:
 
 
 def _bound_values(function: Any) -> list[Any]:
-    """A partial's arguments, a lambda's variables, and the object whose method it is.
+    """A partial's arguments, a function's variables, and the object whose method it is.
 
-    A named function's variables may be counters, and so may a lambda's that it could be changing.
+    What it could be changing is no setting: a counter, a log, or a named function's global.
     """
     if isinstance(function, partial):
         return [_bound_values(function.func), *map(_setting, (function.args, function.keywords))]
     if not inspect.isfunction(function):
-        return _texts_of(getattr(function, "__self__", function))
+        return _made_with(getattr(function, "__self__", function))
+    code, variables = function.__code__, _enclosed(function)
     if function.__name__ != "<lambda>":
-        return []
-    seen = inspect.getclosurevars(function)
-    variables = {**seen.globals, **seen.nonlocals}
-    if MUTATORS.intersection(function.__code__.co_names):
+        set_here = {own.argval for own in get_instructions(code) if own.opname == "STORE_DEREF"}
+        read = [own for name, own in variables.items() if name not in set_here]
+        return [str(own) for own in read + _defaults(function) if isinstance(own, PLAIN)]
+    variables |= {name: own for name, own in function.__globals__.items() if name in code.co_names}
+    if MUTATORS.intersection(code.co_names):
         variables = {name: own for name, own in variables.items() if isinstance(own, Hashable)}
-    return [_setting(function.__defaults__), _setting(variables)]
+    return [_setting(_defaults(function)), _setting(variables)]
+
+
+def _enclosed(function: FunctionType) -> dict[str, Any]:
+    """The variables of the function around it, but for those that have no value yet."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+
+
+def _defaults(function: FunctionType) -> list[Any]:
+    return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
 
 
 def _setting(value: Any, depth: int = DEEPEST) -> Any:
     """As much of a bound value as is the same in every process."""
-    if value is None or isinstance(value, str | Number | PurePath):
+    if value is None or isinstance(value, PLAIN):
         return str(value)
     if isinstance(getattr(value, "shape", None), tuple):  # an array or a table
         return hashlib.sha256(pickle.dumps(value)).hexdigest()
@@ -220,13 +234,18 @@ def _setting(value: Any, depth: int = DEEPEST) -> Any:
         return sorted(map(deeper, value.items() if isinstance(value, Mapping) else value), key=str)
     if isinstance(value, list | tuple):
         return list(map(deeper, value))
-    return _texts_of(value)
+    return _made_with(value)
 
 
-def _texts_of(owner: Any) -> list[str]:
-    """Such as its address. An object's numbers may be counters."""
-    texts = (own for own in getattr(owner, "__dict__", {}).values() if isinstance(own, str))
-    return [type(owner).__name__, *texts]
+def _made_with(owner: Any) -> list[str]:
+    """Its texts, and the numbers that its class takes. Any other number may be a counter."""
+    taken = _signature(type(owner)).parameters
+    settings = (
+        str(own)
+        for name, own in getattr(owner, "__dict__", {}).items()
+        if isinstance(own, PLAIN if name.lstrip("_") in taken else str)
+    )
+    return [type(owner).__name__, *settings]
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
@@ -262,6 +281,5 @@ def _parts(function: Any) -> list[Any] | None:
         return [function.__func__, function.__self__]
     if not inspect.isfunction(function):
         return None
-    cells = (cell.cell_contents for cell in function.__closure__ or ())
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    return [function.__code__, *defaults, *(own for own in cells if own is not function)]
+    enclosed = (own for own in _enclosed(function).values() if own is not function)
+    return [function.__code__, *_defaults(function), *enclosed]

@@ -442,12 +442,51 @@ def test_a_bound_setting_of_any_plain_kind_counts(bind, settings):
             assert list(run.frame["output"]) == [described("q", setting)]
 
 
-def test_a_lambdas_log_is_no_setting():
-    log = []
-    for _ in range(2):
-        own = ce.stored(lambda text: log.append(text) or text)
-        ce.run(items(2), {"own": lambda item, _, own=own: own(item["id"])}, None, lambda *_: True)
-    assert len(log) == 2
+class Index:
+    def __init__(self, k):
+        self._k, self.calls = k, 0
+
+    def search(self, text):
+        self.calls += 1
+        return self._k
+
+
+def searcher(k):
+    def search(text):
+        return k
+
+    return search
+
+
+def outputs_of(function):
+    own = ce.stored(function)
+    arms = {"own": lambda item, _: own(item["id"])}
+    return set(ce.run(items(2), arms, None, lambda *_: True, overwrite=True).frame["output"])
+
+
+@pytest.mark.parametrize("made", [searcher, lambda k: Index(k).search])
+def test_the_numbers_that_a_function_was_made_with_count(made):
+    assert [set(map(int, outputs_of(made(k)))) for k in (3, 10)] == [{3}, {10}]
+
+
+def test_a_log_or_a_counter_is_no_setting():
+    log, index, calls = [], Index(3), 0
+
+    def counted(text):
+        nonlocal calls
+        calls += 1
+        return text
+
+    for function in [lambda text: log.append(text) or text, index.search, counted] * 2:
+        outputs_of(function)
+    assert (len(log), index.calls, calls) == (2, 2, 2)
+
+
+def test_a_stored_function_may_use_a_name_that_is_given_later():
+    own = ce.stored(lambda text: later)
+    later = "late"
+    run = ce.run(items(1), {"own": lambda item, _: own("q")}, None, lambda *_: True)
+    assert list(run.frame["output"]) == ["late"]
 
 
 @pytest.mark.parametrize("states", [False, True])
