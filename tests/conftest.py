@@ -44,7 +44,7 @@ def interruptible():
 def server(monkeypatch):
     for provider in (own for own in PROVIDERS.values() if own.needs_key):
         monkeypatch.setenv(provider.keys[0], f"secret-for-{provider.name}")
-    monkeypatch.setattr(lane, "BACKOFF", lambda state: 0.001)
+    monkeypatch.setattr(lane, "BACKOFF", [0.001] * len(lane.BACKOFF))
     with Server() as running:
         yield running
 

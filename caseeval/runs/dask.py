@@ -31,7 +31,7 @@ from caseeval.trial import Trial, replies_of
 from caseeval.values import plain
 
 SHARD = 64  # items; a killed worker's shard runs again elsewhere
-PATIENCE = 60  # seconds that a worker waits for the caller's answer
+PATIENCE = 60  # seconds that a worker waits for the caller's answer, and the caller for a worker
 END = ""
 FAILURES: dict[str, type[Exception]] = {"Skipped": Skipped, "StorageError": StorageError}
 
@@ -53,6 +53,7 @@ def run_on_cluster(
     if not waiting:
         return
     with _connect(address) as client:
+        _await_a_worker(client)
         for name, lane in lanes.by_model.items():
             own = [trial for trial in waiting if trial.model == name]
             with serving(lanes.budget, client) as channel:
@@ -61,19 +62,21 @@ def run_on_cluster(
 
 def _connect(address: str) -> Any:
     try:
-        client = Client(address, set_as_default=False, timeout=10)
+        return Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
         ) from None
+
+
+def _await_a_worker(client: Any) -> None:
     try:
-        client.wait_for_workers(1, timeout=60)
+        client.wait_for_workers(1, timeout=PATIENCE)
     except TimeoutError:
-        client.close()
         raise InputError(
-            f"The scheduler has no workers. Start one with `dask worker {address}`."
+            f"The scheduler has no workers. Start one with `dask worker {client.scheduler.address}`"
+            ", and run again: finished calls are kept."
         ) from None
-    return client
 
 
 @dataclass
@@ -96,12 +99,12 @@ class _Dispatch:
             while self.sent or (queue and not lane.stopped):
                 while queue and len(self.sent) < slots and not lane.stopped:
                     self._send(queue.popleft(), lane.parallel // (1 if lane.model.local else slots))
-                self._settle(next(as_completed(list(self.sent), loop=self.client.loop)))
+                self._settle(self._next_finished())
         finally:  # After a mistake or an interrupt the other shards stop.
             halt_of(self.channel, self.client).set()
-            for future in list(self.sent):
+            for _ in range(len(self.sent)):
                 with suppress(Exception):
-                    self._settle(future)
+                    self._settle(self._next_finished())
         for trial in chain.from_iterable(queue):
             trial.error = lane.stopped
 
@@ -116,6 +119,17 @@ class _Dispatch:
             channel=self.channel,
         )
         self.sent[self.client.submit(run_shard, shard, pure=False)] = trials
+
+    def _next_finished(self) -> Any:
+        """Dask would wait for good once the last worker is gone."""
+        while True:
+            with suppress(TimeoutError):
+                return next(as_completed(list(self.sent), loop=self.client.loop, timeout=PATIENCE))
+            try:
+                _await_a_worker(self.client)
+            except InputError:
+                self.sent.clear()
+                raise
 
     def _settle(self, future: Any) -> None:
         trials = self.sent.pop(future)

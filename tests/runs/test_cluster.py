@@ -1,5 +1,6 @@
 """Real worker processes, each in a folder of its own."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -85,6 +86,34 @@ def test_a_killed_caller_stops_its_workers_and_loses_only_the_calls_in_flight(se
     env = os.environ | {"OPENAI_API_KEY": "secret-for-openai"}
     assert subprocess.run(line, env=env, capture_output=True).returncode == 0
     assert 120 <= len(server.requests) <= 120 + 4
+
+
+def test_a_run_stops_when_its_last_worker_is_gone_and_keeps_its_calls(server, cluster, monkeypatch):
+    address, workers = cluster
+    monkeypatch.setattr("caseeval.runs.dask.PATIENCE", 1)
+
+    def answer(body):
+        if len(server.requests) >= 10:
+            for worker in workers:
+                worker.kill()
+
+    server.answer = answer
+    with pytest.raises(ce.InputError, match=r"no workers.*finished calls are kept"):
+        run(server.model(), 40, scheduler=address, parallel=2)
+    monkeypatch.setenv("OPENAI_API_KEY", "secret-for-openai")
+    assert run(server.model(), 40).complete and len(server.requests) <= 40 + 2
+
+
+def test_calls_leave_no_thread_locals_to_collect(server):
+    """On Python 3.11 a worker hangs if one is collected under Dask's profiler."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        run(server.model(), 100)
+        assert sum(type(own) is threading.local for own in gc.garbage) < 10
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
 
 
 def test_the_cap_holds_across_workers(server, cluster):

@@ -22,7 +22,7 @@ from caseeval.models.hosted.model import Post
 from caseeval.models.messages import CallError, Reply, Request
 from caseeval.models.replies import sound
 from caseeval.runs.lane.budget import Budget
-from caseeval.runs.lane.lane import ATTEMPTS, Lane, is_transient
+from caseeval.runs.lane.lane import BACKOFF, Lane, is_transient
 from caseeval.runs.lane.store import CHARGE, STOPPED, Store, as_text
 from caseeval.values import plain
 
@@ -183,7 +183,7 @@ class Batcher:
         except CallError as error:
             self._failed_sends += 1
             self.retry_after = error.retry_after or 0.0
-            if not is_transient(error) or self._failed_sends >= ATTEMPTS:
+            if not is_transient(error) or self._failed_sends > len(BACKOFF):
                 self.lane.stop(str(error))
 
     def _encoded(self, keys: list[str]) -> dict[str, Post]:

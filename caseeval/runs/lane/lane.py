@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from random import SystemRandom
 from typing import Literal
-
-import tenacity
 
 from caseeval.errors import StorageError
 from caseeval.models.hosted.model import Hosted
@@ -28,12 +27,11 @@ Mode = Literal[
     "dry",  # stored replies, and a filler for the rest
     "timing",  # no stored reply, and none is kept
 ]
-ATTEMPTS = 8
-FIRST_ATTEMPTS = 4  # when the model has not answered once, and is not asking us to wait
+FIRST_RETRIES = 3  # when the model has not answered once, and is not asking us to wait
 LONGEST_WAIT = 600.0
 OUTAGE = 20  # calls in a row that use up their attempts before the model is given up
 FIRST_OUTAGE = 4  # the same, when it has not answered once
-BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=30)
+BACKOFF = (0.25, 0.5, 1, 2, 4, 8, 16)  # seconds, at most, before each further attempt
 NOT_STORED = "No reply is stored for this call. Run again without --offline."
 WAITING = "Its batch is not yet collected. Run the same again to collect it."
 SHORTEST = 800  # characters; no provider caches under 512 tokens, and tools bring a preamble
@@ -135,15 +133,8 @@ class Lane:
         return sound(replace(reply, **marks), request)
 
     def _send(self, key: str | None, request: Request, answer: Answer) -> Reply:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(is_transient),
-            wait=_wait,
-            stop=self._gives_up,
-            sleep=self._sleep,
-            reraise=True,
-        )
         try:
-            return retrying(self._attempt, key, request, answer)
+            return self._retried(key, request, answer)
         except CallError as error:
             if is_transient(error):
                 self._failures_in_a_row += 1
@@ -152,14 +143,22 @@ class Lane:
                 self.stop(str(error))
             raise
 
-    def _gives_up(self, state: tenacity.RetryCallState) -> bool:
-        error = _error(state)
-        is_patient = self._has_answered or error.kind == "throttle"
-        attempts = ATTEMPTS if is_patient else FIRST_ATTEMPTS
-        return state.attempt_number >= attempts or (error.retry_after or 0) > LONGEST_WAIT
+    def _retried(self, key: str | None, request: Request, answer: Answer) -> Reply:
+        """Not by tenacity, which leaves a `threading.local` to be collected after every call.
 
-    def _sleep(self, seconds: float) -> None:
-        self._halt.wait(seconds)
+        On Python 3.11, collecting one while Dask's profiler looks at the threads hangs the worker.
+        """
+        for retries, longest in enumerate(BACKOFF):
+            try:
+                return self._attempt(key, request, answer)
+            except CallError as error:
+                is_patient = self._has_answered or error.kind == "throttle"
+                may_retry = is_transient(error) and (is_patient or retries < FIRST_RETRIES)
+                asked = error.retry_after or 0.0
+                if not may_retry or asked > LONGEST_WAIT:
+                    raise
+            self._halt.wait(asked + SystemRandom().uniform(0, longest))
+        return self._attempt(key, request, answer)
 
     def _attempt(self, key: str | None, request: Request, answer: Answer) -> Reply:
         with self.limiter.slot():
@@ -209,16 +208,6 @@ class Lane:
 
 def is_transient(error: BaseException) -> bool:
     return isinstance(error, CallError) and error.kind in ("retry", "throttle")
-
-
-def _error(state: tenacity.RetryCallState) -> CallError:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, CallError)
-    return error
-
-
-def _wait(state: tenacity.RetryCallState) -> float:
-    return (_error(state).retry_after or 0.0) + BACKOFF(state)
 
 
 class Limiter:
