@@ -10,7 +10,7 @@ from dataclasses import is_dataclass, replace
 from datetime import date
 from dis import get_instructions
 from enum import Enum
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from numbers import Number
 from pathlib import PurePath
 from types import CellType, CodeType, FunctionType
@@ -237,15 +237,21 @@ def _setting(value: Any, depth: int = DEEPEST) -> Any:
     return _made_with(value)
 
 
-def _made_with(owner: Any) -> list[str]:
+def _made_with(owner: object) -> list[str]:
     """Its texts, and the numbers that its class takes. Any other number may be a counter."""
-    taken = _signature(type(owner)).parameters
+    kind: type = type(owner)
+    taken = _taken_by(kind)
     settings = (
         str(own)
         for name, own in getattr(owner, "__dict__", {}).items()
         if isinstance(own, PLAIN if name.lstrip("_") in taken else str)
     )
-    return [type(owner).__name__, *settings]
+    return [kind.__name__, *settings]
+
+
+@lru_cache
+def _taken_by(kind: type) -> frozenset[str]:
+    return frozenset(_signature(kind).parameters)
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
